@@ -1,0 +1,81 @@
+"""The four library functions. Their keyword options mirror the command line's flags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from graphport import conversion
+from graphport.context import Context
+from graphport.errors import UsageError
+from graphport.graph import Graph
+from graphport.pipeline import Pipeline
+from graphport.registry import Registry
+from graphport.report import Report
+from graphport.staging import staging
+
+
+def convert(
+    source: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    to: str | None = None,
+    plugins: Iterable[object] = (),
+    **options: Any,
+) -> Report:
+    """Read, simplify and write a model. By default the output's suffix selects the target."""
+    context = _context(plugins, options, "convert")
+    return conversion.run_conversion(Path(source), Path(output), to, context)
+
+
+def load(source: str | PathLike[str], *, plugins: Iterable[object] = (), **options: Any) -> Graph:
+    """Read a model and run the front passes. Its weights stay in the file until needed."""
+    context = _context(plugins, options, "load")
+    graph = conversion.load_graph(Path(source), context)
+    graph.warnings += context.warnings
+    return graph
+
+
+def optimize(graph: Graph, *, plugins: Iterable[object] = (), **options: Any) -> None:
+    """Run the middle passes on a graph, in place."""
+    context = _context(plugins, options, "optimize")
+    with conversion.blaming(_source_path(graph), "optimization"):
+        Pipeline(graph, context).run("middle")
+    graph.warnings += [text for text in context.warnings if text not in graph.warnings]
+
+
+def save(
+    graph: Graph,
+    output: str | PathLike[str],
+    *,
+    to: str | None = None,
+    plugins: Iterable[object] = (),
+    **options: Any,
+) -> Report:
+    """Lower a copy of the graph for the target, and write it."""
+    context = _context(plugins, options, "save")
+    conversion.choose_writer(Path(output), to, context)
+    with staging(Path(output)) as staged:
+        with conversion.blaming(_source_path(graph), "saving"):
+            conversion.lower_and_write(graph.copy(), staged.path, context)
+        files = staged.publish(graph.sources)
+    warnings = list(dict.fromkeys((*graph.warnings, *context.warnings)))
+    return Report(
+        files, context.target, graph.input_types, graph.output_types, context.pass_runs, warnings
+    )
+
+
+def _context(plugins: Iterable[object], options: Mapping[str, Any], function: str) -> Context:
+    context = Context(options, Registry(plugins))
+    for name in options:
+        stage = context.plugins.options[name].stage
+        if stage and function not in (stage, "convert"):
+            cause = f"the option '{name}' has no effect in {function}()"
+            raise UsageError(cause, f"Give it to {stage}().")
+    return context
+
+
+def _source_path(graph: Graph) -> Path | str:
+    return graph.sources[0].path if graph.sources else ""

@@ -1,0 +1,111 @@
+"""Adding nodes to a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import numpy as np
+
+from graphport.dims import Dim, Symbol
+from graphport.graph import Graph, with_own_bodies
+from graphport.node import Node
+from graphport.op import Constant, Op, Parameter, Result
+from graphport.ports import OutPort, Ports
+from graphport.tensors import Tensor
+from graphport.types import Array, DType, Shape, TensorType
+
+Literal: TypeAlias = Tensor | Array | np.generic | float | Sequence[float]
+Operand: TypeAlias = OutPort | Literal
+
+
+class Builder:
+    """Adds nodes, inferring each one's types at once. Literal inputs become constants."""
+
+    def __init__(self, graph: Graph, name: str = "", origin: tuple[str, ...] = ()) -> None:
+        self.graph = graph
+        self.name = name
+        self.origin = origin
+        self.added: list[Node] = []
+
+    def add(self, op: Op, *inputs: Operand, name: str = "") -> OutPort:
+        """Add a node and return its first output."""
+        return self.add_node(op, *inputs, name=name).out_ports[0]
+
+    def add_node(self, op: Op, *inputs: Operand, name: str = "") -> Node:
+        ports = [item if isinstance(item, OutPort) else None for item in inputs]
+        sources = [
+            item if isinstance(item, OutPort) else self._literal(item, op.literal_type(i, ports))
+            for i, item in enumerate(inputs)
+        ]
+        name = name or (f"{self.name}/{op.type_name}" if self.name else op.type_name)
+        node = self.graph._add(op, sources, name, self.origin)
+        self.added.append(node)
+        return node
+
+    def constant(self, value: Literal, dtype: DType | None = None, name: str = "") -> OutPort:
+        """Add a constant. Without `dtype`, Python numbers become i64 or f32."""
+        if not isinstance(value, Tensor):
+            array = np.asarray(value, dtype and dtype.numpy)
+            if dtype is None and array.dtype.kind == "f" and not hasattr(value, "dtype"):
+                array = array.astype(np.float32 if array.size else np.int64)
+            value = Tensor.of(array)
+        return self.add(Constant(tensor=value), name=name)
+
+    def parameter(
+        self, name: str, dtype: DType, shape: Sequence[Dim | str | None] | None
+    ) -> OutPort:
+        """Add an input. In `shape`, None is a dynamic dimension and a string is a named one."""
+        dims = None
+        if shape is not None:
+            dims = tuple(d if isinstance(d, int | Symbol) else Symbol(d or "") for d in shape)
+        port = self.add(Parameter(type=TensorType(dtype, dims)), name=name)
+        port.names.append(name)
+        return port
+
+    def result(self, name: str, value: OutPort, declared: Shape | None = None) -> Node:
+        """Add an output."""
+        return self.add_node(Result(declared=declared), value, name=name)
+
+    def inline(self, body: Graph, inputs: Sequence[OutPort]) -> list[OutPort]:
+        """Add a copy of another graph's nodes, fed by `inputs`, and return its outputs."""
+        twins = {node.out_port(): port for node, port in zip(body.inputs, inputs, strict=True)}
+        for node in body.nodes():
+            if not isinstance(node.op, Parameter | Result):
+                sources = [twins[source] for source in node.sources]
+                twin = self.add_node(with_own_bodies(node.op), *sources, name=node.name)
+                twin.origin = node.origin
+                for old, new in zip(node.out_ports, twin.out_ports, strict=True):
+                    new.names = list(old.names)
+                    twins[old] = new
+        return [twins[node.in_port().source] for node in body.outputs]
+
+    def finish(self, ports: Ports) -> list[OutPort]:
+        """Give the builder's own name to the new node that makes the first of `ports`."""
+        listed = [ports] if isinstance(ports, OutPort) else list(ports)
+        if listed and self.name and listed[0].node in self.added:
+            listed[0].node.name = self.name
+        return listed
+
+    def replace(self, node: Node, ports: Ports) -> None:
+        """Put what was built in the place of `node`."""
+        node.replace_with(*self.finish(ports))
+        self.graph.discard(*self.added)
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """If the block raises, take back the nodes that it added, and nothing else."""
+        count, edits = len(self.added), self.graph.edits
+        try:
+            yield
+        except Exception:
+            for node in reversed(self.added[count:]):
+                if node in self.graph and not node.is_used:
+                    self.graph.remove(node)
+            del self.added[count:]
+            self.graph.edits = edits
+            raise
+
+    def _literal(self, value: Literal, implied: DType | None) -> OutPort:
+        return self.constant(value, None if hasattr(value, "dtype") else implied)

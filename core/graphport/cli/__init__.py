@@ -1,0 +1,6 @@
+"""The `graphport` command, and what plugins need to add subcommands to it."""
+
+from graphport.cli.app import main
+from graphport.cli.support import Command, echo, working
+
+__all__ = ["Command", "echo", "main", "working"]

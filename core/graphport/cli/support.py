@@ -1,0 +1,84 @@
+"""What commands share: flags from declared options, safe printing and progress."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from graphport.context import Context
+from graphport.errors import printable
+from graphport.options import Option
+from graphport.registry import Registry
+
+
+def current_registry() -> Registry:
+    return click.get_current_context().find_root().ensure_object(Registry)
+
+
+class Command(click.Command):
+    """A command that also takes the flag of every option that is declared for it."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if "_flags" not in vars(self) or self._flags[0] is not ctx.obj:
+            declared = ctx.find_root().ensure_object(Registry).options.values()
+            flags = [_flag(option) for option in declared if self.name in option.commands]
+            self._flags: tuple[object, list[click.Parameter]] = (ctx.obj, flags)
+        own = super().get_params(ctx)
+        return [*own[: len(self.params)], *self._flags[1], *own[len(self.params) :]]
+
+
+def _flag(option: Option) -> click.Parameter:
+    names = [option.spelling, option.name]
+    if not option.metavar:
+        return click.Option(names, is_flag=True, help=option.help)
+    return click.Option(names, metavar=option.metavar, multiple=option.repeatable, help=option.help)
+
+
+def echo(line: str = "") -> None:
+    """Print one line, whatever names from a model it holds."""
+    click.echo(printable(line))
+
+
+@contextmanager
+def working(options: Mapping[str, Any]) -> Iterator[Context]:
+    """A context for a command's flags. Shows progress in a terminal, and then any warnings."""
+    context = Context(options, current_registry())
+    try:
+        with ExitStack() as stack:
+            if sys.stderr.isatty():
+                from rich.console import Console
+                from rich.text import Text
+
+                status = stack.enter_context(Console(stderr=True).status("starting"))
+                context.progress = lambda activity: status.update(Text(printable(activity)))
+            yield context
+    finally:
+        for warning in context.warnings:
+            click.echo(f"warning: {warning}", err=True)
+
+
+def echo_interface(inputs: Mapping[str, object], outputs: Mapping[str, object]) -> None:
+    width = max(map(len, (*inputs, *outputs)), default=0)
+    for role, tensors in (("input ", inputs), ("output", outputs)):
+        for name, type in tensors.items():
+            echo(f"  {role}  {name:{width}}  {type}")
+
+
+def echo_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(text, overflow="fold") for text in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    # In a pipe, each row stays on one line.
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    for line in captured.get().splitlines():
+        click.echo(line.rstrip())

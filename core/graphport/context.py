@@ -1,0 +1,88 @@
+"""Everything that one conversion knows besides its graph."""
+
+from __future__ import annotations
+
+import copy
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphport.errors import UsageError, printable
+from graphport.files import SourceFile
+from graphport.options import resolve_options
+from graphport.passes import Pass
+from graphport.registry import Registry
+
+
+@dataclass(frozen=True)
+class PassRun:
+    name: str
+    changed: bool
+    nodes_before: int
+    nodes_after: int
+    seconds: float
+
+
+class Context:
+    """Given to every frontend, pass, writer and runner."""
+
+    def __init__(
+        self,
+        options: Mapping[str, Any] | None = None,
+        plugins: Registry | None = None,
+        progress: Callable[[str], None] = lambda activity: None,
+    ) -> None:
+        self.plugins = plugins or Registry()
+        self.options: Mapping[str, Any] = resolve_options(self.plugins.options, options or {})
+        self.progress = progress
+        """Tell it what is being done; a terminal shows that."""
+        self.frontend = ""
+        """The name of the frontend that reads the source, once it is known."""
+        self.target = ""
+        """The name of the writer, once it is known."""
+        self.inspecting = False
+        """The model is only being looked at, so a frontend may do without its weights."""
+        self.pass_runs: list[PassRun] = []
+        self.declined: dict[tuple[str, str], str] = {}
+        """Why a replacement left a match alone, by the names of the pass and the node."""
+        self.sources: dict[Path, SourceFile] = {}
+        self._warnings: dict[str, None] = {}
+        self._check_pass_names()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [printable(text) for text in (*self.plugins.failures, *self._warnings)]
+
+    def warn(self, message: str) -> None:
+        self._warnings[message] = None
+
+    def open(self, path: Path) -> SourceFile:
+        """Open a file of the source model. No output may overwrite it."""
+        if path not in self.sources:
+            self.sources[path] = SourceFile(path)
+        return self.sources[path]
+
+    def is_enabled(self, item: Pass) -> bool:
+        wanted = item.enabled or item.name in self.options["enable"]
+        return wanted and item.name not in self.options["disable"]
+
+    def scratch(self, **options: Any) -> Context:
+        """A context for side work, with some parsed options changed and records of its own."""
+        other = copy.copy(self)
+        other.options = {**self.options, **options}
+        other.pass_runs, other.declined, other._warnings = [], {}, {}
+        return other
+
+    def _check_pass_names(self) -> None:
+        enable, disable = self.options["enable"], self.options["disable"]
+        for name in (*enable, *disable):
+            if name in enable and name in disable:
+                raise UsageError(f"the pass '{name}' is both enabled and disabled", "Choose one.")
+            if name not in self.plugins.passes:
+                close = difflib.get_close_matches(name, self.plugins.passes, n=1)
+                remedy = (
+                    f"Did you mean '{close[0]}'?" if close else "'graphport passes' lists them."
+                )
+                raise UsageError(f"there is no pass '{name}'", remedy)

@@ -1,0 +1,146 @@
+"""The stages of a conversion, given a context. The library and the commands share them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphport.context import Context
+from graphport.cutting import build_graph
+from graphport.decomposition import require_accepted
+from graphport.errors import Error, MismatchError, ModelError, PluginError, UsageError, summarize
+from graphport.files import SourceFile
+from graphport.formats import Frontend, Writer
+from graphport.graph import Graph
+from graphport.pipeline import Pipeline
+from graphport.report import Finding, Report
+from graphport.source import SourceGraph
+from graphport.staging import Staging, check_replaceable, staging
+
+
+@contextmanager
+def blaming(file: Path | str, step: str) -> Iterator[None]:
+    """Have errors name the file, and turn a plugin's crash into one of ours."""
+    try:
+        yield
+    except Error as error:
+        raise error.at(file=file) from error.__cause__
+    except OSError:
+        raise
+    except Exception as error:
+        remedy = "The file may be malformed. If it is valid, report this as a bug."
+        raise PluginError(f"{step} failed: {summarize(error)}", remedy).at(file=file) from error
+
+
+def read_source(path: Path, context: Context) -> SourceGraph:
+    """Read a model in its own format's terms, and record which frontend did."""
+    context.progress(f"reading {path.name}")
+    try:
+        with blaming(path, "reading"):
+            frontend = _frontend_for(path, context)
+            context.frontend = frontend.name
+            return frontend.read(path, context)
+    except OSError as error:
+        cause = f"cannot read the file: {error.strerror}"
+        remedy = "Check the path and its permissions."
+        raise ModelError(cause, remedy).at(file=error.filename or path) from error
+
+
+def _frontend_for(path: Path, context: Context) -> Frontend:
+    file = None if path.is_dir() else context.open(path)
+    if file and file.size == 0:
+        raise ModelError("the file is empty", "Download or export the model again.")
+    if file and file.read(0, min(file.size, 23)) == b"version https://git-lfs":
+        raise ModelError(
+            "this is a Git LFS pointer, not the model", "Fetch it with 'git lfs pull'."
+        )
+    frontends = context.plugins.frontends
+    fitting = [frontend for frontend in frontends.values() if frontend.recognizes(path)]
+    if len(fitting) > 1:
+        names = " and ".join(frontend.name for frontend in fitting)
+        raise ModelError(f"it could be read as {names}", "Give the file its format's usual suffix.")
+    if not fitting:
+        raise ModelError(
+            f"not a model in a known format (installed: {', '.join(frontends) or 'none'})",
+            "Check that this is the model file, or install the plugin for its format.",
+        )
+    return fitting[0]
+
+
+def load_graph(path: Path, context: Context) -> Graph:
+    source = read_source(path, context)
+    context.progress("translating")
+    with blaming(path, "translation"):
+        graph = build_graph(source, context)
+        graph.sources = list(context.sources.values())
+        Pipeline(graph, context).run("front")
+    return graph
+
+
+def choose_writer(output: Path, to: str | None, context: Context) -> Writer:
+    writers = context.plugins.writers
+    known = ", ".join(f"{writer.name} ({writer.suffix})" for writer in writers.values()) or "none"
+    suffix = output.suffix.lower()
+    by_suffix = [writer for writer in writers.values() if writer.suffix == suffix]
+    if to is None:
+        to = next((writer.name for writer in by_suffix if writer.default), None)
+        if to is None:
+            cause = f"the name '{output.name}' does not tell which format to write"
+            raise UsageError(cause, f"Change its suffix. Installed targets: {known}.")
+    writer = writers.get(to.lower())
+    if writer is None:
+        raise UsageError(f"there is no target '{to}'", f"Installed targets: {known}.")
+    if writer.suffix != suffix:
+        cause = f"the name '{output.name}' does not suit the target {writer.name}"
+        raise UsageError(cause, f"Give -o a name that ends in {writer.suffix}.")
+    context.target = writer.name
+    return writer
+
+
+def lower_and_write(graph: Graph, path: Path, context: Context, *, tidy: bool = False) -> None:
+    """Lower the graph, in place, for the context's target, and write it."""
+    writer = context.plugins.writers[context.target]
+    graph.prune()
+    Pipeline(graph, context, tidy=tidy).run("back")
+    require_accepted(graph, writer)
+    context.progress(f"writing {path.name}")
+    writer.write(graph, path, context)
+
+
+def run_conversion(source: Path, output: Path, to: str | None, context: Context) -> Report:
+    choose_writer(output, to, context)
+    context.plugins.notify(
+        "graphport_before_convert", source=source, output=output, context=context
+    )
+    with staging(output) as staged:
+        graph = load_graph(source, context)
+        check_replaceable(output, graph.sources)
+        with blaming(source, "conversion"):
+            Pipeline(graph, context, tidy=True).run("middle")
+            inputs, outputs = graph.input_types, graph.output_types
+            lower_and_write(graph, staged.path, context, tidy=True)
+        findings: list[Finding] = context.plugins.notify(
+            "graphport_check_output", source=source, written=staged.path, context=context
+        )
+        if failed := [finding for finding in findings if not finding.passed]:
+            raise _reject(staged, graph.sources, failed).at(file=source)
+        files = staged.publish(graph.sources)
+    by_name = {finding.name: finding for finding in findings}
+    return Report(
+        files, context.target, inputs, outputs, context.pass_runs, context.warnings, by_name
+    )
+
+
+def _reject(staged: Staging, sources: Sequence[SourceFile], failed: list[Finding]) -> Error:
+    """Keep a result that failed its check, but never in the place of an earlier one."""
+    aside = None
+    if staged.destination.exists():
+        aside = staged.destination.with_name(f"{staged.destination.name}.rejected")
+        aside.mkdir(exist_ok=True)
+    kept = staged.publish(sources, aside)[0]
+    return MismatchError(
+        "the converted model differs from the source",
+        f"Do not deploy {kept}. Narrow the cause down with --output and --disable.",
+        details=tuple(line for finding in failed for line in finding.lines()),
+    )

@@ -1,0 +1,50 @@
+"""The one step, shared by all writers, that breaks down what a writer does not accept."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from graphport.errors import Error, UnsupportedError
+from graphport.graph import Graph
+from graphport.op import Constant, Parameter, Result
+from graphport.passes import LOWERING, graph_pass
+
+if TYPE_CHECKING:
+    from graphport.context import Context
+    from graphport.formats import Writer
+
+
+@graph_pass("decompose", phase="back", group=LOWERING)
+def decompose(graph: Graph, context: Context) -> None:
+    """Replace operators that the writer does not accept by their decompositions."""
+    writer = context.plugins.writers[context.target]
+    for node in graph.nodes():
+        if isinstance(node.op, Constant | Parameter | Result):
+            continue
+        try:
+            if node.is_used and writer.objection(node):
+                b = node.builder()
+                if (ports := node.op.decompose(b, *node.sources)) is not None:
+                    b.replace(node, ports)
+        except Error as error:
+            raise error.at(node=node.label) from error.__cause__
+
+
+def require_accepted(graph: Graph, writer: Writer) -> None:
+    """Report together every node that the writer still objects to."""
+    refused: dict[str, list[str]] = defaultdict(list)
+    for node in graph.walk():
+        if reason := writer.objection(node):
+            refused[reason].append(node.name)
+    if refused:
+        raise UnsupportedError(
+            f"the model cannot be written as {writer.name}",
+            "Choose another target with --to, or cut that part off with --input or --output.",
+            details=tuple(f"{reason}: {list_nodes(names)}" for reason, names in refused.items()),
+        )
+
+
+def list_nodes(names: list[str]) -> str:
+    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+    return f"node '{names[0]}'{more}"

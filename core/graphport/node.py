@@ -1,0 +1,87 @@
+"""A node: an operator, its ports and where it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from graphport.errors import ModelError
+from graphport.op import Op
+from graphport.ports import InPort, OutPort
+
+if TYPE_CHECKING:
+    from graphport.builder import Builder
+    from graphport.graph import Graph
+
+OpT = TypeVar("OpT", bound=Op)
+
+
+class Node:
+    """Made by a `Builder`. Names need not be unique; writers make them so."""
+
+    __slots__ = ("_op", "_position", "graph", "in_ports", "name", "origin", "out_ports")
+
+    def __init__(
+        self, graph: Graph, op: Op, sources: Sequence[OutPort], name: str, origin: tuple[str, ...]
+    ) -> None:
+        self.graph = graph
+        self.name = name
+        self.origin = origin
+        """The names of the source nodes that this node stands for."""
+        self.in_ports = [InPort(self, index, source) for index, source in enumerate(sources)]
+        self.out_ports: list[OutPort] = []
+        self._op = op
+        self._position = 0
+
+    def __repr__(self) -> str:
+        return f"<{self.label}>"
+
+    @property
+    def label(self) -> str:
+        """How errors name this node."""
+        return f"node '{self.name}' ({self._op.type_name})"
+
+    @property
+    def op(self) -> Op:
+        return self._op
+
+    @op.setter
+    def op(self, op: Op) -> None:
+        self._op = op
+        self.graph._edited(stale=self)
+
+    def op_as(self, kind: type[OpT]) -> OpT:
+        """The operator, typed as the class that it is known to be."""
+        if not isinstance(self._op, kind):
+            raise TypeError(f"{self.label} is not a {kind.__name__}")
+        return self._op
+
+    @property
+    def sources(self) -> list[OutPort]:
+        """The ports that feed this node."""
+        return [port.source for port in self.in_ports]
+
+    @property
+    def is_used(self) -> bool:
+        return any(port._consumers for port in self.out_ports)
+
+    def in_port(self, index: int = 0) -> InPort:
+        return self.in_ports[index]
+
+    def out_port(self, index: int = 0) -> OutPort:
+        return self.out_ports[index]
+
+    def builder(self) -> Builder:
+        """A builder whose nodes are named after this one and share its origin."""
+        from graphport.builder import Builder
+
+        return Builder(self.graph, self.name, self.origin)
+
+    def replace_with(self, *ports: OutPort) -> None:
+        """Feed this node's consumers from `ports`, then remove whatever is left unused."""
+        if len(ports) != len(self.out_ports):
+            cause = f"{len(self.out_ports)} outputs cannot be replaced by {len(ports)}"
+            raise ModelError(cause, "Give one port for each output.").at(node=self.label)
+        for old, new in zip(self.out_ports, ports, strict=True):
+            old.redirect(new)
+        self.graph.discard(self, *(port.node for port in ports))

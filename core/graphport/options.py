@@ -1,0 +1,97 @@
+"""Options, each declared once and offered both as a flag and as a keyword."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from graphport.errors import UsageError
+from graphport.input_specs import InputSpec, parse_input
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    """The keyword."""
+    help: str
+    metavar: str = ""
+    """What the help calls the value. An option without one is a switch."""
+    parse: Callable[[Any], Any] = str
+    """Turns the flag's text, or the keyword's value, into what passes see."""
+    repeatable: bool = False
+    flag: str = ""
+    """By default the keyword with dashes."""
+    commands: tuple[str, ...] = ("convert",)
+    """The commands that offer the flag."""
+    stage: Literal["load", "optimize", "save", "convert"] | None = None
+    """The library function that acts on it, besides `convert`. None means any of them."""
+    overrides: bool = False
+
+    @property
+    def spelling(self) -> str:
+        return self.flag or "--" + self.name.replace("_", "-")
+
+    def value_of(self, given: Any) -> Any:
+        if not self.metavar:
+            return bool(given)
+        try:
+            if not self.repeatable:
+                return None if given is None else self.parse(given)
+            single = isinstance(given, str | os.PathLike | InputSpec)
+            return tuple(map(self.parse, [given] if single else given or ()))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise UsageError(f"{self.spelling} cannot take {given!r}", self.help) from error
+
+
+def resolve_options(declared: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in given.keys() - declared.keys():
+        close = difflib.get_close_matches(name, declared, n=1)
+        remedy = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(declared)}."
+        raise UsageError(f"there is no option '{name}'", remedy)
+    return {name: option.value_of(given.get(name)) for name, option in declared.items()}
+
+
+CORE_OPTIONS = (
+    Option(
+        "inputs",
+        "Set an input's shape, range or type, as in 'x[1,3,?,32..512]{f32}'. "
+        "Naming an inner tensor cuts the model there.",
+        metavar="NAME[SHAPE]{TYPE}",
+        parse=parse_input,
+        repeatable=True,
+        flag="--input",
+        commands=("convert", "inspect"),
+        stage="load",
+    ),
+    Option(
+        "outputs",
+        "Make this tensor an output, and drop what no named output needs.",
+        metavar="NAME",
+        repeatable=True,
+        flag="--output",
+        commands=("convert", "inspect"),
+        stage="load",
+    ),
+    Option(
+        "keep_shape_ops",
+        "Keep shape computations, so that the runtime can resize the model.",
+        stage="load",
+    ),
+    Option(
+        "enable",
+        "Run a pass that is off by default.",
+        metavar="PASS",
+        repeatable=True,
+        commands=("convert", "passes"),
+    ),
+    Option(
+        "disable",
+        "Skip a pass.",
+        metavar="PASS",
+        repeatable=True,
+        commands=("convert", "passes"),
+    ),
+)

@@ -1,0 +1,150 @@
+"""Patterns that describe a piece of a graph, and the matcher that finds them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from graphport.node import Node
+from graphport.op import Op
+from graphport.ports import OutPort
+
+__all__ = ["Pattern", "constant", "either", "op", "value"]
+
+Bindings: TypeAlias = "dict[str | Pattern, OutPort]"
+
+
+class Pattern(ABC):
+    """Matches the port that holds a value. One pattern or name used twice means one port."""
+
+    def __init__(self, name: str = "", where: Callable[[OutPort], bool] | None = None) -> None:
+        self._key: str | Pattern = name or self
+        self._where = where
+
+    @property
+    def root_types(self) -> tuple[type[Op], ...]:
+        """The operators that can produce a matching value."""
+        return (Op,)
+
+    def matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+        """Every way to match `port` that agrees with what is already bound."""
+        if self._key in bound:
+            if bound[self._key] is port:
+                yield bound
+            return
+        for found in self._matches(port, bound | {self._key: port}):
+            if self._where is None or self._where(port):
+                yield found
+
+    @abstractmethod
+    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]: ...
+
+
+class _Value(Pattern):
+    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+        yield bound
+
+
+class _Constant(Pattern):
+    equal_to: float | Sequence[float] | None = None
+
+    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+        tensor = port.constant
+        if tensor is None:
+            return
+        if self.equal_to is not None:
+            wanted = np.asarray(self.equal_to)
+            if wanted.shape != tensor.shape and not (wanted.ndim == 0 and tensor.size == 1):
+                return
+            # A literal such as 0.1 means the nearest value of the constant's own type.
+            rounded = wanted.astype(tensor.dtype.numpy) if tensor.dtype.is_float else wanted
+            if not np.all(tensor.array() == rounded):
+                return
+        yield bound
+
+
+class _Operator(Pattern):
+    kinds: tuple[type[Op], ...]
+    inputs: Sequence[Pattern]
+    attributes: dict[str, Any]
+
+    @property
+    def root_types(self) -> tuple[type[Op], ...]:
+        return self.kinds
+
+    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+        node: Node = port.node
+        if not isinstance(node.op, self.kinds):
+            return
+        if any(getattr(node.op, name) != wanted for name, wanted in self.attributes.items()):
+            return
+        if not self.inputs:
+            yield bound
+        elif len(self.inputs) == len(node.in_ports):
+            sources = node.sources
+            yield from _match_all(self.inputs, sources, bound)
+            if node.op.commutative and sources[0] is not sources[1]:
+                yield from _match_all(self.inputs, sources[::-1], bound)
+
+
+class _Either(Pattern):
+    choices: Sequence[Pattern]
+
+    @property
+    def root_types(self) -> tuple[type[Op], ...]:
+        return tuple(kind for choice in self.choices for kind in choice.root_types)
+
+    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+        for choice in self.choices:
+            yield from choice.matches(port, bound)
+
+
+def _match_all(
+    patterns: Sequence[Pattern], ports: Sequence[OutPort], bound: Bindings
+) -> Iterator[Bindings]:
+    if not patterns:
+        yield bound
+        return
+    for found in patterns[0].matches(ports[0], bound):
+        yield from _match_all(patterns[1:], ports[1:], found)
+
+
+def value(name: str = "", *, where: Callable[[OutPort], bool] | None = None) -> Pattern:
+    """Any value."""
+    return _Value(name, where)
+
+
+def constant(
+    equal_to: float | Sequence[float] | None = None,
+    *,
+    name: str = "",
+    where: Callable[[OutPort], bool] | None = None,
+) -> Pattern:
+    """A constant; if `equal_to` is given, exactly that one. A number matches a single element."""
+    pattern = _Constant(name, where)
+    pattern.equal_to = equal_to
+    return pattern
+
+
+def op(
+    kind: type[Op] | tuple[type[Op], ...],
+    *inputs: Pattern,
+    name: str = "",
+    where: Callable[[OutPort], bool] | None = None,
+    **attributes: Any,
+) -> Pattern:
+    """An output of a node with this operator and these attributes. No inputs means any inputs."""
+    pattern = _Operator(name, where)
+    pattern.kinds = kind if isinstance(kind, tuple) else (kind,)
+    pattern.inputs, pattern.attributes = inputs, attributes
+    return pattern
+
+
+def either(*choices: Pattern, name: str = "") -> Pattern:
+    """Any one of several patterns, tried in order."""
+    pattern = _Either(name)
+    pattern.choices = choices
+    return pattern

@@ -1,0 +1,90 @@
+"""Running the passes of a phase, with clean-up between them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from graphport.context import Context, PassRun
+from graphport.errors import Error, PluginError, summarize
+from graphport.graph import Graph
+from graphport.ordering import Step
+from graphport.passes import CLEANUP, Pass, Phase
+
+MAX_ROUNDS = 20
+
+
+class Pipeline:
+    """Runs passes on one graph."""
+
+    def __init__(self, graph: Graph, context: Context, *, tidy: bool = False) -> None:
+        self._graph = graph
+        self._context = context
+        self._steps = context.plugins.steps
+        self._cleanup = [p for step in self._steps if step.group == CLEANUP for p in step.passes]
+        # For each pass, the graph's edit count when it last found nothing to do.
+        self._idle_at = {item.name: graph.edits for item in self._cleanup if tidy}
+
+    def run(self, phase: Phase) -> None:
+        self._graph.infer()
+        cleaning = False
+        for step in self._steps:
+            if step.group == CLEANUP:
+                cleaning = True
+                self._to_fixed_point(self._cleanup, cleaning=False)
+            elif step.phase == phase:
+                self._run_step(step, cleaning)
+
+    def _run_step(self, step: Step, cleaning: bool) -> None:
+        if step.group:
+            self._to_fixed_point(step.passes, cleaning)
+        elif self._run_pass(step.passes[0]) and cleaning:
+            self._to_fixed_point(self._cleanup, cleaning=False)
+
+    def _to_fixed_point(self, passes: Sequence[Pass], cleaning: bool) -> None:
+        for _ in range(MAX_ROUNDS):
+            busy = [item.name for item in passes if self._run_pass(item)]
+            if not busy:
+                return
+            if cleaning:
+                self._to_fixed_point(self._cleanup, cleaning=False)
+        self._context.warn(f"stopped repeating {', '.join(busy)} after {MAX_ROUNDS} rounds")
+
+    def _run_pass(self, item: Pass) -> bool:
+        graph, context = self._graph, self._context
+        edits, nodes = graph.edits, len(graph)
+        if self._idle_at.get(item.name) == edits or not context.is_enabled(item):
+            return False
+        started = time.perf_counter()
+        try:
+            if item.graph_condition and not item.graph_condition(graph, context):
+                return False
+            context.progress(item.name)
+            self._apply(item, graph)
+        except Error as error:
+            error.details += (f"in the pass '{item.name}'",)
+            raise
+        except Exception as error:
+            raise PluginError(
+                f"the pass '{item.name}' failed: {summarize(error)}",
+                f"Try --disable {item.name}, and report this to the plugin's authors.",
+            ) from error
+        changed = graph.edits != edits
+        if not changed:
+            self._idle_at[item.name] = edits
+        run = PassRun(item.name, changed, nodes, len(graph), time.perf_counter() - started)
+        context.pass_runs.append(run)
+        context.plugins.notify("graphport_after_pass", graph=graph, run=run, context=context)
+        return changed
+
+    def _apply(self, item: Pass, graph: Graph) -> None:
+        if item.nested:
+            for node in graph.owners():
+                for body in node.op.bodies.values():
+                    edits = body.edits
+                    self._apply(item, body)
+                    if body.edits != edits:
+                        graph._edited(stale=node)
+            graph.infer()
+        item.run(graph, self._context)
+        graph.infer()

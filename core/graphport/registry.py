@@ -1,0 +1,196 @@
+"""Finding plugins and collecting what they contribute. One faulty plugin spares the rest."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from graphport import hooks
+from graphport.decomposition import decompose
+from graphport.errors import Error, PluginError, summarize
+from graphport.extractors import Extractor, choose
+from graphport.formats import Frontend, Runner, Writer
+from graphport.op import Constant, Op, Parameter, Result
+from graphport.options import CORE_OPTIONS, Option
+from graphport.ordering import Step, resolve_order
+from graphport.passes import Pass
+from graphport.types import DType
+
+if TYPE_CHECKING:
+    import click
+
+CORE = "core"
+
+
+@dataclass
+class PluginInfo:
+    name: str
+    entry: EntryPoint | None = None
+    failure: str = ""
+
+    @property
+    def distribution(self) -> str:
+        dist = self.entry and self.entry.dist
+        return f"{dist.name} {dist.version}" if dist else ""
+
+
+class Registry:
+    """The installed plugins, and `extra` ones: modules or objects with hook implementations."""
+
+    def __init__(self, extra: Iterable[object] = ()) -> None:
+        self.plugins: dict[str, PluginInfo] = {}
+        self.owners: dict[tuple[str, str], str] = {}
+        """The plugin behind each (hook, name) collected so far."""
+        self._manager = pluggy.PluginManager(hooks.PROJECT)
+        self._manager.add_hookspecs(hooks)
+        self._extractors: dict[str, dict[str, list[Extractor]]] = {}
+        self._chosen: dict[tuple[str, str, int], Extractor | None] = {}
+        for entry in sorted(entry_points(group=hooks.PROJECT), key=lambda e: (e.name, e.value)):
+            self._register(entry.name, entry)
+        for plugin in extra:
+            self._register(getattr(plugin, "__name__", type(plugin).__name__), plugin)
+
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"the plugin '{info.name}' failed and is skipped: {info.failure}"
+            for info in self.plugins.values()
+            if info.failure
+        ]
+
+    @cached_property
+    def operators(self) -> Mapping[str, type[Op]]:
+        return self._collect("graphport_operators", type, (Parameter, Constant, Result))
+
+    @cached_property
+    def frontends(self) -> Mapping[str, Frontend]:
+        return self._collect("graphport_frontends", Frontend)
+
+    @cached_property
+    def passes(self) -> Mapping[str, Pass]:
+        return self._collect("graphport_passes", Pass, (decompose,))
+
+    @cached_property
+    def writers(self) -> Mapping[str, Writer]:
+        return self._collect("graphport_writers", Writer)
+
+    @cached_property
+    def runners(self) -> Mapping[str, Runner]:
+        return self._collect("graphport_runners", Runner)
+
+    @cached_property
+    def options(self) -> Mapping[str, Option]:
+        return self._collect("graphport_options", Option, CORE_OPTIONS)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return resolve_order(self.passes.values())
+
+    def commands(self, built_in: Iterable[click.Command]) -> Mapping[str, click.Command]:
+        import click
+
+        return self._collect("graphport_commands", click.Command, built_in)
+
+    def extractors(self, frontend: str) -> Mapping[str, list[Extractor]]:
+        """A frontend's extractors by source operator."""
+        if frontend not in self._extractors:
+            by_type: dict[str, list[Extractor]] = defaultdict(list)
+            for item in self._collect(
+                "graphport_extractors", Extractor, frontend=frontend
+            ).values():
+                by_type[item.op_type].append(item)
+            self._extractors[frontend] = dict(by_type)
+        return self._extractors[frontend]
+
+    def extractor(self, frontend: str, op_type: str, version: int) -> Extractor | None:
+        key = (frontend, op_type, version)
+        if key not in self._chosen:
+            candidates = self.extractors(frontend).get(op_type, ())
+            overriding = choose((item for item in candidates if item.overrides), version)
+            self._chosen[key] = overriding or choose(candidates, version)
+        return self._chosen[key]
+
+    def converter(self, dtype: DType) -> Op:
+        """An operator that converts its input to `dtype`."""
+        for kind in self.operators.values():
+            if op := kind.converting_to(dtype):
+                return op
+        raise PluginError("no operator can change an element type", "Install the ops plugin.")
+
+    def notify(self, hook: str, **arguments: Any) -> list[Any]:
+        """Call a hook that acts rather than declares, so that a failure ends the work."""
+        answers = []
+        for name, implementation in self._implementations(hook):
+            try:
+                answer = _call(implementation, arguments)
+            except Error:
+                raise
+            except Exception as error:
+                cause = f"the plugin '{name}' failed in {hook}: {summarize(error)}"
+                raise PluginError(cause, "Repair or uninstall that plugin.") from error
+            if answer is not None:
+                answers.append(answer)
+        return answers
+
+    def _register(self, name: str, plugin: object) -> None:
+        while name in self.plugins:
+            name += "+"
+        entry = plugin if isinstance(plugin, EntryPoint) else None
+        info = self.plugins[name] = PluginInfo(name, entry)
+        try:
+            loaded = entry.load() if entry else plugin
+            if not self._manager.is_registered(loaded):
+                self._manager.register(loaded, name)
+                self._manager.check_pending()
+        except (Exception, SystemExit) as error:
+            info.failure = summarize(error)
+            if self._manager.has_plugin(name):
+                self._manager.unregister(name=name)
+
+    def _implementations(self, hook: str) -> list[tuple[str, pluggy.HookImpl]]:
+        found = getattr(self._manager.hook, hook).get_hookimpls()
+        return [(i.plugin_name, i) for i in found if not self.plugins[i.plugin_name].failure]
+
+    def _collect(
+        self, hook: str, kind: type, built_in: Iterable[Any] = (), **arguments: Any
+    ) -> dict[str, Any]:
+        offers = [(CORE, item) for item in built_in]
+        for owner, implementation in self._implementations(hook):
+            try:
+                items = list(_call(implementation, arguments) or ())
+                if not all(isinstance(item, kind) for item in items):
+                    raise TypeError(f"{hook} must return {kind.__name__} objects")
+            except (Exception, SystemExit) as error:
+                self.plugins[owner].failure = summarize(error)
+            else:
+                offers += [(owner, item) for item in items]
+        claims: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+        for owner, item in offers:
+            claims[item.__name__ if kind is type else item.name].append((owner, item))
+        collected = {}
+        for name, rivals in claims.items():
+            self.owners[hook, name], collected[name] = _winner(hook, name, rivals)
+        return collected
+
+
+def _call(implementation: pluggy.HookImpl, arguments: Mapping[str, Any]) -> Any:
+    # Implementations are called one by one, because pluggy would let one failure end them all.
+    return implementation.function(*(arguments[name] for name in implementation.argnames))
+
+
+def _winner(hook: str, name: str, rivals: list[tuple[str, Any]]) -> tuple[str, Any]:
+    rivals = [rival for rival in rivals if getattr(rival[1], "overrides", False)] or rivals
+    if len(rivals) > 1:
+        what = hook.removeprefix("graphport_").removesuffix("es" if "passes" in hook else "s")
+        owners = " and ".join(f"'{owner}'" for owner, _ in rivals)
+        raise PluginError(
+            f"the {what} '{name}' is claimed by the plugins {owners}",
+            "Uninstall one, or have exactly one declare overrides=True.",
+        )
+    return rivals[0]

@@ -1,0 +1,172 @@
+"""Turning source nodes into graph nodes by calling their extractors."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from graphport.builder import Builder
+from graphport.context import Context
+from graphport.decomposition import list_nodes
+from graphport.errors import Error, ModelError, PluginError, UnsupportedError, summarize
+from graphport.extractors import NODE_KEYWORD
+from graphport.graph import Graph
+from graphport.op import Parameter
+from graphport.ports import OutPort
+from graphport.source import SourceGraph, SourceNode
+from graphport.tensors import Tensor
+from graphport.types import TensorType
+
+MAX_NESTING = 32
+
+
+def unsupported(nodes: Sequence[SourceNode], context: Context) -> dict[str, list[str]]:
+    """Each reason why some of the nodes, or of their bodies, cannot convert, with their names."""
+    found: dict[str, list[str]] = defaultdict(list)
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
+        extractor = context.plugins.extractor(context.frontend, node.op_type, node.version)
+        if node.problem:
+            found[f"{node.op_type} ({node.problem})"].append(node.name)
+        elif extractor is None:
+            known = node.op_type in context.plugins.extractors(context.frontend)
+            found[f"{node.op_type} version {node.version}" if known else node.op_type].append(
+                node.name
+            )
+        elif unknown := extractor.signature.unknown_attributes(node):
+            found[f"{node.op_type} with the attribute '{unknown[0]}'"].append(node.name)
+        for body in node.bodies:
+            pending += reversed(body.needed(body.outputs))
+    return found
+
+
+def require_supported(nodes: Sequence[SourceNode], context: Context) -> None:
+    if found := unsupported(nodes, context):
+        raise UnsupportedError(
+            "the model uses operators that are not supported",
+            "Cut them off with --input or --output, or install a plugin with extractors for them.",
+            details=tuple(f"{what}: {list_nodes(names)}" for what, names in found.items()),
+        )
+
+
+class Scope:
+    """The tensors of one source graph, as ports of the graph being built."""
+
+    def __init__(
+        self,
+        source: SourceGraph,
+        graph: Graph,
+        context: Context,
+        given: Mapping[str, OutPort | Tensor],
+        depth: int = 0,
+    ) -> None:
+        if depth > MAX_NESTING:
+            raise UnsupportedError(f"graphs are nested more than {MAX_NESTING} deep")
+        self.source = source
+        self.graph = graph
+        self.context = context
+        self.depth = depth
+        self._values = {**source.constants, **given}
+
+    def port(self, name: str) -> OutPort:
+        value = self._values.get(name)
+        if value is None:
+            if name in self.source.problems:
+                raise UnsupportedError(f"tensor '{name}': {self.source.problems[name]}")
+            raise ModelError(f"nothing defines the tensor '{name}'")
+        if isinstance(value, Tensor):
+            value = self._values[name] = Builder(self.graph).constant(value, name=name)
+            value.names.append(name)
+        return value
+
+    def translate(self, nodes: Sequence[SourceNode], outputs: Sequence[str]) -> list[OutPort]:
+        """Translate nodes that are in order, and return the ports of `outputs`."""
+        used = {*outputs, *(name for node in nodes for name in node.reads)} - self._values.keys()
+        for node in nodes:
+            try:
+                self._translate(Extraction(node, self, used))
+            except Error as error:
+                raise error.at(node=node.label) from error.__cause__
+            except Exception as error:
+                raise PluginError(
+                    f"its extractor failed: {summarize(error)}",
+                    "The node is probably malformed. If it is valid, report this as a bug.",
+                ).at(node=node.label) from error
+        return [self.port(name) for name in outputs]
+
+    def _translate(self, extraction: Extraction) -> None:
+        node, context = extraction.source, self.context
+        extractor = context.plugins.extractor(context.frontend, node.op_type, node.version)
+        if extractor is None or node.problem:
+            raise UnsupportedError(node.problem or "the operator is not supported")
+        signature = extractor.signature
+        inputs = signature.bind(node, [self.port(name) if name else None for name in node.inputs])
+        extra = {NODE_KEYWORD: extraction} if signature.wants_node else {}
+        b = extraction.builder
+        ports = b.finish(extractor.function(b, *inputs, **node.attributes, **extra))
+        for index, name in enumerate(node.outputs):
+            if index < len(ports) and name and name not in self._values:
+                self._values[name] = ports[index]
+                ports[index].names.append(name)
+            elif extraction.uses_output(index) and index >= len(ports):
+                raise UnsupportedError(f"its output {index} ('{name}') is not supported")
+
+
+class Extraction:
+    """The node being translated, for extractors that need more than inputs and attributes."""
+
+    def __init__(self, source: SourceNode, scope: Scope, used: set[str]) -> None:
+        self.source = source
+        self.context = scope.context
+        self.builder = Builder(scope.graph, source.name, (source.name,))
+        self._scope = scope
+        self._used = used
+
+    def uses_output(self, index: int) -> bool:
+        """Whether the converted model needs this output of the node."""
+        return index < len(self.source.outputs) and self.source.outputs[index] in self._used
+
+    def declared_type(self, index: int = 0) -> TensorType | None:
+        """The type that the file states for an output, if any."""
+        return self._scope.source.types.get(self.source.outputs[index])
+
+    def warn(self, message: str) -> None:
+        self.context.warn(f"{self.source.label}: {message}")
+
+    @cached_property
+    def _outer(self) -> dict[str, OutPort]:
+        return {name: self._scope.port(name) for name in self.source.captures}
+
+    @property
+    def captured(self) -> list[OutPort]:
+        """The outer values that the node's bodies read. Constants are copied in instead."""
+        return [port for port in self._outer.values() if port.constant is None]
+
+    def body(self, source: SourceGraph, types: Sequence[TensorType] = ()) -> Graph:
+        """Translate a nested graph. Its inputs are its own, of `types`, and then `captured`."""
+        graph = Graph(source.name, resizable=self._scope.graph.resizable)
+        b = Builder(graph)
+        given: dict[str, OutPort | Tensor] = {}
+        for name, type in zip(source.inputs, types, strict=True):
+            given[name] = b.add(Parameter(type=type), name=name)
+        for name, port in self._outer.items():
+            value = port.constant or b.add(Parameter(type=port.type), name=name)
+            if name not in source.tensor_names:
+                given[name] = value
+        for name, port in zip(source.outputs, self._run(source, graph, given), strict=True):
+            b.result(name, port)
+        return graph
+
+    def inline(self, source: SourceGraph, inputs: Sequence[OutPort] = ()) -> list[OutPort]:
+        """Translate a nested graph in the node's own place, and return its outputs."""
+        given = {name: self._scope.port(name) for name in source.captures}
+        given.update(zip(source.inputs, inputs, strict=True))
+        return self._run(source, self._scope.graph, given)
+
+    def _run(
+        self, source: SourceGraph, graph: Graph, given: Mapping[str, OutPort | Tensor]
+    ) -> list[OutPort]:
+        scope = Scope(source, graph, self.context, given, self._scope.depth + 1)
+        return scope.translate(source.needed(source.outputs), source.outputs)
