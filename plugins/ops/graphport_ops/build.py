@@ -1,0 +1,94 @@
+"""Short ways to build common pieces.
+
+Sizes are read in the graph, through ShapeOf, so that what is built also suits dynamic and
+resizable models. Where they are fixed, folding turns them into constants.
+"""
+
+from collections.abc import Sequence
+
+from graphport import Builder, DType, Operand, OutPort
+from graphport_ops.elementwise import Convert
+from graphport_ops.indexing import Gather
+from graphport_ops.movement import Concat, Slice
+from graphport_ops.reductions import ReduceProd
+from graphport_ops.shaping import Broadcast, Reshape, ShapeOf, Squeeze, Unsqueeze
+
+END = 2**63 - 1
+"""As a slice's stop, the end of the axis; negated, its beginning."""
+
+
+def cast(b: Builder, x: OutPort, dtype: DType) -> OutPort:
+    return x if x.dtype is dtype else b.add(Convert(to=dtype), x)
+
+
+def shape(b: Builder, x: OutPort, axes: Sequence[int] | None = None) -> OutPort:
+    """The sizes of all axes, or of the listed ones, as an i64 vector."""
+    whole = b.add(ShapeOf(), x)
+    return whole if axes is None else b.add(Gather(), whole, list(axes))
+
+
+def size(b: Builder, x: OutPort, axis: int) -> OutPort:
+    """The size of one axis, as an i64 scalar."""
+    return b.add(Gather(), b.add(ShapeOf(), x), axis)
+
+
+def count(b: Builder, x: OutPort, axes: Sequence[int] | None = None) -> OutPort:
+    """The product of the sizes of all axes, or of the listed ones, as an i64 scalar."""
+    return b.add(ReduceProd(), shape(b, x, axes), [0])
+
+
+def vector(b: Builder, *parts: OutPort | int) -> OutPort:
+    """Join integers, integer scalars and integer vectors into one i64 vector."""
+    pieces = [
+        cast(b, as_vector(b, part), DType.i64) if isinstance(part, OutPort) else b.constant([part])
+        for part in parts
+    ]
+    if len(pieces) > 1:
+        return b.add(Concat(axis=0), *pieces)
+    return pieces[0] if pieces else b.constant([])
+
+
+def as_vector(b: Builder, x: OutPort) -> OutPort:
+    return x if x.shape is not None and x.rank == 1 else b.add(Reshape(), x, [-1])
+
+
+def as_scalar(b: Builder, x: OutPort) -> OutPort:
+    return x if x.shape == () else b.add(Reshape(), x, [])
+
+
+def reshape(b: Builder, x: OutPort, *sizes: OutPort | int) -> OutPort:
+    return b.add(Reshape(), x, vector(b, *sizes))
+
+
+def unsqueeze(b: Builder, x: OutPort, axes: Sequence[int]) -> OutPort:
+    return b.add(Unsqueeze(), x, list(axes)) if axes else x
+
+
+def squeeze(b: Builder, x: OutPort, axes: Sequence[int]) -> OutPort:
+    return b.add(Squeeze(), x, list(axes)) if axes else x
+
+
+def along_axis(b: Builder, values: OutPort, axis: int, rank: int) -> OutPort:
+    """Shape a vector so that it broadcasts along one axis of a tensor of this rank."""
+    if values.shape == ():
+        return values
+    return unsqueeze(b, values, [other for other in range(rank) if other != axis % rank])
+
+
+def slice_axis(
+    b: Builder,
+    x: OutPort,
+    axis: int,
+    start: OutPort | int = 0,
+    stop: OutPort | int = END,
+    step: int = 1,
+) -> OutPort:
+    return b.add(Slice(), x, vector(b, start), vector(b, stop), [step], [axis])
+
+
+def flip(b: Builder, x: OutPort, axis: int) -> OutPort:
+    return slice_axis(b, x, axis, -1, -END, -1)
+
+
+def full(b: Builder, sizes: Operand, value: float, dtype: DType) -> OutPort:
+    return b.add(Broadcast(), b.constant(value, dtype), sizes)

@@ -1,0 +1,78 @@
+"""Matrix products."""
+
+import numpy as np
+
+from graphport import Array, Builder, Op, OutPort, Shape, ShapeError, TensorType
+from graphport_ops.checks import broadcast_shapes, merge, same_dtype, unknown_shape, widened
+from graphport_ops.elementwise import Add, Multiply
+from graphport_ops.shaping import Transpose
+
+
+class MatMul(Op):
+    """NumPy's matmul. An input of rank 2 or more may have its last two axes swapped first."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def infer(self, a: OutPort, b: OutPort) -> TensorType:
+        return TensorType(same_dtype(a, b), self.output_shape(a, b))
+
+    def output_shape(self, a: OutPort, b: OutPort) -> Shape | None:
+        if a.shape is None or b.shape is None:
+            return None
+        if not a.shape or not b.shape:
+            raise ShapeError("it cannot multiply a scalar")
+        *rows, inner_a = a.dims[-2:][:: -1 if self.transpose_a else 1]
+        inner_b, *columns = b.dims[-2:][:: -1 if self.transpose_b else 1]
+        merge(inner_a, inner_b, "the inner sizes")
+        return (*(broadcast_shapes(a.dims[:-2], b.dims[:-2]) or ()), *rows, *columns)
+
+    def evaluate(self, a: Array, b: Array) -> Array:
+        a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
+        b = b.swapaxes(-1, -2) if self.transpose_b and b.ndim > 1 else b
+        return np.asarray(widened(a) @ widened(b))
+
+    def decompose(self, b: Builder, x: OutPort, y: OutPort) -> OutPort | None:
+        if not self.transpose_a and not self.transpose_b:
+            return None
+        x = _swap_last(b, x) if self.transpose_a else x
+        return b.add(MatMul(), x, _swap_last(b, y) if self.transpose_b else y)
+
+
+def _swap_last(b: Builder, x: OutPort) -> OutPort:
+    if x.rank < 2:
+        return x
+    return b.add(Transpose(order=(*range(x.rank - 2), x.rank - 1, x.rank - 2)), x)
+
+
+class Gemm(Op):
+    """alpha * A @ B + beta * C, for matrices A and B. C is optional, and broadcasts."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    @property
+    def _product(self) -> MatMul:
+        return MatMul(transpose_a=self.transpose_a, transpose_b=self.transpose_b)
+
+    def infer(self, a: OutPort, b: OutPort, c: OutPort | None = None) -> TensorType:
+        if any(port.shape is not None and port.rank != 2 for port in (a, b)):
+            raise ShapeError("it needs two matrices")
+        shape = self._product.output_shape(a, b) or unknown_shape(2)
+        broadcast_shapes(shape, c.shape if c else ())
+        return TensorType(same_dtype(a, b, c), shape)
+
+    def evaluate(self, a: Array, b: Array, c: Array | None = None) -> Array:
+        product = self._product.evaluate(a, b)
+        product = product if self.alpha == 1 else self.alpha * product
+        return product if c is None else product + (c if self.beta == 1 else self.beta * c)
+
+    def decompose(self, b: Builder, x: OutPort, y: OutPort, c: OutPort | None = None) -> OutPort:
+        product = b.add(self._product, x, y)
+        if self.alpha != 1:
+            product = b.add(Multiply(), product, self.alpha)
+        if c is None:
+            return product
+        return b.add(Add(), product, c if self.beta == 1 else b.add(Multiply(), c, self.beta))

@@ -1,0 +1,73 @@
+"""Computing at conversion what does not depend on the inputs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import graphport_ops as ops
+from graphport import (
+    CLEANUP,
+    Array,
+    Constant,
+    Context,
+    Graph,
+    Node,
+    Op,
+    OutPort,
+    Tensor,
+    graph_pass,
+)
+
+MAX_GROWTH_BYTES = 1 << 18
+"""A fold may add at most this much to the model, so broadcasts and the like stay computed."""
+
+
+@graph_pass("constant-folding", phase="front", group=CLEANUP)
+def constant_folding(graph: Graph, context: Context) -> None:
+    """Replace computations on constants and fixed shapes by their results."""
+    for node in graph.nodes():
+        if not node.op.foldable or not node.is_used:
+            continue
+        tensors = [port.constant for port in node.out_ports]
+        folded = [tensor for tensor in tensors if tensor is not None]
+        if len(folded) < len(tensors):
+            folded = _fold(node)
+        if folded:
+            b = node.builder()
+            b.replace(node, [b.constant(tensor) for tensor in folded])
+
+
+def _fold(node: Node) -> list[Tensor]:
+    """The outputs as tensors that are computed when they are written, or nothing."""
+    sources = node.sources
+    inputs = [source.node.op.tensor for source in sources if isinstance(source.node.op, Constant)]
+    if len(inputs) < len(sources) or any(port.type.size is None for port in node.out_ports):
+        return []
+    if sum(map(_nbytes, node.out_ports)) > _freed_bytes(node) + MAX_GROWTH_BYTES:
+        return []
+    if isinstance(node.op, ops.Reshape | ops.Squeeze | ops.Unsqueeze):
+        return [inputs[0].reshaped(_static_shape(node.out_port()))]
+    return [
+        Tensor.computed(
+            port.dtype, _static_shape(port), partial(_output, node.op, port.index), *inputs
+        )
+        for port in node.out_ports
+    ]
+
+
+def _output(op: Op, index: int, *arrays: Array) -> Array:
+    result = op.evaluate(*arrays)
+    return result[index] if isinstance(result, tuple) else result
+
+
+def _static_shape(port: OutPort) -> Sequence[int]:
+    return [size for size in port.dims if isinstance(size, int)]
+
+
+def _nbytes(port: OutPort) -> int:
+    return (port.type.size or 0) * port.dtype.bits // 8
+
+
+def _freed_bytes(node: Node) -> int:
+    """The bytes of the inputs that nothing else uses. A shared weight would be stored twice."""
+    sources = node.sources
+    return sum(_nbytes(s) for s in set(sources) if s.consumer_count == sources.count(s))

@@ -1,0 +1,38 @@
+"""Removing nodes that nothing needs, or that another node already computes."""
+
+from collections.abc import Hashable
+
+from graphport import CLEANUP, Constant, Context, Graph, Node, Parameter, Result, graph_pass
+
+_COMPARED_ELEMENTS = 128
+
+
+@graph_pass("dead-nodes", phase="front", group=CLEANUP, run_before=["constant-folding"])
+def dead_nodes(graph: Graph, context: Context) -> None:
+    """Remove nodes that no output depends on."""
+    graph.prune()
+
+
+@graph_pass("duplicate-nodes", phase="front", group=CLEANUP, run_after=["constant-folding"])
+def duplicate_nodes(graph: Graph, context: Context) -> None:
+    """Merge nodes that apply the same operator to the same inputs, and equal small constants."""
+    seen: dict[Hashable, Node] = {}
+    for node in graph.nodes():
+        if isinstance(node.op, Parameter | Result) or node.op.random or not node.is_used:
+            continue
+        try:
+            first = seen.setdefault(_identity(node), node)
+        except TypeError:  # An attribute that cannot be hashed is never found equal.
+            continue
+        if first is not node:
+            node.replace_with(*first.out_ports)
+
+
+def _identity(node: Node) -> Hashable:
+    op = node.op
+    if isinstance(op, Constant):
+        tensor = op.tensor
+        # Large weights are not read just to compare them.
+        small = tensor.size <= _COMPARED_ELEMENTS
+        return (tensor.dtype, tensor.shape, tensor.array().tobytes()) if small else tensor
+    return op, frozenset(node.sources) if op.commutative else tuple(node.sources)
