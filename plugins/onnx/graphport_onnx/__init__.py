@@ -1,0 +1,1 @@
+"""The ONNX frontend and writer, and the onnxruntime runner."""

@@ -1,0 +1,102 @@
+"""Elementwise operators and activations."""
+
+import math
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Op, OutPort
+from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitters.table import emits
+
+_SAME_NAME = (
+    *(ops.Abs, ops.Sign, ops.Floor, ops.Round, ops.Sqrt, ops.Exp, ops.Log, ops.Erf, ops.IsNaN),
+    *(ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan, ops.Identity),
+    *(ops.Sinh, ops.Cosh, ops.Tanh, ops.Asinh, ops.Acosh, ops.Atanh),
+    *(ops.Add, ops.Equal, ops.Less, ops.Greater, ops.Relu, ops.Sigmoid),
+    *(ops.HardSwish, ops.Softplus, ops.Softsign, ops.Mish),
+)
+_RENAMED: dict[type[Op], str] = {
+    ops.Negative: "Neg",
+    ops.Ceiling: "Ceil",
+    ops.LogicalNot: "Not",
+    ops.Subtract: "Sub",
+    ops.Multiply: "Mul",
+    ops.Divide: "Div",
+    ops.Power: "Pow",
+    ops.Maximum: "Max",
+    ops.Minimum: "Min",
+    ops.LessEqual: "LessOrEqual",
+    ops.GreaterEqual: "GreaterOrEqual",
+    ops.LogicalAnd: "And",
+    ops.LogicalOr: "Or",
+    ops.LogicalXor: "Xor",
+    ops.Select: "Where",
+}
+
+
+@emits(*_SAME_NAME, *_RENAMED)
+def plain(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+    return e.node(_RENAMED.get(type(op), op.type_name), *inputs)
+
+
+@emits(ops.Softmax, ops.LogSoftmax, ops.IsInf)
+def with_same_attributes(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+    return e.node(op.type_name, *inputs, **op.attributes)
+
+
+@emits(ops.Elu, ops.Selu, ops.HardSigmoid)
+def with_float_attributes(e: Emitter, op: Op, x: OutPort) -> Value:
+    return e.node(op.type_name, x, **{name: float(value) for name, value in op.attributes.items()})
+
+
+@emits(ops.Convert, ops.Widen)
+def convert(e: Emitter, op: ops.Convert, x: OutPort) -> Value:
+    return e.node("Cast", x, to=op.to)
+
+
+@emits(ops.Mod)
+def mod(e: Emitter, op: ops.Mod, x: OutPort, y: OutPort) -> Value:
+    return e.node("Mod", x, y, fmod=1)
+
+
+@emits(ops.FloorMod)
+def floor_mod(e: Emitter, op: ops.FloorMod, x: OutPort, y: OutPort) -> Value:
+    if x.dtype.is_integer:
+        return e.node("Mod", x, y)
+    zero, rest = np.zeros((), x.dtype.numpy), e.node("Mod", x, y, fmod=1)
+    opposite = e.node("Less", e.node("Mul", rest, e.node("Sign", y)), zero)
+    return e.node("Where", opposite, e.node("Add", rest, y), rest)
+
+
+@emits(ops.LeakyRelu)
+def leaky_relu(e: Emitter, op: ops.LeakyRelu, x: OutPort) -> Value:
+    return e.node("LeakyRelu", x, alpha=float(op.slope))
+
+
+@emits(ops.PRelu)
+def prelu(e: Emitter, op: ops.PRelu, x: OutPort, slope: OutPort) -> Value:
+    return e.node("PRelu", x, slope)
+
+
+@emits(ops.Gelu)
+def gelu(e: Emitter, op: ops.Gelu, x: OutPort) -> Value:
+    return e.node("Gelu", x, approximate="tanh" if op.approximate else None)
+
+
+@emits(ops.Clamp)
+def clamp(e: Emitter, op: ops.Clamp, x: OutPort) -> Value:
+    # An omitted bound means the largest finite number, so floats get their infinities.
+    bounds = (
+        None if math.isinf(bound) and not x.dtype.is_float else np.array(bound, x.dtype.numpy)
+        for bound in (op.min, op.max)
+    )
+    return e.node("Clip", x, *bounds)
+
+
+@emits(ops.RandomNormal, ops.RandomUniform)
+def random(e: Emitter, op: ops.Random, shape: OutPort) -> Value:
+    numbers = {k: float(v) for k, v in op.attributes.items() if k != "dtype" and v is not None}
+    return e.node(
+        f"{op.type_name}Like", e.node("ConstantOfShape", shape), dtype=op.dtype, **numbers
+    )

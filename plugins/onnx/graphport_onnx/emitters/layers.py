@@ -1,0 +1,129 @@
+"""Convolutions, poolings, products, normalizations, resizing and quantization."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import graphport_ops as ops
+from graphport import Op, OutPort
+from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitters.tensors import i64
+
+
+def _geometry(op: ops.Windowed, kernel: Sequence[int], x: OutPort) -> dict[str, Any]:
+    sizes = () if x.shape is None or x.node.graph.resizable else x.dims[2:]
+    windows = op.floor_windows(sizes) if isinstance(op, ops.Pool) else op.windows(kernel, sizes)
+    attributes: dict[str, Any] = {"kernel_shape": kernel, "strides": [w.stride for w in windows]}
+    if any(window.dilation != 1 for window in windows):
+        attributes["dilations"] = [window.dilation for window in windows]
+    if op.auto_pad == "explicit" or (sizes and all(isinstance(size, int) for size in sizes)):
+        return attributes | {"pads": [w.begin for w in windows] + [w.end for w in windows]}
+    return attributes | {"auto_pad": op.auto_pad.upper()}
+
+
+@emits(ops.Convolution, ops.ConvolutionInteger)
+def convolution(e: Emitter, op: ops.Grouped, x: OutPort, weights: OutPort, *rest: OutPort) -> Value:
+    op_type = "Conv" if isinstance(op, ops.Convolution) else "ConvInteger"
+    geometry = _geometry(op, ops.kernel_of(weights), x)
+    return e.node(op_type, x, weights, *rest, group=op.groups, **geometry)
+
+
+@emits(ops.ConvolutionTranspose)
+def convolution_transpose(
+    e: Emitter,
+    op: ops.ConvolutionTranspose,
+    x: OutPort,
+    weights: OutPort,
+    bias: OutPort | None = None,
+) -> Value:
+    geometry = _geometry(op, ops.kernel_of(weights), x)
+    extra = op.output_padding if any(op.output_padding) else None
+    return e.node(
+        "ConvTranspose", x, weights, bias, group=op.groups, output_padding=extra, **geometry
+    )
+
+
+@emits(ops.MaxPool)
+def max_pool(e: Emitter, op: ops.MaxPool, x: OutPort) -> Value:
+    return e.node("MaxPool", x, **_geometry(op, op.kernel, x))
+
+
+def _overhangs(op: ops.AvgPool, x: OutPort) -> str | None:
+    return (
+        "AvgPool counts its pads but not its overhang" if op.ceil_mode and op.count_pads else None
+    )
+
+
+@emits(ops.AvgPool, unless=_overhangs)
+def average_pool(e: Emitter, op: ops.AvgPool, x: OutPort) -> Value:
+    return e.node("AveragePool", x, count_include_pad=op.count_pads, **_geometry(op, op.kernel, x))
+
+
+def _transposes_a_batch(op: ops.MatMul, x: OutPort, y: OutPort) -> str | None:
+    matrices = all(port.shape is not None and port.rank == 2 for port in (x, y))
+    if (op.transpose_a or op.transpose_b) and not (matrices and x.dtype.is_float):
+        return "ONNX's MatMul cannot transpose"
+    return None
+
+
+@emits(ops.MatMul, unless=_transposes_a_batch)
+def matmul(e: Emitter, op: ops.MatMul, x: OutPort, y: OutPort) -> Value:
+    if op.transpose_a or op.transpose_b:
+        return e.node("Gemm", x, y, transA=op.transpose_a, transB=op.transpose_b)
+    return e.node("MatMul", x, y)
+
+
+@emits(ops.Gemm)
+def gemm(e: Emitter, op: ops.Gemm, *inputs: OutPort) -> Value:
+    factors = {"alpha": float(op.alpha), "beta": float(op.beta)}
+    return e.node("Gemm", *inputs, transA=op.transpose_a, transB=op.transpose_b, **factors)
+
+
+@emits(ops.BatchNorm, ops.InstanceNorm, ops.LayerNorm)
+def normalization(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+    attributes = op.attributes
+    attributes["epsilon"] = float(attributes["epsilon"])
+    return e.node(f"{op.type_name}alization", *inputs, **attributes)
+
+
+def _lrn_limits(op: ops.LRN, x: OutPort) -> str | None:
+    runs = op.size % 2 and op.alpha > 0 and op.beta > 0 and x.shape is not None and x.rank == 4
+    return None if runs else "onnxruntime's LRN needs an odd size and rank 4"
+
+
+@emits(ops.LRN, unless=_lrn_limits)
+def lrn(e: Emitter, op: ops.LRN, x: OutPort) -> Value:
+    factors = {"alpha": float(op.alpha), "beta": float(op.beta), "bias": float(op.bias)}
+    return e.node("LRN", x, size=op.size, **factors)
+
+
+@emits(ops.Interpolate)
+def interpolate(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Value:
+    return e.node(
+        "Resize",
+        x,
+        None,
+        *([target] if op.by == "scales" else [None, i64(e, target)]),
+        axes=op.axes,
+        mode=op.mode,
+        coordinate_transformation_mode=op.coordinates,
+        nearest_mode=op.rounding if op.mode == "nearest" else None,
+        cubic_coeff_a=float(op.cube_coefficient) if op.mode == "cubic" else None,
+        antialias=op.antialias or None,
+        exclude_outside=op.exclude_outside or None,
+    )
+
+
+@emits(ops.Quantize, ops.Dequantize)
+def affine(e: Emitter, op: ops.Affine, *inputs: OutPort) -> Value:
+    return e.node(f"{op.type_name}Linear", *inputs, axis=op.axis, block_size=op.block_size or None)
+
+
+@emits(ops.DynamicQuantize)
+def dynamic_quantize(e: Emitter, op: ops.DynamicQuantize, x: OutPort) -> list[Value]:
+    return e.nodes("DynamicQuantizeLinear", 3, x)
+
+
+@emits(ops.MatMulInteger)
+def matmul_integer(e: Emitter, op: ops.MatMulInteger, *inputs: OutPort) -> Value:
+    return e.node("MatMulInteger", *inputs)

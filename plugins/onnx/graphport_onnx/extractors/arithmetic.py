@@ -1,0 +1,172 @@
+"""Elementwise arithmetic, comparisons, casts and matrix products."""
+
+from functools import reduce
+from typing import Literal
+
+import graphport_ops as ops
+from graphport import Builder, DType, Extraction, Op, OutPort, extractor
+from graphport_onnx.extractors.common import Ints
+from graphport_onnx.values import dtype_of
+from graphport_ops import build
+
+_UNARY: dict[str, type[Op]] = {
+    "Abs": ops.Abs,
+    "Acos": ops.Acos,
+    "Acosh": ops.Acosh,
+    "Asin": ops.Asin,
+    "Asinh": ops.Asinh,
+    "Atan": ops.Atan,
+    "Atanh": ops.Atanh,
+    "Ceil": ops.Ceiling,
+    "Cos": ops.Cos,
+    "Cosh": ops.Cosh,
+    "Erf": ops.Erf,
+    "Exp": ops.Exp,
+    "Floor": ops.Floor,
+    "HardSwish": ops.HardSwish,
+    "IsNaN": ops.IsNaN,
+    "Log": ops.Log,
+    "Mish": ops.Mish,
+    "Neg": ops.Negative,
+    "Not": ops.LogicalNot,
+    "Relu": ops.Relu,
+    "Round": ops.Round,
+    "Sigmoid": ops.Sigmoid,
+    "Sign": ops.Sign,
+    "Sin": ops.Sin,
+    "Sinh": ops.Sinh,
+    "Softplus": ops.Softplus,
+    "Softsign": ops.Softsign,
+    "Sqrt": ops.Sqrt,
+    "Tan": ops.Tan,
+    "Tanh": ops.Tanh,
+}
+_BINARY: dict[str, type[Op]] = {
+    "Add": ops.Add,
+    "And": ops.LogicalAnd,
+    "Div": ops.Divide,
+    "Equal": ops.Equal,
+    "Greater": ops.Greater,
+    "GreaterOrEqual": ops.GreaterEqual,
+    "Less": ops.Less,
+    "LessOrEqual": ops.LessEqual,
+    "Mul": ops.Multiply,
+    "Or": ops.LogicalOr,
+    "Pow": ops.Power,
+    "Sub": ops.Subtract,
+    "Xor": ops.LogicalXor,
+}
+_VARIADIC: dict[str, type[Op]] = {"Max": ops.Maximum, "Min": ops.Minimum, "Sum": ops.Add}
+_TYPE_NAMES = {"FLOAT": 1, "UINT8": 2, "INT8": 3, "UINT16": 4, "INT16": 5, "INT32": 6, "INT64": 7}
+_TYPE_NAMES |= {"BOOL": 9, "FLOAT16": 10, "DOUBLE": 11, "UINT32": 12, "UINT64": 13}
+
+
+@extractor(*_UNARY)
+def unary(b: Builder, x: OutPort, *, node: Extraction, consumed_inputs: Ints = ()) -> OutPort:
+    return b.add(_UNARY[node.source.op_type](), x)
+
+
+@extractor(*_BINARY)
+def binary_1(
+    b: Builder,
+    x: OutPort,
+    y: OutPort,
+    *,
+    node: Extraction,
+    broadcast: int = 0,
+    axis: int | None = None,
+    consumed_inputs: Ints = (),
+) -> OutPort:
+    if broadcast and axis is not None:
+        # The second input lines up with the first from `axis` on, not from the end.
+        y = build.unsqueeze(b, y, range(y.rank, x.rank - axis % x.rank))
+    return binary(b, x, y, node=node)
+
+
+@extractor(*(name for name in _BINARY if name != "Pow"), since=7)
+def binary(b: Builder, x: OutPort, y: OutPort, *, node: Extraction) -> OutPort:
+    return b.add(_BINARY[node.source.op_type](), x, y)
+
+
+@extractor("Pow", since=7)
+def power(b: Builder, x: OutPort, exponent: OutPort) -> OutPort:
+    dtype = DType.f64 if x.dtype.is_integer and exponent.dtype.is_float else x.dtype
+    raised = b.add(ops.Power(), build.cast(b, x, dtype), build.cast(b, exponent, dtype))
+    return build.cast(b, raised, x.dtype)
+
+
+@extractor("Mod", since=10)
+def mod(b: Builder, x: OutPort, y: OutPort, *, fmod: Literal[0, 1] = 0) -> OutPort:
+    return b.add(ops.Mod() if fmod else ops.FloorMod(), x, y)
+
+
+@extractor(*_VARIADIC)
+def variadic(
+    b: Builder, first: OutPort, *others: OutPort, node: Extraction, consumed_inputs: Ints = ()
+) -> OutPort:
+    op = _VARIADIC[node.source.op_type]()
+    return reduce(lambda total, x: b.add(op, total, x), others, first)
+
+
+@extractor("Mean")
+def mean(b: Builder, first: OutPort, *others: OutPort, consumed_inputs: Ints = ()) -> OutPort:
+    total = reduce(lambda total, x: b.add(ops.Add(), total, x), others, first)
+    return b.add(ops.Divide(), total, 1 + len(others))
+
+
+@extractor("Reciprocal")
+def reciprocal(b: Builder, x: OutPort, *, consumed_inputs: Ints = ()) -> OutPort:
+    return b.add(ops.Divide(), 1, x)
+
+
+@extractor("IsInf", since=10)
+def is_inf(
+    b: Builder, x: OutPort, *, detect_negative: int = 1, detect_positive: int = 1
+) -> OutPort:
+    op = ops.IsInf(detect_negative=bool(detect_negative), detect_positive=bool(detect_positive))
+    return b.add(op, x)
+
+
+@extractor("Where", since=9)
+def where(b: Builder, condition: OutPort, x: OutPort, y: OutPort) -> OutPort:
+    return b.add(ops.Select(), condition, x, y)
+
+
+@extractor("Cast")
+def cast_1(b: Builder, x: OutPort, *, to: str) -> OutPort:
+    return cast(b, x, to=_TYPE_NAMES.get(to.upper(), 0))
+
+
+# `saturate` and `round_mode` only concern 8-bit floats, which are refused.
+@extractor("Cast", since=6)
+def cast(b: Builder, x: OutPort, *, to: int, saturate: int = 1, round_mode: str = "up") -> OutPort:
+    return build.cast(b, x, dtype_of(to))
+
+
+@extractor("CastLike", since=15)
+def cast_like(
+    b: Builder, x: OutPort, like: OutPort, *, saturate: int = 1, round_mode: str = "up"
+) -> OutPort:
+    return build.cast(b, x, like.dtype)
+
+
+@extractor("MatMul")
+def matmul(b: Builder, x: OutPort, y: OutPort) -> OutPort:
+    return b.add(ops.MatMul(), x, y)
+
+
+@extractor("Gemm")
+def gemm(
+    b: Builder,
+    x: OutPort,
+    y: OutPort,
+    c: OutPort | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    broadcast: int = 0,
+) -> OutPort:
+    op = ops.Gemm(transpose_a=bool(transA), transpose_b=bool(transB), alpha=alpha, beta=beta)
+    return b.add(op, x, y) if c is None or beta == 0 else b.add(op, x, y, c)

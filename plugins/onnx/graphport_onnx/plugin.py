@@ -1,0 +1,49 @@
+"""The entry point. Everything heavy is imported on first use."""
+
+from pathlib import Path
+
+from graphport import (
+    Extractor,
+    Frontend,
+    Runner,
+    Writer,
+    deferred,
+    extractors_in,
+    hookimpl,
+    modules_of,
+)
+
+
+def is_onnx(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if path.suffix.lower() == ".onnx":
+        return True
+    # Under another name: a small ir_version, then a length-delimited field of ModelProto.
+    with path.open("rb") as file:
+        head = file.read(3)
+    return (
+        len(head) == 3 and head[0] == 0x08 and 3 <= head[1] < 32 and head[2] in b"\x12\x1a\x3a\x42"
+    )
+
+
+@hookimpl
+def graphport_frontends() -> list[Frontend]:
+    return [Frontend("onnx", is_onnx, deferred("graphport_onnx.reader:read"))]
+
+
+@hookimpl
+def graphport_extractors(frontend: str) -> list[Extractor] | None:
+    return extractors_in(*modules_of("graphport_onnx.extractors")) if frontend == "onnx" else None
+
+
+@hookimpl
+def graphport_writers() -> list[Writer]:
+    objection = deferred("graphport_onnx.emitters:objection")
+    return [Writer("onnx", ".onnx", objection, deferred("graphport_onnx.writer:write"))]
+
+
+@hookimpl
+def graphport_runners() -> list[Runner]:
+    open_session = deferred("graphport_onnx.runner:OnnxSession")
+    return [Runner("onnxruntime", is_onnx, open_session, "onnxruntime", "onnxruntime")]

@@ -1,0 +1,94 @@
+"""Running an ONNX file on onnxruntime.
+
+A cut is made in the file's own terms, so that nothing here shares code with the translation
+that is being checked.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphport import Array, Context, Interface, TensorType
+from graphport_onnx.messages import SCHEMA
+from graphport_onnx.reader import read_model
+from graphport_onnx.values import read_type, value_info
+
+
+class OnnxSession:
+    def __init__(self, path: Path, wanted: Interface | None, context: Context) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        graph = read_model(path, context).graph
+        weights = {tensor.name for tensor in graph.initializer}
+        self._types = {i.name: read_type(i) for i in graph.input if i.name not in weights}
+        self.interface = wanted or Interface(self._types, [info.name for info in graph.output])
+        model: str | bytes = str(path)
+        if wanted and not _serves(graph, self._types, wanted):
+            whole = SCHEMA.new("Model")
+            whole.ParseFromString(path.read_bytes())
+            self._cut(whole.graph, wanted)
+            model = whole.SerializeToString()
+            folder_key = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(folder_key, str(path.absolute().parent))
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        typed = {name: feeds[name].astype(self._types[name].dtype.numpy) for name in feeds}
+        return [np.asarray(array) for array in self._session.run(self.interface.outputs, typed)]
+
+    def _cut(self, graph: Any, wanted: Interface) -> None:
+        fed = wanted.inputs
+        producers = {out: i for i, node in enumerate(graph.node) for out in node.output if out}
+        needed: set[int] = set()
+        read, pending = set(wanted.outputs), list(wanted.outputs)
+        while pending:
+            name = pending.pop()
+            if name in producers and name not in fed and producers[name] not in needed:
+                needed.add(producers[name])
+                names = list(_reads(graph.node[producers[name]]))
+                read.update(names)
+                pending += names
+        _keep(graph.node, lambda index, node: index in needed)
+        for node in graph.node:
+            node.output[:] = [f"{name} (cut off)" if name in fed else name for name in node.output]
+        _keep(graph.initializer, lambda _, tensor: tensor.name in read and tensor.name not in fed)
+        weights = {tensor.name for tensor in graph.initializer}
+        _keep(graph.input, lambda _, info: info.name in weights)
+        for name, type in fed.items():
+            self._types[name] = TensorType(self._types.get(name, type).dtype, type.shape)
+            graph.input.append(value_info(name, self._types[name]))
+        del graph.value_info[:]
+        del graph.output[:]
+        graph.output.extend(SCHEMA.new("ValueInfo", name=name) for name in wanted.outputs)
+
+
+def _serves(graph: Any, own: Mapping[str, TensorType], wanted: Interface) -> bool:
+    """Whether the file, as it is, takes these inputs and gives these outputs."""
+    if own.keys() != wanted.inputs.keys() or set(wanted.outputs) != {o.name for o in graph.output}:
+        return False
+    for name, type in own.items():
+        sizes = zip(type.shape or (), wanted.inputs[name].shape or (), strict=False)
+        if any(isinstance(stated, int) and stated != size for stated, size in sizes):
+            return False
+    return True
+
+
+def _reads(node: Any) -> Iterator[str]:
+    yield from node.input
+    for attribute in node.attribute:
+        yield from (info.name for info in attribute.g.output)
+        for inner in attribute.g.node:
+            yield from _reads(inner)
+
+
+def _keep(items: Any, wanted: Callable[[int, Any], bool]) -> None:
+    for index in reversed(range(len(items))):
+        if not wanted(index, items[index]):
+            del items[index]

@@ -1,0 +1,88 @@
+"""Writing an ONNX file, one weight at a time."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from graphport import Context, Graph, Symbol, Tensor, __version__
+from graphport.wire import field_header
+from graphport_onnx.emission import Emitter, Model
+from graphport_onnx.emitters import OPSET, find_emitter
+from graphport_onnx.messages import (
+    EXTERNAL,
+    GRAPH_INITIALIZER,
+    MODEL_GRAPH,
+    SCHEMA,
+    TENSOR_RAW_DATA,
+    TYPE_CODES,
+)
+from graphport_onnx.values import value_info
+
+IR_VERSION = 10
+MAX_FILE_BYTES = 2 * 10**9
+"""Protobuf cannot read a message of 2 GiB, so past this the weights go to a file of their own."""
+_INLINE_BYTES = 1024
+_ALIGNMENT = 4096
+
+
+def write(graph: Graph, path: Path, context: Context) -> None:
+    _warn_of_ranges(graph, context)
+    model, proto = Model(graph, find_emitter), SCHEMA.new("Graph", name=graph.name or "model")
+    proto.input.extend(value_info(name, type) for name, type in graph.input_types.items())
+    given = {node.out_port(): node.name for node in graph.inputs}
+    Emitter(model, proto, given).emit(graph, graph.output_types)
+
+    inline = model.initializers
+    if proto.ByteSize() + sum(tensor.nbytes for tensor in inline.values()) > MAX_FILE_BYTES:
+        large = {name: tensor for name, tensor in inline.items() if tensor.nbytes > _INLINE_BYTES}
+        _write_external(large, path.with_name(f"{path.name}.data"), proto)
+        inline = {name: tensor for name, tensor in inline.items() if name not in large}
+
+    structure = proto.SerializeToString()
+    heads = [_initializer_head(name, tensor) for name, tensor in inline.items()]
+    size = len(structure) + sum(map(len, heads)) + sum(tensor.nbytes for tensor in inline.values())
+    with path.open("wb") as file:
+        file.writelines((_model_head(graph), field_header(MODEL_GRAPH, size), structure))
+        for head, tensor in zip(heads, inline.values(), strict=True):
+            file.write(head)
+            file.writelines(tensor.chunks())
+
+
+def _model_head(graph: Graph) -> bytes:
+    model = SCHEMA.new("Model", ir_version=IR_VERSION, producer_name=b"graphport")
+    model.producer_version = __version__.encode()
+    model.opset_import.add(domain="", version=OPSET)
+    for key, value in graph.metadata.items():
+        model.metadata_props.add(key=key.encode(), value=value.encode())
+    return bytes(model.SerializeToString())
+
+
+def _describe(name: str, tensor: Tensor) -> Any:
+    return SCHEMA.new("Tensor", name=name, dims=tensor.shape, data_type=TYPE_CODES[tensor.dtype])
+
+
+def _initializer_head(name: str, tensor: Tensor) -> bytes:
+    """All of an initializer's field that comes before its raw bytes."""
+    head: bytes = _describe(name, tensor).SerializeToString()
+    head += field_header(TENSOR_RAW_DATA, tensor.nbytes)
+    return field_header(GRAPH_INITIALIZER, len(head) + tensor.nbytes) + head
+
+
+def _write_external(tensors: Mapping[str, Tensor], path: Path, graph: Any) -> None:
+    with path.open("wb") as file:
+        for name, tensor in tensors.items():
+            file.write(bytes(-file.tell() % _ALIGNMENT))  # Lets a runtime map the weight.
+            described = _describe(name, tensor)
+            described.data_location = EXTERNAL
+            place = {"location": path.name, "offset": file.tell(), "length": tensor.nbytes}
+            for key, value in place.items():
+                described.external_data.add(key=key.encode(), value=os.fsencode(str(value)))
+            graph.initializer.append(described)
+            file.writelines(tensor.chunks())
+
+
+def _warn_of_ranges(graph: Graph, context: Context) -> None:
+    for name, type in graph.input_types.items():
+        if any(isinstance(size, Symbol) and size.range_text() != "?" for size in type.shape or ()):
+            context.warn(f"ONNX cannot state the range of sizes of '{name}'; keep inputs within it")

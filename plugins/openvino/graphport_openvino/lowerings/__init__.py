@@ -1,0 +1,1 @@
+"""Replacements that rewrite what IR cannot say in one layer."""

@@ -1,0 +1,45 @@
+"""How IR spells types, shapes, values and names in XML."""
+
+import re
+from typing import Any
+
+from graphport import DType, Shape, Symbol
+
+PRECISIONS = {dtype: dtype.name.upper() for dtype in DType if not dtype.is_complex}
+PRECISIONS |= {DType.f16: "FP16", DType.f32: "FP32", DType.f64: "FP64", DType.boolean: "BOOL"}
+
+_NEEDS_ESCAPE = re.compile('[&<>"\t\n\r]')
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def quote(text: str) -> str:
+    """The text as the inside of a double-quoted attribute."""
+    return _NEEDS_ESCAPE.sub(lambda found: f"&#{ord(found[0])};", _NOT_XML.sub("_", text))
+
+
+def legal_tensor_name(name: str) -> str:
+    """The name, changed where XML cannot hold it or a runtime would misread it."""
+    name = _NOT_XML.sub("_", name) or "_"
+    if name[0].isspace():
+        name = "_" + name[1:]
+    return name[:-1] + "_" if name.endswith("\\") else name
+
+
+def names_text(names: list[str]) -> str:
+    return quote(",".join(name.replace(",", "\\,") for name in names))
+
+
+def shape_text(shape: Shape) -> str:
+    return ",".join(size.range_text() if isinstance(size, Symbol) else str(size) for size in shape)
+
+
+def dims_xml(shape: Shape | None) -> str:
+    return "".join(f"<dim>{-1 if isinstance(size, Symbol) else size}</dim>" for size in shape or ())
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple):
+        return ",".join(map(value_text, value))
+    return quote(value) if isinstance(value, str) else str(value)
