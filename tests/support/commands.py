@@ -1,0 +1,22 @@
+"""Running the `graphport` command."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def graphport_command(*arguments, cwd=None, **environment):
+    command = [Path(sys.executable).with_name("graphport"), *map(str, arguments)]
+    env = os.environ | {name: str(value) for name, value in environment.items()}
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env)
+
+
+def assert_clean_failure(done, *words, status=1):
+    """A short error on stderr that has all the words, and no traceback."""
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    assert "unexpected" not in done.stderr
+    assert len(done.stderr.splitlines()) <= 15
+    for word in words:
+        assert str(word) in done.stderr
