@@ -1,0 +1,24 @@
+"""Non-maximum suppression."""
+
+from graphport import DType, OutPort
+from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitters.tensors import i64
+from graphport_ops.suppression import NonMaxSuppression
+
+
+@emits(NonMaxSuppression)
+def non_max_suppression(
+    e: Emitter,
+    op: NonMaxSuppression,
+    boxes: OutPort,
+    scores: OutPort,
+    limit: OutPort,
+    *thresholds: OutPort,
+) -> Value:
+    first, second, *rest = (
+        port if port.dtype is DType.f32 else e.node("Cast", port, to=DType.f32)
+        for port in (boxes, scores, *thresholds)
+    )
+    inputs = (first, second, i64(e, limit), *rest)
+    return e.node("NonMaxSuppression", *inputs, center_point_box=op.centers)
