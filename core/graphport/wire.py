@@ -41,16 +41,27 @@ def field_header(number: int, length: int) -> bytes:
 class Schema:
     """Message classes, made from one line for each field: `[repeated] [bulk] TYPE NAME = NUMBER`.
 
-    A TYPE is a protobuf scalar or another message; fields are separated by semicolons. A bulk
-    field `x` holds bytes or packed fixed-width numbers. When `read` leaves it in the file, `x` is
-    empty and `x_span` holds an offset and a length for each piece.
+    A TYPE is a protobuf scalar, another message or one of the `enums`, whose first value must be
+    0; fields are separated by semicolons. A map is a repeated message of `key = 1` and `value = 2`.
+    A bulk field `x` holds bytes or packed fixed-width numbers. When `read` leaves it in the file,
+    `x` is empty and `x_span` holds an offset and a length for each piece.
     """
 
-    def __init__(self, package: str, messages: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        package: str,
+        messages: Mapping[str, str],
+        enums: Mapping[str, Mapping[str, int]] | None = None,
+    ) -> None:
         # Editions give explicit presence and also check that strings are UTF-8.
         file = descriptor_pb2.FileDescriptorProto(
             name=package, package=package, syntax="editions", edition=descriptor_pb2.EDITION_2023
         )
+        self._enums = enums or {}
+        for name, values in self._enums.items():
+            enum = file.enum_type.add(name=name)
+            for label, number in values.items():
+                enum.value.add(name=label, number=number)
         self._nested: dict[str, dict[int, str]] = {name: {} for name in messages}
         self._bulk: dict[str, set[int]] = {name: set() for name in messages}
         for name, fields in messages.items():
@@ -77,6 +88,21 @@ class Schema:
             ).at(file=file.path) from error
         return parsed
 
+    def read_text(self, message_name: str, file: SourceFile, what: str) -> Any:
+        """Parse a file in protobuf's text format. As in `read`, unknown fields are skipped."""
+        from google.protobuf import text_format
+
+        parsed = self.new(message_name)
+        try:
+            text = file.read().decode("utf-8-sig")
+            text_format.Parse(text, parsed, allow_unknown_field=True)
+        except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
+            raise ModelError(
+                f"not {what}, or a damaged one ({str(error):.200})",
+                "Check that this is the model file, and that it is saved as UTF-8.",
+            ).at(file=file.path) from error
+        return parsed
+
     def _add_field(self, owner: Any, words: list[str], package: str) -> None:
         *modifiers, kind, name, _, digits = words
         number = int(digits)
@@ -85,6 +111,8 @@ class Schema:
         if kind in self._nested:
             field.type, field.type_name = _Field.TYPE_MESSAGE, f".{package}.{kind}"
             self._nested[owner.name][number] = kind
+        elif kind in self._enums:
+            field.type, field.type_name = _Field.TYPE_ENUM, f".{package}.{kind}"
         else:
             field.type = getattr(_Field, f"TYPE_{kind.upper()}")
         if "bulk" in modifiers:

@@ -1,0 +1,7 @@
+"""The attributes that extractors are not given."""
+
+IMPLIED = frozenset(
+    """T N Tidx Tindices Tparams Taxis Tshape Tperm Tpaddings Tmultiples Tdim Tlen Index SrcT TI
+    Tblock_shape Tcrops""".split()  # noqa: SIM905
+)
+"""These only restate the types or the number of a node's inputs."""

@@ -1,0 +1,37 @@
+"""Front passes for TensorFlow's idioms, and the options that they take."""
+
+from pathlib import Path
+
+from graphport import Context, Option, SourceGraph, UsageError
+
+OPTIONS = (
+    Option(
+        "pipeline_config",
+        "Convert an Object Detection API SSD to prior boxes and one DetectionOutput, "
+        "as its pipeline.config describes.",
+        metavar="FILE",
+        parse=Path,
+        stage="load",
+    ),
+)
+
+
+def prepare_source(source: SourceGraph, context: Context) -> SourceGraph:
+    """The reader's last step: leave out what the options ask to have replaced."""
+    if context.options["pipeline_config"] is None:
+        return source
+    from graphport_tf.replacements.ssd.trimming import trim
+
+    return trim(source, context)
+
+
+def check_options(context: Context) -> None:
+    """Refuse, before any work, to compare two models that do not share an interface."""
+    comparing = [name for name in ("verify", "report") if context.options.get(name)]
+    if context.options["pipeline_config"] is not None and comparing:
+        raise UsageError(
+            f"--{comparing[0]} cannot be used with --pipeline-config: the converted model takes "
+            "a resized image and gives one table, so no output of the source corresponds",
+            "To check the network itself, convert once with --verify and without "
+            "--pipeline-config.",
+        )
