@@ -11,9 +11,11 @@ from typing import Any
 
 from graphport.errors import UsageError, printable
 from graphport.files import SourceFile
+from graphport.graph import Graph
 from graphport.options import resolve_options
 from graphport.passes import Pass
 from graphport.registry import Registry
+from graphport.source import SourceGraph
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class Context:
         if path not in self.sources:
             self.sources[path] = SourceFile(path)
         return self.sources[path]
+
+    def read(self, path: Path) -> SourceGraph:
+        """Read a model in its own format's terms, with this context's options."""
+        from graphport.conversion import read_source
+
+        return read_source(path, self)
+
+    def load(self, path: Path) -> Graph:
+        """What `graphport.load` does, with this context's options."""
+        from graphport.conversion import load_graph
+
+        return load_graph(path, self)
 
     def is_enabled(self, item: Pass) -> bool:
         wanted = item.enabled or item.name in self.options["enable"]

@@ -43,6 +43,10 @@ class Symbol:
     def __hash__(self) -> int:
         return self._hash
 
+    def __reduce__(self) -> tuple[type[Symbol], tuple[str, float, float]]:
+        # Its relations to other symbols mean nothing in another process.
+        return Symbol, (self.name, self.lower, self.upper)
+
     def __repr__(self) -> str:
         return self.name or self.range_text()
 

@@ -42,10 +42,16 @@ class Writer:
 
 @dataclass(frozen=True)
 class Interface:
-    """The tensors that a model is fed and asked for, in order."""
+    """The tensors that a model is fed and asked for, in order.
+
+    An inner tensor may be in both. Its consumers are then fed the given value, while the output
+    is the value that the model computes for it.
+    """
 
     inputs: Mapping[str, TensorType]
     outputs: Sequence[str]
+    inner: frozenset[str] = frozenset()
+    """In a session's own interface: the inner tensors at which its runner can cut the file."""
 
 
 class Session(Protocol):

@@ -25,10 +25,14 @@ class OnnxSession:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        # By default it would multiply by 4-bit weights in 8-bit arithmetic.
+        options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
         graph = read_model(path, context).graph
         weights = {tensor.name for tensor in graph.initializer}
         self._types = {i.name: read_type(i) for i in graph.input if i.name not in weights}
-        self.interface = wanted or Interface(self._types, [info.name for info in graph.output])
+        inner = frozenset(name for node in graph.node for name in node.output)
+        self.interface = wanted or Interface(self._types, [o.name for o in graph.output], inner)
+        self._fetched = self.interface.outputs
         model: str | bytes = str(path)
         if wanted and not _serves(graph, self._types, wanted):
             whole = SCHEMA.new("Model")
@@ -41,23 +45,25 @@ class OnnxSession:
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         typed = {name: feeds[name].astype(self._types[name].dtype.numpy) for name in feeds}
-        return [np.asarray(array) for array in self._session.run(self.interface.outputs, typed)]
+        return [np.asarray(array) for array in self._session.run(self._fetched, typed)]
 
     def _cut(self, graph: Any, wanted: Interface) -> None:
         fed = wanted.inputs
         producers = {out: i for i, node in enumerate(graph.node) for out in node.output if out}
         needed: set[int] = set()
-        read, pending = set(wanted.outputs), list(wanted.outputs)
+        read = set(wanted.outputs)
+        pending = [producers[name] for name in wanted.outputs if name in producers]
         while pending:
-            name = pending.pop()
-            if name in producers and name not in fed and producers[name] not in needed:
-                needed.add(producers[name])
-                names = list(_reads(graph.node[producers[name]]))
-                read.update(names)
-                pending += names
+            if (index := pending.pop()) not in needed:
+                needed.add(index)
+                names = set(_reads(graph.node[index]))
+                read |= names
+                pending += [producers[name] for name in names - fed.keys() if name in producers]
+        renamed = {name: f"{name} (computed)" for name in fed if name in producers}
+        self._fetched = [renamed.get(name, name) for name in wanted.outputs]
         _keep(graph.node, lambda index, node: index in needed)
         for node in graph.node:
-            node.output[:] = [f"{name} (cut off)" if name in fed else name for name in node.output]
+            node.output[:] = [renamed.get(name, name) for name in node.output]
         _keep(graph.initializer, lambda _, tensor: tensor.name in read and tensor.name not in fed)
         weights = {tensor.name for tensor in graph.initializer}
         _keep(graph.input, lambda _, info: info.name in weights)
@@ -66,7 +72,7 @@ class OnnxSession:
             graph.input.append(value_info(name, self._types[name]))
         del graph.value_info[:]
         del graph.output[:]
-        graph.output.extend(SCHEMA.new("ValueInfo", name=name) for name in wanted.outputs)
+        graph.output.extend(SCHEMA.new("ValueInfo", name=name) for name in self._fetched)
 
 
 def _serves(graph: Any, own: Mapping[str, TensorType], wanted: Interface) -> bool:

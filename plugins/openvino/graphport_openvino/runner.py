@@ -21,14 +21,36 @@ class OpenVinoSession:
 
         core = openvino.Core()
         model = core.read_model(path)
+        nodes = [node for node in model.get_ops() if node.get_type_name() != "Result"]
+        ports = {name: port for node in nodes for port in node.outputs() for name in port.names}
         inputs = {_name(port): _type(port) for port in model.inputs}
-        self.interface = Interface(inputs, [_name(port) for port in model.outputs])
+        outputs = [_name(port) for port in model.outputs]
+        self.interface = wanted or Interface(inputs, outputs, frozenset(ports))
+        if wanted:
+            model = _cut(openvino, ports, wanted)
         settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
         self._compiled = core.compile_model(model, "CPU", settings)
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         results = self._compiled([feeds[name] for name in self.interface.inputs])
         return [np.array(results[index]) for index in range(len(self.interface.outputs))]
+
+
+def _cut(openvino: Any, ports: Mapping[str, Any], wanted: Interface) -> Any:
+    parameters = []
+    for name in wanted.inputs:
+        port = ports[name]
+        parameter = openvino.op.Parameter(port.element_type, port.partial_shape)
+        for consumer in port.get_target_inputs():
+            consumer.replace_source_output(parameter.output(0))
+        parameters.append(parameter)
+    # An output that is one of the model's own inputs has nothing that computes it.
+    given = {name: new.output(0) for name, new in zip(wanted.inputs, parameters, strict=True)}
+    results = [
+        given[name] if ports[name].node.get_type_name() == "Parameter" else ports[name]
+        for name in wanted.outputs
+    ]
+    return openvino.Model([openvino.op.Result(port) for port in results], parameters)
 
 
 def _name(port: Any) -> str:

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphport import Array, AxisUse, Builder, ModelError, Op, OutPort, ShapeError, TensorType
+from graphport import (
+    Array,
+    AxisUse,
+    Builder,
+    DType,
+    ModelError,
+    Op,
+    OutPort,
+    ShapeError,
+    TensorType,
+)
 from graphport_ops import build
 from graphport_ops.checks import (
     broadcast_shapes,
@@ -58,10 +68,15 @@ class BatchNorm(Op):
         mean: OutPort,
         variance: OutPort,
     ) -> OutPort:
+        # In half precision, epsilon would vanish and the shift would lose its digits.
+        wide = DType.f64 if x.dtype is DType.f64 else DType.f32
+        scale, bias, mean, variance = (
+            build.cast(b, v, wide) for v in (scale, bias, mean, variance)
+        )
         factor = b.add(Divide(), scale, b.add(Sqrt(), b.add(Add(), variance, self.epsilon)))
         shift = b.add(Subtract(), bias, b.add(Multiply(), mean, factor))
-        scaled = b.add(Multiply(), x, build.along_axis(b, factor, 1, x.rank))
-        return b.add(Add(), scaled, build.along_axis(b, shift, 1, x.rank))
+        scaled = b.add(Multiply(), build.cast(b, x, wide), build.along_axis(b, factor, 1, x.rank))
+        return build.cast(b, b.add(Add(), scaled, build.along_axis(b, shift, 1, x.rank)), x.dtype)
 
 
 class MVN(Op):

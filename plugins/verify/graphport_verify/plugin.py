@@ -1,0 +1,93 @@
+"""The entry point: `--verify`, and the `verify` command."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphport import Context, Finding, MismatchError, Option, UsageError, hookimpl
+from graphport.cli import Command, echo, working
+
+_BOTH = ("convert", "verify")
+
+
+def _not_negative(number: Any) -> Any:
+    if not number >= 0:
+        raise ValueError(number)
+    return number
+
+
+@hookimpl
+def graphport_options() -> list[Option]:
+    return [
+        Option("verify", "Run the source and the result, and compare them.", stage="convert"),
+        Option(
+            "verify_inputs",
+            "Verify with these arrays, keyed by input name, instead of seeded ones.",
+            metavar="FILE.npz",
+            parse=Path,
+            flag="--inputs",
+            commands=_BOTH,
+            stage="convert",
+        ),
+        Option(
+            "seed",
+            "The seed of the inputs to verify with, a whole number (default: 0).",
+            metavar="N",
+            parse=lambda text: _not_negative(int(text)),
+            commands=_BOTH,
+            stage="convert",
+        ),
+        Option(
+            "tolerance",
+            "The relative error to accept, in place of the one for the model's precision.",
+            metavar="ERROR",
+            parse=lambda text: _not_negative(float(text)),
+            commands=_BOTH,
+            stage="convert",
+        ),
+    ]
+
+
+@hookimpl
+def graphport_before_convert(source: Path, output: Path, context: Context) -> None:
+    if context.options["verify"]:
+        from graphport_verify.sessions import require_runtimes
+
+        require_runtimes([source, output], context)
+        return
+    for name in ("verify_inputs", "seed", "tolerance"):
+        if context.options[name] is not None:
+            flag = context.plugins.options[name].spelling
+            remedy = "Add --verify. (To set an input's shape, use --input.)"
+            raise UsageError(f"{flag} only applies to verification", remedy)
+
+
+@hookimpl
+def graphport_check_output(source: Path, written: Path, context: Context) -> Finding | None:
+    if not context.options["verify"]:
+        return None
+    from graphport_verify.verification import verify_conversion
+
+    return verify_conversion(source, written, context)
+
+
+@click.command(cls=Command)
+@click.argument("source", type=click.Path(path_type=Path, readable=False))
+@click.argument("converted", type=click.Path(path_type=Path, readable=False))
+def verify(source: Path, converted: Path, **options: Any) -> None:
+    """Run SOURCE and CONVERTED on their own runtimes, and compare their outputs."""
+    from graphport_verify.verification import verify_files
+
+    with working(options) as context:
+        verdict = verify_files(source, converted, context)
+    for line in verdict.lines():
+        echo(line)
+    if not verdict.passed:
+        sys.exit(MismatchError.exit_status)
+
+
+@hookimpl
+def graphport_commands() -> list[click.Command]:
+    return [verify]

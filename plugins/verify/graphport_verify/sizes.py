@@ -1,0 +1,94 @@
+"""Choosing sizes for dynamic dimensions."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+
+from graphport import Error, Graph, Parameter, Symbol, TensorType
+
+Shapes = dict[str, tuple[int, ...]]
+
+_BATCH = 2
+# Small odd sizes show the most faults, but many models need multiples of their stride, or a
+# least length.
+_RUNGS = (
+    (7, 11, 5, 13, 3, 9),
+    (32, 64, 96, 128, 160, 192),
+    (256, 320, 224, 288, 352, 384),
+    (512, 640, 576, 704),
+    (2048, 1024, 1536),
+    (16000, 8000),
+)
+_MAX_ELEMENTS = 1 << 24
+
+
+def candidate_shapes(types: Mapping[str, TensorType]) -> list[Shapes]:
+    """Shapes to try, the most telling first. Sizes of 1, and equal ones, are the last resort."""
+    candidates: list[Shapes] = []
+    for batch, square in ((_BATCH, False), (1, False), (1, True)):
+        for rung in _RUNGS:
+            for tied in (False, True):
+                shapes = _assign(types, batch, rung[:1] if square else rung, tied)
+                small = sum(map(math.prod, shapes.values())) <= _MAX_ELEMENTS
+                if shapes not in candidates and (small or not candidates):
+                    candidates.append(shapes)
+    return candidates
+
+
+def _assign(
+    types: Mapping[str, TensorType], batch: int, rung: tuple[int, ...], tied: bool
+) -> Shapes:
+    """Dimensions of one name get one size. If `tied`, so do each input's nth dynamic ones."""
+    chosen: dict[Hashable, int] = {"batch": batch}
+    keys: dict[str, Hashable] = {}
+    shapes: Shapes = {}
+    for name, type in types.items():
+        sizes, nth = [], 0
+        for axis, dim in enumerate(type.shape or ()):
+            if not isinstance(dim, Symbol):
+                sizes.append(dim)
+                continue
+            key: Hashable = nth if tied else (name, axis)
+            if (nth if tied else axis) == 0 and len(type.shape or ()) > 1:
+                key = "batch"
+            if _is_name(dim.name) and not tied:
+                key = keys.setdefault(dim.name, key)
+            size = chosen.setdefault(key, rung[(len(chosen) - 1) % len(rung)])
+            sizes.append(_within(dim, size, len(chosen)))
+            chosen[key], nth = sizes[-1], nth + 1
+        shapes[name] = tuple(sizes)
+    return shapes
+
+
+def _is_name(label: str) -> bool:
+    return any(character.isalpha() for character in label) and label != "None"
+
+
+def _within(dim: Symbol, size: int, nudge: int) -> int:
+    """A size in the dimension's range. The nudge keeps clamped sizes unequal."""
+    if size < dim.lower:
+        return int(min(dim.lower + nudge, dim.upper))
+    return (
+        int(max(dim.upper - nudge % 2, min(2, dim.upper), dim.lower)) if size > dim.upper else size
+    )
+
+
+def in_order_of_promise(graph: Graph, candidates: list[Shapes]) -> Iterator[Shapes]:
+    """Put last the shapes that inference rejects: runtimes differ in what they make of those."""
+    doubtful = []
+    for shapes in candidates:
+        if len(candidates) == 1 or _infers(graph, shapes):
+            yield shapes
+        else:
+            doubtful.append(shapes)
+    yield from doubtful
+
+
+def _infers(graph: Graph, shapes: Shapes) -> bool:
+    fixed = graph.copy()
+    for node in fixed.inputs:
+        node.op = Parameter(type=TensorType(node.out_port().dtype, shapes[node.name]))
+    try:
+        fixed.infer()
+    except Error:
+        return False
+    return True

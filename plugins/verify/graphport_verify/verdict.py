@@ -1,0 +1,89 @@
+"""The result of a verification, and how it reads."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from graphport_verify.comparison import Difference, Tolerance
+
+
+@dataclass
+class OutputVerdict:
+    name: str
+    tolerance: Tolerance
+    differences: list[Difference] = field(default_factory=list)
+    """One for each trial."""
+    random: bool = False
+    """The source itself gives other values on each run."""
+
+    @property
+    def worst(self) -> Difference:
+        return max(self.differences, key=lambda difference: difference.error)
+
+    @property
+    def status(self) -> Literal["matches", "differs", "not comparable", "inconclusive"]:
+        if self.random:
+            return "not comparable"
+        if self.worst.error > self.tolerance.limit:
+            return "differs"
+        return "matches" if any(item.telling for item in self.differences) else "inconclusive"
+
+    @property
+    def detail(self) -> str:
+        if self.random:
+            return "it depends on a random operator"
+        if self.status == "inconclusive":
+            return "the source's values are zero, empty or unstable; try real data with --inputs"
+        if math.isinf(self.worst.error):
+            return self.worst.note
+        tolerance = f"{self.tolerance.precision} tolerance {self.tolerance.limit:.0e}"
+        return f"error {self.worst.error:.1e} ({tolerance})"
+
+
+@dataclass
+class Verdict:
+    """A `graphport.Finding`."""
+
+    source_runtime: str
+    converted_runtime: str
+    outputs: list[OutputVerdict] = field(default_factory=list)
+    trials: list[str] = field(default_factory=list)
+    """The input shapes of each trial."""
+    stages: list[OutputVerdict] = field(default_factory=list)
+    """For a quantized model, each stretch between quantizers, fed with the source's values."""
+    failure: str = ""
+    """Why the converted model gave nothing to compare."""
+    notes: list[str] = field(default_factory=list)
+    name: str = "verify"
+
+    @property
+    def passed(self) -> bool:
+        compared = (*self.outputs, *self.stages)
+        return not self.failure and all(item.status != "differs" for item in compared)
+
+    def lines(self) -> list[str]:
+        if self.failure:
+            return [f"FAILED: {self.failure}", *self.notes]
+        matched = sum(output.status == "matches" for output in self.outputs)
+        headline = "Verified" if matched == len(self.outputs) else "Partly verified"
+        headline = "FAILED" if not self.passed else headline if matched else "Not verified"
+        runtimes = f"{self.converted_runtime} against the source on {self.source_runtime}"
+        width = max(len(output.name) for output in self.outputs)
+        return [
+            f"{headline}: {runtimes}",
+            *(f"  {o.name:{width}}  {o.status}: {o.detail}" for o in self.outputs),
+            *self._stage_lines(),
+            *(f"  tried {shapes}" for shapes in dict.fromkeys(self.trials) if shapes),
+            *self.notes,
+        ]
+
+    def _stage_lines(self) -> list[str]:
+        if not self.stages:
+            return []
+        faulty = (stage for stage in self.stages if stage.status == "differs")
+        stage = next(faulty, max(self.stages, key=lambda stage: stage.worst.error))
+        which = "first faulty" if stage.status == "differs" else "worst"
+        return [
+            f"  {len(self.stages)} stages between quantizers; the {which} ends at '{stage.name}'",
+            f"    {stage.status}: {stage.detail}",
+        ]
