@@ -1,0 +1,135 @@
+"""Choosing which nodes of a region to run in another order.
+
+Each node is either kept or moved. A tensor then costs one Transpose for each order that some
+reader needs and that its producer does not give. The cheapest choice is a minimum cut.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
+
+import graphport_ops as ops
+from graphport import Node, OutPort
+from graphport_transforms.transposes.min_cut import Arc, source_side
+from graphport_transforms.transposes.movable import Movable
+from graphport_transforms.transposes.orders import Order, chained, identity, without
+from graphport_transforms.transposes.unit_axes import unit_axes
+from graphport_transforms.transposes.views import Views, resolve
+
+_MOVED, _KEPT = object(), object()
+# A Transpose that shifts only axes of size 1 copies nothing, and ends as a Reshape.
+_COPYING, _RESHAPING = 8, 1
+
+
+class Plan(NamedTuple):
+    order: Order
+    moved: list[Movable]
+    saving: int
+
+
+@dataclass
+class _Need:
+    """Who needs one tensor in one order."""
+
+    producer: Movable | None
+    cost_if_kept: int
+    cost_if_moved: int
+    """The costs depend on what becomes of the producer, and are 0 where it gives that order."""
+    always: bool = False
+    if_kept: list[Movable] = field(default_factory=list)
+    if_moved: list[Movable] = field(default_factory=list)
+
+    def paid(self, moved: Collection[Movable]) -> int:
+        cost = self.cost_if_moved if self.producer in moved else self.cost_if_kept
+        wanted = (
+            self.always
+            or any(reader not in moved for reader in self.if_kept)
+            or any(reader in moved for reader in self.if_moved)
+        )
+        return cost if wanted else 0
+
+    def arcs(self) -> Iterator[Arc]:
+        """Arcs that are cut, from the moved side to the kept one, when the cost is paid.
+
+        Where no arc can say that exactly, these overstate the cost.
+        """
+        if not (cost := max(self.cost_if_kept, self.cost_if_moved)):
+            return
+        tail = _MOVED if self.cost_if_kept else self.producer
+        head = _KEPT if self.cost_if_moved else self.producer
+        if self.always:
+            yield tail, head, cost
+            return
+        if self.if_kept:
+            yield tail, (any_kept := object()), cost
+            yield from ((any_kept, reader, inf) for reader in self.if_kept)
+        if self.if_moved:
+            yield (any_moved := object()), head, cost
+            yield from ((reader, any_moved, inf) for reader in self.if_moved)
+
+
+def plan(
+    region: Sequence[Movable], order: Order, views: Views, weights: Collection[Node], *, most: bool
+) -> Plan:
+    """Of the cheapest choices, the one that moves the fewest nodes, or the `most`."""
+    needs = _needs(region, order, views, weights)
+    arcs = [arc for need in needs for arc in need.arcs()]
+    side: set[Hashable] | None
+    if most:
+        side = source_side([(head, tail, cost) for tail, head, cost in arcs], _KEPT, _MOVED)
+    else:
+        side = source_side(arcs, _MOVED, _KEPT)
+    moved = [member for member in region if side is None or (member in side) != most]
+    chosen = set(moved)
+    return Plan(order, moved, sum(need.paid(()) - need.paid(chosen) for need in needs))
+
+
+def _needs(
+    region: Sequence[Movable], order: Order, views: Views, weights: Collection[Node]
+) -> list[_Need]:
+    producers = {port: member for member in region for port in member.node.out_ports}
+    readers: dict[OutPort, list[tuple[Movable, Order, Order]]] = defaultdict(list)
+    read_inside: Counter[OutPort] = Counter()
+    for member in region:
+        for port in member.data:
+            if port.source.rank > 1 and port.source.node not in weights:
+                tensor, now = resolve(port.source)
+                readers[tensor].append((member, now, chained(now, member.input_order(port, order))))
+                read_inside[port.source] += 1
+
+    needs: list[_Need] = []
+    for tensor in dict.fromkeys((*producers, *readers)):
+        producer, transposes = producers.get(tensor), views.of(tensor)
+        outside = [
+            now for now, view in transposes.items() if view.consumer_count > read_inside[view]
+        ]
+        if producer and _count_value_readers(tensor) > read_inside[tensor]:
+            outside.append(identity(tensor.rank))
+        wanted = {*outside, *(either for _, *both in readers[tensor] for either in both)}
+        by_order = {each: _need(tensor, each, producer, order) for each in sorted(wanted)}
+        for now in outside:
+            by_order[now].always = True
+        for member, now, then in readers[tensor]:
+            by_order[now].always |= now == then
+            by_order[now].if_kept.append(member)
+            by_order[then].if_moved.append(member)
+        needs += by_order.values()
+    return needs
+
+
+def _need(tensor: OutPort, wanted: Order, producer: Movable | None, order: Order) -> _Need:
+    units, now = unit_axes(tensor), identity(len(wanted))
+
+    def cost(given: Order) -> int:
+        if given == wanted:
+            return 0
+        return _RESHAPING if without(given, units) == without(wanted, units) else _COPYING
+
+    return _Need(producer, cost(now), cost(producer.output_order(order) if producer else now))
+
+
+def _count_value_readers(tensor: OutPort) -> int:
+    adapting = ops.Transpose | ops.ShapeOf
+    return sum(not isinstance(reader.node.op, adapting) for reader in tensor.consumers)
