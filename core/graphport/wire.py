@@ -98,7 +98,7 @@ class Schema:
             text_format.Parse(text, parsed, allow_unknown_field=True)
         except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
             raise ModelError(
-                f"not {what}, or a damaged one ({str(error):.200})",
+                f"not {what}, or a damaged one ({error!s:.200})",
                 "Check that this is the model file, and that it is saved as UTF-8.",
             ).at(file=file.path) from error
         return parsed

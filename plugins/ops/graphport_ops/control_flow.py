@@ -69,7 +69,7 @@ class Loop(Op):
         while True:
             _, *results = _infer_body(self.body, [TensorType(DType.i64, ()), *types])
             pairs = zip(types[: self.carried], results, strict=False)
-            widened = [_settled(old, new, varying) for old, new in pairs]
+            widened = [settled(old, new, varying) for old, new in pairs]
             if widened == types[: self.carried]:
                 break
             types[: self.carried] = widened
@@ -103,7 +103,7 @@ class Loop(Op):
         return (*state, *collected)
 
 
-def _settled(old: TensorType, new: TensorType, varying: set[Symbol]) -> TensorType:
+def settled(old: TensorType, new: TensorType, varying: set[Symbol]) -> TensorType:
     """Widen a carried type, but keep the symbols that already stand for changing sizes."""
     wide = _either(old, new, "a carried value")
     if wide.shape is None or old.shape is None:

@@ -13,7 +13,9 @@ DATA_TYPES = {f"DT_{name}": code for code, name in TYPE_NAMES.items()}
 DATA_TYPES |= {f"{name}_REF": code + REFERENCE for name, code in DATA_TYPES.items() if code}
 
 MESSAGES = {
-    "GraphDef": "repeated NodeDef node = 1; FunctionDefLibrary library = 2",
+    "GraphDef": """repeated NodeDef node = 1; FunctionDefLibrary library = 2;
+        VersionDef versions = 4""",
+    "VersionDef": "int32 producer = 1",
     "NodeDef": """string name = 1; string op = 2; repeated string input = 3;
         repeated AttrEntry attr = 5""",
     "AttrEntry": "string key = 1; AttrValue value = 2",
@@ -43,8 +45,7 @@ MESSAGES = {
     "SavedModel": "int64 saved_model_schema_version = 1; repeated MetaGraphDef meta_graphs = 2",
     "MetaGraphDef": """MetaInfoDef meta_info_def = 1; GraphDef graph_def = 2;
         SaverDef saver_def = 3; repeated SignatureEntry signature_def = 5""",
-    "MetaInfoDef": """OpList stripped_op_list = 2; repeated string tags = 4;
-        string tensorflow_version = 5""",
+    "MetaInfoDef": "OpList stripped_op_list = 2; repeated string tags = 4",
     "SaverDef": "string filename_tensor_name = 1; string restore_op_name = 3",
     "SignatureEntry": "string key = 1; SignatureDef value = 2",
     "SignatureDef": "repeated TensorEntry inputs = 1; repeated TensorEntry outputs = 2",

@@ -1,5 +1,6 @@
 """The entry point. Everything heavy is imported on first use."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from graphport import (
@@ -7,16 +8,22 @@ from graphport import (
     Frontend,
     Option,
     Pass,
+    Runner,
     deferred,
     extractors_in,
     hookimpl,
     modules_of,
     passes_in,
 )
+from graphport_tf.input_ranks import require_input_ranks
+from graphport_tf.recognition import is_tensorflow
+
+_COMMANDS = ("convert", "inspect", "verify")
 
 
-def is_tensorflow(path: Path) -> bool:
-    return path.suffix.lower() == ".pb"
+def _tags(given: str | Iterable[str]) -> frozenset[str]:
+    listed = given.split(",") if isinstance(given, str) else given
+    return frozenset(filter(None, map(str.strip, listed)))
 
 
 @hookimpl
@@ -31,11 +38,42 @@ def graphport_extractors(frontend: str) -> list[Extractor] | None:
 
 @hookimpl
 def graphport_passes() -> list[Pass]:
-    return passes_in(*modules_of("graphport_tf.replacements"))
+    return [require_input_ranks, *passes_in(*modules_of("graphport_tf.replacements"))]
+
+
+@hookimpl
+def graphport_runners() -> list[Runner]:
+    open_session = deferred("graphport_tf.runner:open_session")
+    return [Runner("tensorflow", is_tensorflow, open_session, "tensorflow", "tensorflow")]
 
 
 @hookimpl
 def graphport_options() -> list[Option]:
     from graphport_tf.replacements import OPTIONS
 
-    return [*OPTIONS]
+    return [
+        Option(
+            "signature",
+            "TensorFlow: the signature to convert. By default serving_default, or the only one.",
+            metavar="NAME",
+            commands=_COMMANDS,
+            stage="load",
+        ),
+        Option(
+            "tags",
+            "TensorFlow: the tags of a SavedModel's graph. By default serve, or its only graph.",
+            metavar="TAG,TAG",
+            parse=_tags,
+            commands=_COMMANDS,
+            stage="load",
+        ),
+        Option(
+            "checkpoint",
+            "TensorFlow: the checkpoint that holds the values of the graph's variables.",
+            metavar="PREFIX",
+            parse=Path,
+            commands=_COMMANDS,
+            stage="load",
+        ),
+        *OPTIONS,
+    ]

@@ -1,37 +1,152 @@
 """Reading a TensorFlow model into source nodes."""
 
-from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from graphport import Context, SourceGraph, SourceNode, TensorType, UnsupportedError
-from graphport_tf.attributes import IMPLIED
-from graphport_tf.messages import SCHEMA
-from graphport_tf.values import read_attribute
+from graphport import Context, DType, ModelError, SourceGraph, TensorType, UnsupportedError
+from graphport_tf.containers import Model, open_model
+from graphport_tf.flattening import Flattener
+from graphport_tf.interface import PLACEHOLDERS, Readers, final_tensors
+from graphport_tf.keras_files import exported
+from graphport_tf.operations import Operation, Scope, identity, split_name, tensor_name
+from graphport_tf.recognition import is_keras
+from graphport_tf.state import changed_variables
+from graphport_tf.values import dtype_of, read_shape
+from graphport_tf.variables import VARIABLES, load_variables
+
+_LAST_WITHOUT_SCALARS = 21
+"""Up to this version of GraphDef, a placeholder's empty shape may also mean an unknown one."""
+_NOT_DENSE = "it is a sparse or ragged tensor, which is not supported"
 
 
 def read(path: Path, context: Context) -> SourceGraph:
-    file = context.open(path)
-    nodes, inputs, types = [], [], {}
-    counts: dict[str, int] = defaultdict(int)
-    for proto in SCHEMA.read("GraphDef", file, "a TensorFlow GraphDef").node:
-        reads = [n if ":" in n else f"{n}:0" for n in proto.input if not n.startswith("^")]
-        for name, _, index in (tensor.rpartition(":") for tensor in reads):
-            counts[name] = max(counts[name], int(index) + 1)
-        node = SourceNode(proto.name, proto.op, reads, [])
+    if not is_keras(path):
+        return read_model(open_model(path, context), context)
+    with exported(path, context) as model:
+        return read_model(model, context)
+
+
+def read_model(model: Model, context: Context) -> SourceGraph:
+    return _Reader(model, context).read()
+
+
+class _Reader:
+    def __init__(self, model: Model, context: Context) -> None:
+        self._model = model
+        self._context = context
+        op_list = model.meta.meta_info_def.stripped_op_list.op
+        self._flattener = Flattener(model.meta.graph_def, model.file, op_list)
+        self._fed = {self._tensor(spec.name): spec for spec in context.options["inputs"]}
+        self._wanted = [self._tensor(name) for name in context.options["outputs"]]
+        self._types: dict[str, TensorType] = {}
+        self._problems: dict[str, str] = {}
+
+    def read(self) -> SourceGraph:
+        model, flattener = self._model, self._flattener
+        outputs = list(model.outputs) or final_tensors(flattener.nodes, flattener.output_names)
+        named = [*outputs, *self._wanted, *self._fed]
+        roots = [info.name for info in model.outputs.values()] + named
+        operations = self._with_signature(flattener.operations(roots))
+        scope = Scope(operations)
+        needed = set(scope.closure(named))
+        operations = [op for op in operations if op in needed]
+        self._warn_of_state(scope, self._wanted or outputs)
+        load_variables(operations, model, flattener, self._context)
+
+        placeholders = [op for op in operations if op.op_type in PLACEHOLDERS]
+        inputs = [*model.inputs, *(op.outputs[0] for op in placeholders)]
+        for op in placeholders:
+            self._declare_placeholder(op)
+        self._complete_types(inputs, Readers(operations))
+        return SourceGraph(
+            inputs=inputs,
+            outputs=outputs,
+            nodes=[op for op in operations if op.op_type not in PLACEHOLDERS],
+            types=self._types,
+            problems=self._problems,
+            aliases={split_name(name)[0]: name for name in (*inputs, *named) if ":" in name},
+            format=f"TensorFlow {model.format}",
+        )
+
+    def _tensor(self, name: str) -> str:
+        """The tensor that a name on the command line means."""
+        is_key = name in self._model.inputs or name in self._model.outputs
+        return name if is_key else tensor_name(name)
+
+    def _with_signature(self, operations: list[Operation]) -> list[Operation]:
+        """Join the signature's keys to the tensors that they stand for."""
+        model, producers = self._model, Scope(operations).producers
+        added = []
+        for key, info in model.inputs.items():
+            self._declare(key, info)
+            tensor = tensor_name(info.name)
+            if op := producers.get(tensor):
+                op.outputs = ["" if name == tensor else name for name in op.outputs]
+                if key != tensor:
+                    added.append(identity(tensor, key, tensor))
+        for key, info in model.outputs.items():
+            if not info.name:
+                self._problems[key] = _NOT_DENSE
+                continue
+            with suppress(UnsupportedError):
+                self._types[key] = _stated_type(info)
+            if key != tensor_name(info.name):
+                added.append(identity(key, tensor_name(info.name), key))
+        return operations + added
+
+    def _declare(self, key: str, info: Any) -> None:
         try:
-            node.attributes = {
-                entry.key: read_attribute(entry.value, file)
-                for entry in proto.attr
-                if not entry.key.startswith("_") and entry.key not in IMPLIED
-            }
+            if not info.name:
+                raise UnsupportedError(_NOT_DENSE)
+            self._types[key] = _stated_type(info)
         except UnsupportedError as error:
-            node.problem = error.cause
-        if node.op_type == "Placeholder" and not node.problem:
-            inputs.append(f"{node.name}:0")
-            types[inputs[-1]] = TensorType(node.attributes["dtype"], node.attributes.get("shape"))
+            self._problems[key] = error.cause
+
+    def _declare_placeholder(self, op: Operation) -> None:
+        if op.problem:
+            self._problems[op.outputs[0]] = op.problem
+        elif not isinstance(dtype := op.attributes.get("dtype"), DType):
+            raise ModelError("it states no element type").at(node=op.label)
         else:
-            nodes.append(node)
-    for node in nodes:
-        node.outputs = [f"{node.name}:{index}" for index in range(counts[node.name] or 1)]
-    outputs = [n.outputs[0] for n in nodes if not counts[n.name] and n.op_type != "NoOp"]
-    return SourceGraph(inputs, outputs, nodes, types=types, format="TensorFlow GraphDef")
+            self._types[op.outputs[0]] = TensorType(dtype, op.attributes.get("shape"))
+
+    def _complete_types(self, inputs: list[str], readers: Readers) -> None:
+        old = self._model.meta.graph_def.versions.producer <= _LAST_WITHOUT_SCALARS
+        for name in filter(self._types.__contains__, inputs):
+            stated = self._types[name]
+            if stated.shape is None or (old and stated.shape == ()):
+                ranked = readers.ranked(name, stated.dtype)
+                if name in self._fed and self._fed[name].shape is not None:
+                    self._types[name] = TensorType(stated.dtype, None)
+                elif ranked.shape:
+                    self._types[name] = ranked
+        for name in self._fed.keys() - self._types.keys():
+            if dtype := readers.dtype(name):
+                self._types[name] = TensorType(dtype, None)
+
+    def _warn_of_state(self, scope: Scope, outputs: list[str]) -> None:
+        changed = changed_variables(scope, scope.closure(outputs, control=True))
+        if not changed:
+            return
+        read = {op.outputs[0] for op in scope.closure(outputs) if op.op_type in VARIABLES}
+        assignments = (
+            op for op in scope.operations if op.op_type in ("Assign", "AssignVariableOp")
+        )
+        newest = {scope.origin(op.inputs[0]): scope.origin(op.inputs[1]) for op in assignments}
+        for name in changed:
+            if name in read and name not in self._fed:
+                warning = (
+                    f"the model changes the variable '{name}' as it runs, but the converted model "
+                    "starts from its saved value on every run"
+                )
+                if name in newest:
+                    warning += (
+                        f"; to carry it, name it with --input and '{newest[name]}' with --output"
+                    )
+                self._context.warn(warning)
+
+
+def _stated_type(info: Any) -> TensorType:
+    shape = read_shape(info.tensor_shape) if info.HasField("tensor_shape") else None
+    return TensorType(dtype_of(info.dtype), shape)

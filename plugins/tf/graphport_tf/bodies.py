@@ -1,0 +1,77 @@
+"""Branches and loops in one form, whichever way the file spells them.
+
+`If` has a `then_branch` and an `else_branch`, and `Case` has `branch_0` and so on; none takes
+inputs. `While` has a `cond` and a `body`, whose inputs are the values that change. All else that
+they need, they read from the graph around them.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from graphport_tf.operations import PASSING, Operation, Scope, identity
+from graphport_tf.state import changed_variables
+
+JOINS = ("TensorArrayConcatV3", "TensorListConcat", "TensorListConcatV2")
+
+
+def make_choice(
+    op: Operation, branches: Sequence[tuple[Scope, Sequence[str], Sequence[Operation]]]
+) -> Operation:
+    """Give an If or a Case its branches: for each a scope, its results, and all that it runs."""
+    names = [f"branch_{index}" for index in range(len(branches))]
+    if op.op_type.endswith("If"):
+        names = ["then_branch", "else_branch"]
+    op.changes = [name for scope, _, run in branches for name in changed_variables(scope, run)]
+    op.attributes = {
+        name: scope.graph(f"{op.name}/{name}", [], results)
+        for name, (scope, results, _) in zip(names, branches, strict=True)
+    }
+    return op
+
+
+def make_loop(
+    op: Operation,
+    inner: list[Operation],
+    current: Sequence[str],
+    condition: str,
+    following: Sequence[str],
+) -> list[Operation]:
+    """Give a While its bodies. `inner` computes the condition and the following values.
+
+    Values that never change, such as weights, are taken out of the loop.
+    """
+    origin = Scope(inner).origin
+    changing: list[tuple[str, str, str, str]] = []
+    outside: list[Operation] = []
+    for first, now, then, last in zip(op.inputs, current, following, op.outputs, strict=True):
+        if origin(then) == now:
+            inner.append(identity(now, first, now))
+            outside.append(identity(last, first, last, [op.name]))
+        else:
+            changing.append((first, now, then, last))
+    op.inputs, current, following, op.outputs = ([row[i] for row in changing] for i in range(4))
+    scope = Scope(inner)
+    op.changes = changed_variables(scope, inner, again=True)
+    op.attributes = {
+        "cond": scope.graph(f"{op.name}/cond", current, [condition]),
+        "body": scope.graph(f"{op.name}/body", current, following),
+    }
+    return [op, *outside]
+
+
+def mark_joined_lists(operations: Sequence[Operation]) -> None:
+    """Tell each loop which of its lists are only ever concatenated. Their items may differ in length."""
+    loops = [op for op in operations if "cond" in op.attributes]
+    if not loops:
+        return
+    origin = Scope(operations).origin
+    readers: dict[str, set[str]] = defaultdict(set)
+    for op in operations:
+        if op.op_type not in PASSING:
+            for name in op.reads:
+                readers[origin(name)].add(op.op_type)
+    for op in loops:
+        joined = [
+            i for i, name in enumerate(op.outputs) if readers[name] and readers[name] <= {*JOINS}
+        ]
+        op.attributes = {**op.attributes, "joined": joined}

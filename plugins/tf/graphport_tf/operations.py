@@ -1,0 +1,100 @@
+"""Source nodes that still know their control edges, and ways to walk them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from graphport import ModelError, SourceGraph, SourceNode
+
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+PASSING = frozenset({"Identity", "IdentityN", "Snapshot", "StopGradient", *CALLS})
+"""Once calls are inlined, each node of these types passes one value on."""
+
+
+@dataclass(eq=False, slots=True)
+class Operation(SourceNode):
+    after: Sequence[str] = ()
+    """The names of the nodes that must run first."""
+    changes: Sequence[str] = ()
+    """The variables that it, or a body of it, assigns to."""
+    proto: Any = None
+
+
+def split_name(tensor: str) -> tuple[str, int]:
+    """The node and the output that `node` or `node:1` refers to."""
+    node, colon, index = tensor.rpartition(":")
+    if colon and index.isdecimal() and len(index) < 6:
+        return node, int(index)
+    return tensor, 0
+
+
+def tensor_name(tensor: str) -> str:
+    return "{}:{}".format(*split_name(tensor))
+
+
+def identity(name: str, source: str, output: str, after: Sequence[str] = ()) -> Operation:
+    return Operation(name, "Identity", [source], [output], after=after)
+
+
+class Origins:
+    """Looks through the nodes that only pass a value on."""
+
+    def __init__(self, nodes: Iterable[SourceNode]) -> None:
+        self.producers = {name: node for node in nodes for name in node.outputs}
+        self._found: dict[str, str] = {}
+
+    def __call__(self, tensor: str) -> str:
+        passed: dict[str, None] = {}
+        while tensor not in self._found and tensor not in passed:
+            passed[tensor] = None
+            node = self.producers.get(tensor)
+            if node and node.op_type in PASSING and len(node.inputs) == 1:
+                tensor = node.inputs[0]
+        origin = self._found.get(tensor, tensor)
+        self._found.update(dict.fromkeys(passed, origin))
+        return origin
+
+    def maker(self, tensor: str, *op_types: str) -> SourceNode | None:
+        """The node that computes a tensor, if it is of one of these types."""
+        node = self.producers.get(self(tensor))
+        return node if node and node.op_type in op_types else None
+
+
+class Scope:
+    """The operations of one graph or body. Names that none of them defines belong outside it."""
+
+    def __init__(self, operations: Sequence[Operation]) -> None:
+        self.operations = operations
+        self.producers = {name: op for op in operations for name in op.outputs}
+        self.origin = Origins(operations)
+        self._named = {op.name: op for op in operations}
+
+    def makers(self, tensors: Iterable[str]) -> list[Operation]:
+        return [self.producers[name] for name in tensors if name in self.producers]
+
+    def needs(self, op: Operation) -> list[Operation]:
+        """What must run before an operation, for its data or by a control edge."""
+        return self.makers(op.reads) + [self._named[n] for n in op.after if n in self._named]
+
+    def closure(self, tensors: Iterable[str], *, control: bool = False) -> list[Operation]:
+        """The operations that compute the tensors or, with `control`, all that run for them."""
+        found: dict[Operation, None] = {}
+        pending = self.makers(tensors)
+        while pending:
+            if (op := pending.pop()) not in found:
+                found[op] = None
+                pending += self.needs(op) if control else self.makers(op.reads)
+        return list(reversed(found))
+
+    def graph(self, name: str, inputs: Sequence[str], outputs: Sequence[str]) -> SourceGraph:
+        return SourceGraph(inputs, outputs, self.closure(outputs), name=name)
+
+
+def in_order(needs: dict[Operation, list[Operation]]) -> list[Operation]:
+    """Each operation after those that it needs."""
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as cycle:
+        names = " -> ".join(op.name for op in cycle.args[1][:20])
+        raise ModelError(f"the graph has a cycle: {names}") from None

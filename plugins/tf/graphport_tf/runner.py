@@ -1,0 +1,224 @@
+"""Running a model on TensorFlow.
+
+TensorFlow parses the file and restores the variables itself, so that little here is shared with
+the translation that is being checked.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphport import Array, Context, DType, Error, Interface, Session, Symbol, TensorType
+from graphport_tf.containers import Model, open_model
+from graphport_tf.flattening import Flattener
+from graphport_tf.keras_files import exported
+from graphport_tf.keras_tracing import KerasModel, import_tensorflow
+from graphport_tf.operations import Scope, split_name, tensor_name
+from graphport_tf.reader import read_model
+from graphport_tf.recognition import is_keras
+from graphport_tf.side_effects import called_functions, require_harmless
+
+
+def open_session(path: Path, wanted: Interface | None, context: Context) -> Session:
+    if not is_keras(path):
+        return GraphSession(open_model(path, context), wanted, context)
+    whole = KerasSession(path, wanted)
+    if whole.is_uncut:
+        return whole
+    with ExitStack() as stack:
+        session = GraphSession(stack.enter_context(exported(path, context)), wanted, context)
+        session.files = stack.pop_all()
+    return session
+
+
+class KerasSession:
+    def __init__(self, path: Path, wanted: Interface | None) -> None:
+        self._model = model = KerasModel(path)
+        self._types = {
+            name: TensorType(
+                DType.of(x.dtype), tuple(Symbol() if n is None else n for n in x.shape)
+            )
+            for name, x in zip(model.input_names, model.inputs, strict=True)
+        }
+        self.interface = wanted or Interface(self._types, model.output_names)
+        same_inputs = self.interface.inputs.keys() == self._types.keys()
+        self.is_uncut = same_inputs and {*self.interface.outputs} <= {*model.output_names}
+
+    def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        inputs = (feeds[name].astype(type.dtype.numpy) for name, type in self._types.items())
+        results = self._model(*map(import_tensorflow().constant, inputs))
+        by_name = dict(zip(self._model.output_names, results, strict=True))
+        return [np.asarray(by_name[name]) for name in self.interface.outputs]
+
+
+class GraphSession:
+    """Every run starts from the saved variables, as the converted model does."""
+
+    files: ExitStack | None = None
+    """Keeps temporary files for as long as they are needed."""
+
+    def __init__(self, model: Model, wanted: Interface | None, context: Context) -> None:
+        self._tf = tf = import_tensorflow()
+        self.interface = wanted or _own_interface(model, context)
+        signature = {key: info.name for key, info in (model.inputs | model.outputs).items()}
+        self._tensors = {
+            name: tensor_name(signature.get(name, name))
+            for name in (*self.interface.inputs, *self.interface.outputs)
+        }
+        graph = _parse(tf, model)
+        self._restoring = _restoring(model)
+        self._assigning: list[str] = []
+        if self._restoring:
+            restore, file_name = self._restoring[0], split_name(*self._restoring[1])[0]
+            require_harmless(_needed(graph, [restore], file_name), graph.library, ["RestoreV2"])
+        roots = self._restoring[:1] if self._restoring else ()
+        top_level = {node.name for node in graph.node}
+        if any(split_name(tensor)[0] not in top_level for tensor in self._tensors.values()):
+            graph = _inlined(tf, graph, [*signature.values(), *roots], self._tensors.values())
+        self._cut(graph)
+        computing = _needed(graph, [*self._tensors.values(), *self._assigning])
+        require_harmless(computing, graph.library)
+        kept = list({node.name: node for node in computing + _needed(graph, roots)}.values())
+        pruned = tf.compat.v1.GraphDef(node=kept, versions=graph.versions)
+        pruned.library.function.extend(called_functions(kept, graph.library))
+        with tf.Graph().as_default():
+            tf.import_graph_def(pruned, name="")
+            self._session = tf.compat.v1.Session(config=_configuration(tf))
+
+    def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        fed = {self._fed[name]: feeds[name] for name in self.interface.inputs}
+        try:
+            if self._restoring:
+                self._session.run(*self._restoring)
+            self._session.run(self._assigning, fed)
+            results = self._session.run([self._tensors[n] for n in self.interface.outputs], fed)
+        except self._tf.errors.OpError as error:
+            cause = f"TensorFlow cannot run it: {error.message.strip().splitlines()[-1]:.300}"
+            raise Error(cause, "Give inputs that suit the model with --inputs.") from None
+        return [np.asarray(result) for result in results]
+
+    def _cut(self, graph: Any) -> None:
+        """Give every input a placeholder of open shape, and have its readers read that."""
+        nodes = {node.name: node for node in graph.node}
+        self._fed: dict[str, str] = {}
+        replaced: dict[str, str] = {}
+        for index, (name, type) in enumerate(self.interface.inputs.items()):
+            tensor, dtype = (
+                self._tensors[name],
+                self._tf.as_dtype(type.dtype.numpy).as_datatype_enum,
+            )
+            own = nodes[split_name(tensor)[0]]
+            placeholder = graph.node.add(name=f"graphport/fed_{index}", op="Placeholder")
+            placeholder.attr["dtype"].type = (
+                own.attr["dtype"].type if "dtype" in own.attr else dtype
+            )
+            self._fed[name] = f"{placeholder.name}:0"
+            if own.op == "VarHandleOp":
+                assign = graph.node.add(name=f"{placeholder.name}/assign", op="AssignVariableOp")
+                assign.input[:] = [own.name, placeholder.name]
+                assign.attr["dtype"].CopyFrom(own.attr["dtype"])
+                self._assigning.append(assign.name)
+            else:
+                replaced[tensor] = self._fed[name]
+                replaced[f"^{own.name}:0"] = f"^{placeholder.name}"
+        self._tensors = {name: replaced.get(t, t) for name, t in self._tensors.items()}
+        for node in graph.node:
+            node.input[:] = [replaced.get(tensor_name(name), name) for name in node.input]
+        inner = (node for function in graph.library.function for node in function.node_def)
+        for node in (*graph.node, *inner):
+            node.device = ""
+            for stale in {"_output_shapes", "_class"} & {*node.attr}:
+                del node.attr[stale]
+
+
+def _own_interface(model: Model, context: Context) -> Interface:
+    source = read_model(model, context.scratch(inputs=(), outputs=()))
+    for name in source.inputs:
+        if name not in source.types:
+            cause = f"the input '{name}' cannot be fed: {source.problems[name]}"
+            raise Error(cause, "Compare it with a converted model that is cut after that input.")
+    return Interface({name: source.types[name] for name in source.inputs}, source.outputs)
+
+
+def _parse(tf: Any, model: Model) -> Any:
+    from google.protobuf import text_format
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    whole = (
+        SavedModel() if model.message == "SavedModel" else getattr(tf.compat.v1, model.message)()
+    )
+    if model.is_text:
+        text_format.Parse(model.file.read().decode("utf-8-sig"), whole, allow_unknown_field=True)
+    else:
+        whole.ParseFromString(model.file.read())
+    meta = whole.meta_graphs[model.position] if model.message == "SavedModel" else whole
+    return whole if model.message == "GraphDef" else meta.graph_def
+
+
+def _restoring(model: Model) -> tuple[str, dict[str, str]] | None:
+    """The graph's own restore step and its feed, if it has variables."""
+    saver, graph = model.meta.saver_def, model.meta.graph_def
+    if not any(node.op in ("Variable", "VariableV2", "VarHandleOp") for node in graph.node):
+        return None
+    if not saver.restore_op_name or model.checkpoint is None:
+        cause = "TensorFlow cannot restore the variables of a graph that has no saver"
+        raise Error(cause, "Use the SavedModel or the .meta file, or freeze the graph.")
+    file_name = tensor_name(saver.filename_tensor_name)
+    scope = Scope(Flattener(graph, model.file).operations([saver.restore_op_name]))
+    restores = [op for op in scope.operations if op.op_type == "RestoreV2"]
+    nested = (n for op in scope.operations for body in op.bodies for n in body.walk())
+    if any(nested) or any(scope.origin(op.inputs[0]) != scope.origin(file_name) for op in restores):
+        cause = "restoring its variables could read other files, so the model is not run"
+        raise Error(cause, "Export the model again.")
+    return saver.restore_op_name, {file_name: str(model.checkpoint.absolute())}
+
+
+def _needed(graph: Any, roots: Sequence[str], fed: str = "") -> list[Any]:
+    """The nodes that run for the roots, if the node `fed` is given its value."""
+    nodes = {node.name: node for node in graph.node}
+    found: dict[str, Any] = {}
+    pending = list(roots)
+    while pending:
+        name = split_name(pending.pop().lstrip("^"))[0]
+        if name not in nodes:
+            raise Error(f"TensorFlow has no tensor called '{name}'", "Choose another tensor.")
+        if name not in found:
+            found[name] = nodes[name]
+            pending += nodes[name].input if name != fed else ()
+    return list(found.values())
+
+
+def _inlined(tf: Any, graph: Any, kept: Sequence[str], tensors: Any) -> Any:
+    """Have TensorFlow inline calls, so that the tensors inside them have names."""
+    from tensorflow.python.grappler import tf_optimizer
+
+    configuration = _configuration(tf)
+    options = configuration.graph_options.rewrite_options
+    options.optimizers.append("function")
+    options.function_optimization = options.AGGRESSIVE
+    options.disable_meta_optimizer, options.min_graph_nodes = False, -1
+    configuration.experimental.disable_functional_ops_lowering = True
+    meta = tf.compat.v1.MetaGraphDef(graph_def=graph)
+    calls = {tensor.partition("/")[0] for tensor in tensors}
+    # A node that is asked for is not inlined, so calls are asked for through an Identity.
+    for node in graph.node:
+        if node.op.endswith("PartitionedCall") and node.name in calls:
+            for index, dtype in enumerate(node.attr["Tout"].list.type):
+                name = f"graphport/{node.name}/{index}"
+                reader = meta.graph_def.node.add(name=name, op="Identity")
+                reader.input.append(f"{node.name}:{index}")
+                reader.attr["T"].type = dtype
+    readers = [node.name for node in meta.graph_def.node[len(graph.node) :]]
+    others = [name for name in kept if split_name(name)[0] not in calls]
+    meta.collection_def["train_op"].node_list.value.extend(readers + others)
+    return tf_optimizer.OptimizeGraph(configuration, meta)
+
+
+def _configuration(tf: Any) -> Any:
+    configuration = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    # The graph as it is written is the reference, not what the optimizer makes of it.
+    configuration.graph_options.rewrite_options.disable_meta_optimizer = True
+    return configuration
