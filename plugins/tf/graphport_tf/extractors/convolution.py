@@ -1,0 +1,159 @@
+"""Convolutions. TensorFlow's filters are [*kernel, in, out]."""
+
+from typing import Any, Literal
+
+import graphport_ops as ops
+from graphport import (
+    Builder,
+    Extraction,
+    ModelError,
+    OutPort,
+    ShapeError,
+    UnsupportedError,
+    extractor,
+)
+from graphport_ops import build
+from graphport_tf.extractors.common import Ints, element, length_of
+from graphport_tf.extractors.layout import Format, Layout, Padding
+from graphport_tf.extractors.terms import Term
+
+
+def _sizes(filters: OutPort, layout: Layout) -> list[int]:
+    if filters.rank != layout.rank:
+        raise ShapeError(f"it needs a filter of rank {layout.rank}, not {filters.type}")
+    sizes = [size for size in filters.dims if isinstance(size, int)]
+    if len(sizes) != layout.rank:
+        raise UnsupportedError("the size of its filter is not fixed")
+    return sizes
+
+
+def _weights(b: Builder, filters: OutPort) -> OutPort:
+    """The filter as [out, in, *kernel]."""
+    *kernel, inner, outer = range(filters.rank)
+    return b.add(ops.Transpose(order=(outer, inner, *kernel)), filters)
+
+
+def _as_grouped(b: Builder, filters: OutPort, layout: Layout) -> tuple[OutPort, int]:
+    """A depthwise filter as that of a convolution with a group for each channel."""
+    *kernel, channels, multiplier = _sizes(filters, layout)
+    return b.add(ops.Reshape(), filters, [*kernel, 1, channels * multiplier]), channels
+
+
+def _groups(channels: object, per_group: int) -> int:
+    return max(channels // per_group, 1) if isinstance(channels, int) and per_group else 1
+
+
+def _convolve(
+    b: Builder, x: OutPort, filters: OutPort, layout: Layout, groups: int | None, *window: Any
+) -> OutPort:
+    """`window` is what `Layout.geometry` takes after the kernel."""
+    *kernel, per_group, _ = _sizes(filters, layout)
+    x = layout.enter(b, x)
+    groups = groups or _groups(x.shape and x.dims[1], per_group)
+    op = ops.Convolution(groups=groups, **layout.geometry(kernel, *window))
+    return layout.leave(b, b.add(op, x, _weights(b, filters)))
+
+
+@extractor("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+def convolution(
+    b: Builder,
+    x: OutPort,
+    filters: OutPort,
+    *,
+    node: Extraction,
+    strides: Ints,
+    padding: Padding,
+    explicit_paddings: Ints = (),
+    data_format: Format | None = None,
+    dilations: Ints = (),
+    use_cudnn_on_gpu: bool = True,
+) -> OutPort:
+    kind, groups = node.source.op_type, None
+    layout = Layout.of(data_format or ("NDHWC" if kind == "Conv3D" else "NHWC"))
+    if kind == "DepthwiseConv2dNative":
+        filters, groups = _as_grouped(b, filters, layout)
+    return _convolve(b, x, filters, layout, groups, strides, padding, dilations, explicit_paddings)
+
+
+@extractor("Conv")
+def conv(
+    b: Builder,
+    x: OutPort,
+    filters: OutPort,
+    *,
+    strides: Ints,
+    padding: Padding,
+    explicit_paddings: Ints = (),
+    data_format: Literal["CHANNELS_LAST", "CHANNELS_FIRST"] = "CHANNELS_LAST",
+    dilations: Ints = (),
+    batch_dims: Literal[1] = 1,
+    groups: int = 1,
+) -> OutPort:
+    layout = Layout(filters.rank, data_format == "CHANNELS_LAST")
+    window = (strides, padding, dilations, explicit_paddings)
+    return _convolve(b, x, filters, layout, groups if groups > 1 else None, *window)
+
+
+@extractor("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")
+def transposed(
+    b: Builder,
+    sizes: OutPort,
+    filters: OutPort,
+    x: OutPort,
+    *,
+    node: Extraction,
+    strides: Ints,
+    padding: Padding,
+    explicit_paddings: Ints = (),
+    data_format: Format | None = None,
+    dilations: Ints = (),
+    use_cudnn_on_gpu: bool = True,
+) -> OutPort:
+    """`sizes` is the output's shape, or only its spatial part."""
+    kind, count = node.source.op_type, length_of(sizes, "output sizes")
+    layout = Layout.of(data_format or ("NDHWC" if kind.startswith("Conv3D") else "NHWC"))
+    if count not in (layout.rank, layout.rank - 2):
+        raise ModelError(f"it has {count} output sizes for rank {layout.rank}")
+    whole = count == layout.rank
+    *kernel, per_group, _ = _sizes(filters, layout)
+    if kind.startswith("Depthwise"):
+        filters, groups = _as_grouped(b, filters, layout)
+    else:
+        listed = ops.checks.current_dims(sizes) if whole else None
+        groups = _groups(listed and listed[-1 if layout.channels_last else 1], per_group)
+    geometry = layout.geometry(kernel, strides, padding, dilations, explicit_paddings)
+    geometry.pop("auto_pad", None)
+    op = ops.ConvolutionTranspose(groups=groups, **geometry)
+    wanted = [element(b, sizes, i) for i in (layout.spatial_axes if whole else range(count))]
+    y = _spread(b, op, layout.enter(b, x), _weights(b, filters), wanted, padding == "SAME")
+    return layout.leave(b, y)
+
+
+def _spread(
+    b: Builder,
+    op: ops.ConvolutionTranspose,
+    x: OutPort,
+    weights: OutPort,
+    wanted: list[OutPort],
+    centered: bool,
+) -> OutPort:
+    """A transposed convolution of the wanted sizes, cropped evenly or by its leading pads."""
+    windows = op.windows(ops.kernel_of(weights))
+    surplus = [
+        (Term(b, x).size(axis) - 1) * window.stride + window.extent - size
+        for axis, (window, size) in enumerate(zip(windows, wanted, strict=True), 2)
+    ]
+    starts = [
+        extra.at_least(0) / 2 if centered else Term(b, b.constant(window.begin))
+        for extra, window in zip(surplus, windows, strict=True)
+    ]
+    begin = build.vector(b, *(start.port for start in starts))
+    before, total = begin.ints(), build.vector(b, *(extra.port for extra in surplus)).ints()
+    if before is not None and total is not None:
+        after = [extra - start for extra, start in zip(total, before, strict=True)]
+        ends, grown = [max(n, 0) for n in after], [max(-n, 0) for n in after]
+        return b.add(op.replace(pads_begin=before, pads_end=ends, output_padding=grown), x, weights)
+    longest = [window.stride - 1 for window in windows]
+    y = b.add(op.replace(pads_begin=(), pads_end=(), output_padding=longest), x, weights)
+    end = b.add(ops.Add(), begin, build.vector(b, *wanted))
+    return b.add(ops.Slice(), y, begin, end, [1] * len(wanted), list(range(2, y.rank)))

@@ -1,0 +1,96 @@
+"""Operators that join, pad and rearrange tensors."""
+
+from typing import Literal
+
+import graphport_ops as ops
+from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
+from graphport_ops import build
+from graphport_ops.batching import BatchToSpace, SpaceToBatch
+from graphport_tf.extractors.common import columns, element, fixed_int, fixed_ints, positions, stack
+from graphport_tf.extractors.layout import Layout
+from graphport_tf.extractors.terms import Term
+
+
+@extractor("Concat")
+def concat(b: Builder, axis: OutPort, *parts: OutPort) -> OutPort:
+    return b.add(ops.Concat(axis=fixed_int(axis, "axis")), *parts)
+
+
+@extractor("ConcatV2")
+def concat_v2(b: Builder, first: OutPort, *others: OutPort) -> OutPort:
+    if not others:
+        raise ModelError("the required input 'axis' is missing")
+    return concat(b, others[-1], first, *others[:-1])
+
+
+@extractor("Pack")
+def pack(b: Builder, first: OutPort, *others: OutPort, axis: int = 0) -> OutPort:
+    return stack(b, [first, *others], axis)
+
+
+@extractor("Pad", "PadV2")
+def pad(b: Builder, x: OutPort, paddings: OutPort, value: OutPort | None = None) -> OutPort:
+    return b.add(ops.Pad(), x, *columns(b, paddings), *([value] if value else []))
+
+
+@extractor("MirrorPad")
+def mirror_pad(
+    b: Builder, x: OutPort, paddings: OutPort, *, mode: Literal["REFLECT", "SYMMETRIC"]
+) -> OutPort:
+    op = ops.Pad(mode="reflect" if mode == "REFLECT" else "symmetric")
+    return b.add(op, x, *columns(b, paddings))
+
+
+@extractor("Roll")
+def roll(b: Builder, x: OutPort, shifts: OutPort, axes: OutPort) -> OutPort:
+    for index, axis in enumerate(fixed_ints(axes, "axes")):
+        size = Term(b, x).size(axis)
+        cut = (size - Term(b, element(b, shifts, index)) % size.at_least(1)).port
+        tail, head = build.slice_axis(b, x, axis, cut), build.slice_axis(b, x, axis, 0, cut)
+        x = b.add(ops.Concat(axis=axis), tail, head)
+    return x
+
+
+@extractor("ReverseSequence")
+def reverse_sequence(
+    b: Builder, x: OutPort, lengths: OutPort, *, seq_dim: int, batch_dim: int = 0
+) -> OutPort:
+    time = Term(b, build.along_axis(b, positions(b, x, seq_dim), seq_dim, x.rank))
+    length = Term(b, build.along_axis(b, lengths, batch_dim, x.rank)).to(DType.i64)
+    source = (time < length).select(length - 1 - time, time)
+    indices = source.apply(ops.Broadcast(), build.shape(b, x))
+    return b.add(ops.GatherElements(axis=seq_dim), x, indices.port)
+
+
+@extractor("DepthToSpace", "SpaceToDepth")
+def depth_and_space(
+    b: Builder,
+    x: OutPort,
+    *,
+    node: Extraction,
+    block_size: int,
+    data_format: Literal["NHWC", "NCHW"] = "NHWC",
+) -> OutPort:
+    kind = ops.DepthToSpace if node.source.op_type == "DepthToSpace" else ops.SpaceToDepth
+    layout = Layout.of(data_format)
+    return layout.leave(b, b.add(kind(block_size=block_size), layout.enter(b, x)))
+
+
+@extractor("SpaceToBatchND")
+def space_to_batch_nd(b: Builder, x: OutPort, block: OutPort, paddings: OutPort) -> OutPort:
+    return b.add(SpaceToBatch(block=fixed_ints(block, "block shape")), x, *columns(b, paddings))
+
+
+@extractor("BatchToSpaceND")
+def batch_to_space_nd(b: Builder, x: OutPort, block: OutPort, crops: OutPort) -> OutPort:
+    return b.add(BatchToSpace(block=fixed_ints(block, "block shape")), x, *columns(b, crops))
+
+
+@extractor("SpaceToBatch")
+def space_to_batch(b: Builder, x: OutPort, paddings: OutPort, *, block_size: int) -> OutPort:
+    return b.add(SpaceToBatch(block=(block_size, block_size)), x, *columns(b, paddings))
+
+
+@extractor("BatchToSpace")
+def batch_to_space(b: Builder, x: OutPort, crops: OutPort, *, block_size: int) -> OutPort:
+    return b.add(BatchToSpace(block=(block_size, block_size)), x, *columns(b, crops))

@@ -1,0 +1,155 @@
+"""Operators that cut tensors."""
+
+import graphport_ops as ops
+from graphport import Builder, ModelError, OutPort, ShapeError, extractor
+from graphport_ops import build
+from graphport_tf.extractors.common import element, fixed_int, fixed_ints, index_vector, length_of
+from graphport_tf.extractors.terms import Term
+
+Bound = OutPort | int
+
+MAX_PARTS = 1 << 16
+
+
+def _entries(b: Builder, vector: OutPort) -> list[Bound]:
+    known = vector.ints()
+    if known is not None:
+        return list(known)
+    return [element(b, vector, index) for index in range(length_of(vector, "bounds"))]
+
+
+def _vector(b: Builder, entries: list[Bound]) -> OutPort:
+    known = [entry for entry in entries if isinstance(entry, int)]
+    return b.constant(known) if len(known) == len(entries) else build.vector(b, *entries)
+
+
+def _by_direction(b: Builder, step: Bound, forwards: int, backwards: int) -> Bound:
+    if isinstance(step, int):
+        return forwards if step > 0 else backwards
+    return (Term(b, step) > 0).select(forwards, backwards).port
+
+
+@extractor("StridedSlice")
+def strided_slice(
+    b: Builder,
+    x: OutPort,
+    begin: OutPort,
+    end: OutPort,
+    strides: OutPort,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> OutPort:
+    starts, stops, steps = (_entries(b, vector) for vector in (begin, end, strides))
+    if not len(starts) == len(stops) == len(steps):
+        raise ModelError("its begin, end and strides differ in length")
+    places = range(len(steps))
+    ellipses = [i for i in places if ellipsis_mask >> i & 1]
+    if len(ellipses) > 1:
+        raise ModelError("it has more than one ellipsis")
+    ellipsis = ellipses[0] if ellipses else len(places)
+    new = [i for i in places if i != ellipsis and new_axis_mask >> i & 1]
+    reading = [i for i in places if i != ellipsis and i not in new]
+    shrunk = [i for i in reading if shrink_axis_mask >> i & 1]
+    if x.shape is not None and len(reading) > x.rank:
+        raise ShapeError(f"it indexes {len(reading)} axes of {x.type}")
+
+    def axis_of(place: int, among: list[int], rank: int | None) -> int:
+        """Entries after the ellipsis count from the end."""
+        axis = among.index(place)
+        return axis if place < ellipsis else axis - len(among) + (rank or 0)
+
+    rank = None if x.shape is None else x.rank
+    rows: list[tuple[Bound, ...]] = []
+    for i in reading:
+        from_first, to_last = begin_mask >> i & 1, end_mask >> i & 1
+        if i not in shrunk and not (from_first and to_last and steps[i] == 1):
+            start = _by_direction(b, steps[i], 0, -1) if from_first else starts[i]
+            stop = _by_direction(b, steps[i], build.END, -build.END) if to_last else stops[i]
+            rows.append((start, stop, steps[i], axis_of(i, reading, rank)))
+    if rows:
+        x = b.add(ops.Slice(), x, *(_vector(b, list(c)) for c in zip(*rows, strict=True)))
+    for i in shrunk:
+        x = b.add(ops.Gather(axis=axis_of(i, reading, rank)), x, starts[i])
+        reading.remove(i)
+        rank = rank and rank - 1
+    kept = sorted(reading + new)
+    return build.unsqueeze(b, x, [axis_of(i, kept, None) for i in new])
+
+
+@extractor("Slice")
+def slice_(b: Builder, x: OutPort, begin: OutPort, size: OutPort) -> OutPort:
+    starts, counts = _entries(b, begin), _entries(b, size)
+    rows: list[tuple[Bound, ...]] = []
+    for axis, (start, count) in enumerate(zip(starts, counts, strict=True)):
+        if start != 0 or count != -1:
+            rows.append((start, _stop(b, start, count), 1, axis))
+    if not rows:
+        return x
+    return b.add(ops.Slice(), x, *(_vector(b, list(c)) for c in zip(*rows, strict=True)))
+
+
+def _stop(b: Builder, start: Bound, count: Bound) -> Bound:
+    """A count of -1 means the rest of the axis."""
+    if isinstance(count, OutPort):
+        # OpenVINO computes with 32 bits, which this bound fits.
+        return (Term(b, count) < 0).select(ops.TO_THE_END, Term(b, count) + start).port
+    if count == -1:
+        return build.END
+    return start + count if isinstance(start, int) else b.add(ops.Add(), start, count)
+
+
+def _check_parts(count: int) -> None:
+    if not 0 < count <= MAX_PARTS:
+        raise ModelError(f"it has {count} outputs, but may have from 1 to {MAX_PARTS}")
+
+
+@extractor("Split")
+def split(b: Builder, axis: OutPort, x: OutPort, *, num_split: int) -> list[OutPort]:
+    _check_parts(num_split)
+    along = fixed_int(axis, "axis")
+    part = b.add(ops.Divide(), build.size(b, x, along), num_split)
+    sizes = b.add(ops.Broadcast(), part, [num_split])
+    return b.add_node(ops.Split(axis=along), x, sizes).out_ports
+
+
+@extractor("SplitV")
+def split_v(
+    b: Builder, x: OutPort, sizes: OutPort, axis: OutPort, *, num_split: int
+) -> list[OutPort]:
+    along = fixed_int(axis, "axis")
+    counts = Term(b, index_vector(b, sizes))
+    if sizes.type.size is None:
+        counts = counts.apply(ops.Reshape(), [num_split])
+    known = sizes.ints()
+    if known is None or -1 in known:
+        rest = Term(b, x).size(along) - counts.at_least(0).sum(0)
+        counts = (counts < 0).select(rest, counts)
+    return b.add_node(ops.Split(axis=along), x, counts.port).out_ports
+
+
+@extractor("Unpack")
+def unpack(b: Builder, x: OutPort, *, num: int, axis: int = 0) -> list[OutPort]:
+    _check_parts(num)
+    parts = b.add_node(ops.Split(axis=axis), x, [1] * num).out_ports
+    axes = b.constant([axis])
+    return [b.add(ops.Squeeze(), part, axes) for part in parts]
+
+
+def _flip(b: Builder, x: OutPort, axes: list[int]) -> OutPort:
+    back = [-1] * len(axes)
+    return b.add(ops.Slice(), x, back, [-build.END] * len(axes), back, axes) if axes else x
+
+
+@extractor("ReverseV2")
+def reverse_v2(b: Builder, x: OutPort, axes: OutPort) -> OutPort:
+    return _flip(b, x, fixed_ints(axes, "axes"))
+
+
+@extractor("Reverse")
+def reverse(b: Builder, x: OutPort, flags: OutPort) -> OutPort:
+    listed = fixed_ints(index_vector(b, flags), "axes")
+    return _flip(b, x, [axis for axis, flag in enumerate(listed) if flag])
