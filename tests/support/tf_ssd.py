@@ -4,7 +4,9 @@ import math
 import shutil
 
 import numpy as np
-import tensorflow as tf
+import pytest
+
+tf = pytest.importorskip("tensorflow")
 
 FOLDER = "graphs/tf/ssd_mobilenet_v1_coco"
 INPUT = "image_tensor:0"
@@ -35,7 +37,8 @@ def _seeded(rng, name, shape):
     if kind not in ("weights", "depthwise_weights"):
         return rng.normal(-4 if "ClassPredictor" in name else 0, 0.1, shape)
     fan_in = math.prod(shape[:2] if kind == "depthwise_weights" else shape[:3])
-    return rng.normal(0, math.sqrt(2 / fan_in), shape)
+    spread = 3 if "ClassPredictor" in name else 1  # Some scores must pass the threshold of 0.3.
+    return rng.normal(0, spread * math.sqrt(2 / fan_in), shape)
 
 
 def write_checkpoint(shared, folder, seed=0):
@@ -79,3 +82,16 @@ def seeded_images(count, height, width, seed=0):
     blocks = rng.integers(0, 224, (count, height // 20 + 1, width // 20 + 1, 3))
     images = blocks.repeat(20, 1).repeat(20, 2)[:, :height, :width]
     return (images + rng.integers(0, 32, images.shape)).astype(np.uint8)
+
+
+def assert_same_detections(got, expected):
+    """Compare each image's detections as a set, since rounding may swap close scores."""
+    assert list(got) == OUTPUTS
+    np.testing.assert_array_equal(got[OUTPUTS[3]], expected[OUTPUTS[3]])
+    ours, theirs = (
+        np.dstack([outputs[name] for name in OUTPUTS[:3]]) for outputs in (got, expected)
+    )
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    distances = np.abs(ours[:, :, None] - theirs[:, None]).max(-1)
+    assert distances.min(1).max() < 1e-4
+    assert distances.min(2).max() < 1e-4
