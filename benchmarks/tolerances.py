@@ -4,7 +4,8 @@
 
 For each model, prints the median and the worst error over N seeds of three trials each, in
 verify's own measure: between the source on onnxruntime and its IR on OpenVINO, and between
-onnxruntime with and without its optimiser. With --half, the model is first made all f16.
+onnxruntime with and without its optimiser. For a quantized model it adds the worst stage of
+each seed. With --half, the model is first made all f16.
 """
 
 import argparse
@@ -13,12 +14,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 
 import graphport
+import onnx
 from graphport_verify.analysis import inexactness
-from graphport_verify.comparison import measure, tolerance_for
+from graphport_verify.comparison import QUANTIZED, measure, tolerance_for
 from graphport_verify.inputs import InputMaker
 from graphport_verify.sessions import RemoteSession
 from graphport_verify.sizes import candidate_shapes, in_order_of_promise
@@ -67,6 +68,9 @@ def report(path, seeds, folder):
             expected = source.run(feeds)
             for name, got in (("OpenVINO", ir.run(feeds)), ("itself", plain.run(None, feeds))):
                 errors[name].append(max(d.error for d in map(measure, got, expected, tolerances)))
+    if tolerances[0] is QUANTIZED:
+        runs = (graphport.convert(path, converted, verify=True, seed=n) for n in range(seeds))
+        errors["stages"] = [max(s.worst.error for s in r.findings["verify"].stages) for r in runs]
     figures = [f"{k} {statistics.median(v):.1e} / {max(v):.1e}" for k, v in errors.items()]
     print(path.stem, tolerances[0].precision, *figures, sep="\t", flush=True)
 

@@ -20,9 +20,11 @@ def openvino_core():
 def run_ir(model, feeds):
     """`model` is a path, or a model that OpenVINO has read."""
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+    if isinstance(model, str | Path):
+        model = openvino_core().read_model(model)
     compiled = openvino_core().compile_model(model, "CPU", settings)
-    results = compiled({port.any_name: feeds[port.any_name] for port in compiled.inputs})
-    return {port.any_name: np.array(results[index]) for index, port in enumerate(compiled.outputs)}
+    results = compiled({port.any_name: feeds[port.any_name] for port in model.inputs})
+    return {port.any_name: np.array(results[index]) for index, port in enumerate(model.outputs)}
 
 
 def onnx_session(model):

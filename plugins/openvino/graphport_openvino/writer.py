@@ -4,10 +4,13 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+import graphport_ops as ops
 from graphport import (
     Context,
     Graph,
     OutPort,
+    Parameter,
+    Result,
     Symbol,
     TensorType,
     UniqueNames,
@@ -72,12 +75,23 @@ def _interface_names(graph: Graph, context: Context) -> dict[str, str]:
 def _inner_names(graph: Graph, taken: set[str]) -> dict[OutPort, list[str]]:
     names: dict[OutPort, list[str]] = {}
     for port in (port for node in graph.nodes() for port in node.out_ports if port.names):
+        if _is_converted_interface(port):
+            continue
         usable = (
             n for n in dict.fromkeys(port.names) if n not in taken and legal_tensor_name(n) == n
         )
         names[port] = list(usable)
         taken.update(names[port])
     return names
+
+
+def _is_converted_interface(port: OutPort) -> bool:
+    """The runtime drops such a Convert, and would give this tensor's names to the interface."""
+    node = port.node
+    if isinstance(node.op, ops.Convert) and isinstance(node.sources[0].node.op, Parameter):
+        return True
+    converts = (c.node for c in port.consumers if isinstance(c.node.op, ops.Convert))
+    return any(isinstance(c.node.op, Result) for n in converts for c in n.out_port().consumers)
 
 
 def _metadata_xml(graph: Graph) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from graphport import Array, Dim, ModelError, Op, OutPort, Symbol, TensorType
+from graphport import Array, AxisUse, Dim, ModelError, Op, OutPort, Symbol, TensorType
 from graphport_ops.checks import (
     checked_size,
     current_dims,
@@ -71,6 +71,10 @@ class Interpolate(Op):
             else:
                 y = np.moveaxis(np.tensordot(self.weights(size, wanted), y, (1, axis)), 0, axis)
         return y
+
+    def axis_use(self) -> AxisUse | None:
+        # Runtimes filter only along the axes where they expect an image.
+        return AxisUse(data=(0,), axis_attributes=("axes",)) if self.mode == "nearest" else None
 
     def nearest_indices(self, size: int, wanted: float) -> Array:
         """For each output position on an axis, the input position that it copies."""

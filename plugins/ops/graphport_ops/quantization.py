@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphport import Array, Builder, DType, ModelError, Op, OutPort, TensorType
+from graphport import Array, AxisUse, Builder, DType, ModelError, Op, OutPort, TensorType
 from graphport_ops import build
 from graphport_ops.activations import Clamp
 from graphport_ops.checks import merge, normalize_axis, require_integer, same_dtype, widened
@@ -39,6 +39,9 @@ class Affine(Op):
     def foldable(self) -> bool:
         # Folding would undo the quantization that the model's author chose.
         return False
+
+    def axis_use(self) -> AxisUse | None:
+        return None if self.block_size else AxisUse(data=(0,), axis_attributes=("axis",))
 
     def _check(self, x: OutPort, scale: OutPort) -> None:
         if not scale.dtype.is_float:

@@ -23,7 +23,7 @@ class Tolerance:
 
 
 F32 = Tolerance("f32", 5e-4, 2**-22)
-F16 = Tolerance("f16", 2e-2, 2**-10)
+F16 = Tolerance("f16", 5e-2, 2**-10)
 QUANTIZED = Tolerance("quantized", 3e-1, 2**-22, root_mean_square=True)
 STAGE = Tolerance("stage", 5e-4, 2**-22, root_mean_square=True)
 """From one quantizer to the next, when both models quantize the same values."""

@@ -1,0 +1,34 @@
+"""Resizing that the CPU plugin cannot do in one layer."""
+
+import graphport_ops as ops
+from graphport import Builder, Decline, Match, OutPort, dims, patterns
+from graphport_openvino.lowerings.declaring import lowering
+from graphport_ops import build
+
+
+@lowering(
+    "ir-resize-any-axis",
+    patterns.op(ops.Interpolate, patterns.value("x"), patterns.value("target")),
+)
+def resize_any_axis(b: Builder, match: Match) -> OutPort:
+    """Resize the batch or the channels as the height of an image, one axis at a time."""
+    op, x, target = match.root.op_as(ops.Interpolate), match["x"], match["target"]
+    axes, resized = [axis % x.rank for axis in op.axes], match.root.out_port()
+    scales = target.current_value if op.by == "scales" else None
+    leading = [
+        not dims.may_equal(x.dims[axis], resized.dims[axis]) if scales is None else scales[i] != 1
+        for i, axis in enumerate(axes)
+        if axis < 2
+    ]
+    if x.rank < 4 or (x.rank < 6 and not any(leading)):
+        raise Decline("only spatial axes are resized")
+    for index, axis in enumerate(axes):
+        before, after = range(axis), range(axis + 1, x.rank)
+        width = build.count(b, x, after)
+        image = build.reshape(b, x, 1, build.count(b, x, before), build.size(b, x, axis), width)
+        same_width = build.as_vector(b, width) if op.by == "sizes" else [1]
+        wanted = b.add(ops.Concat(axis=0), b.add(ops.Gather(), target, [index]), same_width)
+        image = b.add(op.replace(axes=(2, 3)), image, wanted)
+        height = build.size(b, image, 2)
+        x = build.reshape(b, image, build.shape(b, x, before), height, build.shape(b, x, after))
+    return x

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+
+import graphport
+import graphport_ops as ops
+from graphport import Builder, DType, Graph, Parameter, Tensor, TensorType
+from support.runtimes import assert_same, run, save
+
+X = np.float32([[-1, 2, -3]])
+
+
+@pytest.fixture
+def b():
+    return Builder(Graph())
+
+
+def kinds(graph):
+    return [node.op.type_name for node in graph.nodes()]
+
+
+def fork(b):
+    x = b.parameter("x", DType.f32, ["N", 3])
+    shared = b.add(ops.Relu(), x, name="relu")
+    shared.names.append("hidden")
+    b.result("a", b.add(ops.Negative(), shared))
+    b.result("b", b.add(ops.Exp(), shared))
+    return x, shared
+
+
+def test_inserting_on_one_connection_leaves_the_others(b):
+    _, shared = fork(b)
+    shared.consumers[0].insert(ops.Add(), 1)
+    first, second = graphport.evaluate(b.graph, [X])
+    np.testing.assert_allclose(first, [[-1, -3, -1]])
+    np.testing.assert_allclose(second, np.exp([[0, 2, 0]]), 1e-6)
+    assert shared.names == ["hidden"]
+    assert kinds(b.graph).index("Add") < kinds(b.graph).index("Negative")
+
+
+def test_inserting_after_a_port_takes_all_consumers_and_the_name(b):
+    _, shared = fork(b)
+    inserted = shared.insert(ops.Multiply(), 2)
+    assert (inserted.consumer_count, inserted.names, shared.names) == (2, ["hidden"], [])
+    np.testing.assert_allclose(graphport.evaluate(b.graph, [X])[0], [[0, -4, 0]])
+
+
+def test_replacing_a_node_hands_over_its_name_and_removes_it(b):
+    x, shared = fork(b)
+    local = shared.node.builder()
+    local.replace(shared.node, local.add(ops.Abs(), x))
+    (node,) = b.graph.nodes(ops.Abs)
+    assert (node.name, node.out_port().names) == ("relu", ["hidden"])
+    assert "Relu" not in kinds(b.graph)
+
+
+def test_types_follow_edits(b):
+    x, _ = fork(b)
+    x.node.op = Parameter(type=TensorType(DType.f16, (5, 3)))
+    b.graph.infer()
+    assert str(b.graph.output_types["b"]) == "f16[5,3]"
+
+
+def test_a_loose_port_a_cycle_and_a_foreign_port_are_errors(b):
+    _, shared = fork(b)
+    port = shared.node.in_port()
+    with pytest.raises(graphport.Error, match="another graph"):
+        port.connect(Builder(Graph()).constant(1.0))
+    port.disconnect()
+    with pytest.raises(graphport.Error, match=r"'relu'.*not connected"):
+        b.graph.infer()
+    port.connect(shared.consumers[0].node.out_port())
+    with pytest.raises(graphport.Error, match="cycle: relu -> Negative -> relu"):
+        b.graph.infer()
+
+
+def test_shape_arithmetic_resolves_through_dynamic_sizes(b):
+    x = b.parameter("x", DType.f32, ["N", "T", 12])
+    sizes = b.add(ops.Gather(), b.add(ops.ShapeOf(), x), [0, 1])
+    y = b.add(ops.Reshape(), x, b.add(ops.Concat(axis=0), sizes, [-1, 4]))
+    assert y.shape == (*x.shape[:2], 3, 4)
+
+
+def test_operators_are_values_with_checked_attributes():
+    assert ops.Transpose(order=[1, 0]) == ops.Transpose(order=(1, 0)) != ops.Transpose(order=(0, 1))
+    with pytest.raises(TypeError, match="needs the attribute 'axis'"):
+        ops.Concat()
+    with pytest.raises(TypeError, match="no attribute 'axes'"):
+        ops.Softmax(axes=1)
+
+
+def test_weights_are_not_read_until_they_are_written(b, tmp_path):
+    reads = []
+    weights = Tensor.computed(DType.f32, (200, 3), lambda: reads.append(1) or np.ones((200, 3)))
+    turned = b.add(ops.Transpose(order=(1, 0)), weights)
+    b.result("y", b.add(ops.MatMul(), b.parameter("x", DType.f32, [1, 3]), turned))
+    graphport.optimize(b.graph)
+    assert "Transpose" not in kinds(b.graph)
+    assert not reads
+    assert_same(run(save(b.graph, tmp_path, "ir11"), {"x": X}), {"y": np.full((1, 200), -2, "f")})
+    assert len(reads) == 1
+
+
+def test_one_graph_goes_to_both_targets_unchanged(b, tmp_path):
+    b.result("y", b.add(ops.Selu(), b.parameter("x", DType.f32, [1, 3])))
+    results = [run(save(b.graph, tmp_path, target), {"x": X}) for target in ("ir11", "onnx")]
+    assert kinds(b.graph) == ["Parameter", "Selu", "Result"]
+    assert_same(*results)
+
+
+def test_a_deep_graph_needs_no_recursion(b, target, tmp_path):
+    x, weights = b.parameter("x", DType.f32, [200]), b.constant(np.ones(200, "f"))
+    for _ in range(3000):
+        x, weights = b.add(ops.Sin(), x), b.add(ops.Negative(), weights)
+    b.result("y", b.add(ops.Add(), x, weights))
+    graphport.optimize(b.graph)
+    assert len(b.graph) == 3004
+    assert save(b.graph, tmp_path, target).exists()

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+
+import graphport
+import graphport_ops as ops
+import onnx
+from graphport import DType, Symbol, TensorType, patterns
+from graphport_verify.sizes import candidate_shapes
+from onnx import numpy_helper
+from support.commands import assert_clean_failure, graphport_command
+from support.onnx_models import floats, parse, write
+from support.plugins import offering
+from support.runtimes import convert
+
+DENSE = "(float[N,T,4] x) => (float[N,T,3] y, float[N,T,4] z) { y = MatMul(x, w) z = Relu(x) }"
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write(tmp_path, parse(DENSE, w=floats(4, 3)))
+
+
+def verdict(model, folder, **options):
+    report = graphport.convert(write(folder, model), folder / "m.xml", verify=True, **options)
+    return report.findings["verify"]
+
+
+def test_a_changed_weight_is_caught_in_the_right_output(source, target, tmp_path):
+    done = graphport_command("verify", source, convert(source, tmp_path, target))
+    assert (done.returncode, done.stdout.count("matches: error")) == (0, 2)
+    assert "tried x[2, 7, 4]" in done.stdout
+    changed = floats(4, 3)
+    changed[1, 2] *= 1.02
+    converted = convert(write(tmp_path, parse(DENSE, w=changed), "other.onnx"), tmp_path, target)
+    done = graphport_command("verify", source, converted)
+    assert done.returncode == 3
+    assert "y  differs" in done.stdout
+    assert "z  matches" in done.stdout
+    assert graphport_command("verify", source, converted, "--tolerance", 0.1).returncode == 0
+
+
+def test_a_result_that_differs_never_replaces_an_earlier_one(source, tmp_path):
+    @graphport.replacement("sabotage", patterns.op(ops.Relu, patterns.value("x")))
+    def sabotage(b, match):
+        return b.add(ops.Abs(), match["x"])
+
+    output = convert(source, tmp_path, "ir11")
+    before = output.read_bytes()
+    with pytest.raises(graphport.MismatchError, match="z  differs"):
+        graphport.convert(source, output, verify=True, plugins=[offering(passes=[sabotage])])
+    assert output.read_bytes() == before
+    assert "Abs" in (tmp_path / "converted.xml.rejected" / "converted.xml").read_text()
+
+
+def test_dynamic_dimensions_get_unequal_sizes_above_one():
+    def image(*names):
+        return TensorType(DType.f32, tuple(Symbol(n) if isinstance(n, str) else n for n in names))
+
+    types = {"a": image("N", 3, "?", "?"), "c": image(Symbol("", 40, 50), 1)}
+    types["d"] = image("N", "S")
+    types["e"] = image(1, "S")
+    first = candidate_shapes({name: types[name] for name in "ade"})[0]
+    sizes = [first["a"][0], *first["a"][2:], first["d"][1]]
+    assert len(set(sizes)) == 4
+    assert min(sizes) > 1
+    assert (first["d"][0], first["e"][1]) == (first["a"][0], first["d"][1])
+    assert all(40 <= shapes["c"][0] <= 50 for shapes in candidate_shapes({"c": types["c"]}))
+
+
+def test_integer_inputs_are_valid_indices(tmp_path):
+    text = "(int32[N,T] ids) => (float[N,T,4] y) { i = Cast<to=7>(ids) y = Gather(table, i) }"
+    assert verdict(parse(text, table=floats(5, 4)), tmp_path).outputs[0].status == "matches"
+
+
+def test_random_outputs_are_not_comparable_unless_the_noise_is_off(tmp_path):
+    model = parse("""(float[2,9] x, float gain) => (float[2,9] y, float[2,9] z) {
+        noise = RandomNormalLike(x) scaled = Mul(noise, gain) y = Add(x, scaled) z = Neg(x)
+    }""")
+    found = verdict(model, tmp_path)
+    assert [output.status for output in found.outputs] == ["not comparable", "matches"]
+    assert found.lines()[0].startswith("Partly verified")
+    np.savez(tmp_path / "in.npz", x=floats(2, 9), gain=0.0)
+    found = verdict(model, tmp_path, verify_inputs=tmp_path / "in.npz")
+    assert [output.status for output in found.outputs] == ["matches", "matches"]
+
+
+def test_an_output_of_zeros_proves_nothing(tmp_path):
+    model = parse("(float[3] x) => (float[3] y) { y = Sub(x, x) }")
+    assert verdict(model, tmp_path).outputs[0].status == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        ({"y": floats(2)}, "lacks the input 'x'"),
+        ({"x": floats(2, 3, 4), "q": floats(1)}, "'q' is not an input"),
+        ({"x": floats(2, 3, 5)}, r"float32\[2, 3, 5\], but the model takes f32\[N,T,4\]"),
+        ({"x": np.array([None])}, "cannot read it as an .npz"),
+        (None, "No such file"),
+    ],
+)
+def test_bad_given_inputs(arrays, words, source, tmp_path):
+    if arrays:
+        np.savez(tmp_path / "in.npz", **arrays)
+    with pytest.raises(graphport.Error, match=words):
+        convert(source, tmp_path, "onnx", verify=True, verify_inputs=tmp_path / "in.npz")
+
+
+def test_files_that_cannot_be_verified(source, tmp_path):
+    (tmp_path / "bad.xml").write_text("<net")
+    assert_clean_failure(graphport_command("verify", source, tmp_path / "bad.xml"), "cannot load")
+    assert_clean_failure(graphport_command("verify", source, tmp_path / "no.xml"), "no such file")
+
+
+def case_source(case):
+    if (case / "model.hub").exists():
+        from huggingface_hub import hf_hub_download
+
+        return hf_hub_download(*(case / "model.hub").read_text().split())
+    return case / "model.onnx"
+
+
+def tensors(graph):
+    yield from graph.initializer
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        yield from [attribute.t] if attribute.HasField("t") else tensors(attribute.g)
+
+
+def change_one_value(model, index):
+    """Make one value of a weight, counted from the largest, as large as any in that weight."""
+    weights = [t for t in tensors(model.graph) if len(t.dims) > 1 and t.data_type in (1, 3)]
+    tensor = sorted(weights, key=lambda t: -np.prod(t.dims))[index]
+    array = numpy_helper.to_array(tensor).copy()
+    middle = array.size // 2 + array.size // 7
+    array.flat[middle] = array.max() if array.flat[middle] <= 0 else array.min()
+    tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
+    return model
+
+
+MODELS = ["basic_pitch", "minilm", "minilm_quantized", "ppocr_cls", "ppocr_det", "silero_vad"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*MODELS, "piper_ljspeech"])
+def test_real_models_raise_no_false_alarm(name, shared, target, tmp_path):
+    output = tmp_path / ("m.xml" if target == "ir11" else "m.onnx")
+    report = graphport.convert(case_source(shared / "models/onnx" / name), output, verify=True)
+    statuses = {output.status for output in report.findings["verify"].outputs}
+    assert statuses == {"matches" if name in MODELS else "not comparable"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*MODELS, "piper_ljspeech"])
+def test_one_changed_value_in_a_real_model_is_caught(name, shared, tmp_path):
+    case = shared / "models/onnx" / name
+    source, flags = case_source(case), []
+    if name not in MODELS:  # The case's own inputs turn its noise off.
+        arrays = np.load(case / "case.npz")
+        np.savez(tmp_path / "in.npz", **{k[3:]: arrays[k] for k in arrays if k.startswith("in:")})
+        flags = ["--inputs", tmp_path / "in.npz"]
+    changed = write(tmp_path, change_one_value(onnx.load(source), 3))
+    done = graphport_command("verify", source, convert(changed, tmp_path, "ir11"), *flags)
+    assert done.returncode == 3, done.stdout
