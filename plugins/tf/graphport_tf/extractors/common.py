@@ -2,11 +2,28 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, UnsupportedError
 from graphport_ops import build
 
 Ints = Sequence[int]
+
+MAX_PARTS = 1 << 16
+
+
+def check_parts(count: int) -> None:
+    if not 0 < count <= MAX_PARTS:
+        raise ModelError(f"it has {count} outputs, but may have from 1 to {MAX_PARTS}")
+
+
+def extremes(dtype: DType) -> tuple[float, float]:
+    """The lowest and the highest finite value."""
+    if dtype.is_integer:
+        return dtype.limits
+    highest = float(np.finfo(dtype.numpy).max)
+    return -highest, highest
 
 
 def fixed_ints(port: OutPort, what: str) -> list[int]:

@@ -6,7 +6,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, OutPort, ShapeError, UnsupportedError, extractor
 from graphport_ops import build
 from graphport_ops.suppression import NonMaxSuppression
-from graphport_tf.extractors.common import element
+from graphport_tf.extractors.common import element, extremes
 from graphport_tf.extractors.terms import Term
 
 
@@ -128,3 +128,46 @@ def non_max_suppression_v5(
     indices, valid = non_max_suppression_v4(b, boxes, scores, limit, iou_threshold, score_threshold)
     found = [indices, b.add(ops.Gather(), scores, indices)]
     return [*(_padded(b, port, limit) if pad_to_max_output_size else port for port in found), valid]
+
+
+@extractor("CombinedNonMaxSuppression")
+def combined_non_max_suppression(
+    b: Builder,
+    boxes: OutPort,
+    scores: OutPort,
+    per_class: OutPort,
+    total: OutPort,
+    iou_threshold: OutPort,
+    score_threshold: OutPort,
+    *,
+    pad_per_class: bool = False,
+    clip_boxes: bool = True,
+) -> list[OutPort]:
+    """Boxes are [N,B,1 or C,4] and scores [N,B,C]. Outputs: boxes, scores, classes and counts."""
+    by_class = b.add(ops.Transpose(order=(0, 2, 1)), scores)
+    images, classes, count = (Term(b, by_class).size(axis) for axis in range(3))
+    corners = b.add(ops.Transpose(order=(0, 2, 1, 3)), boxes)
+    # With boxes of its own, each class is suppressed as if it were an image.
+    sets = Term(b, corners).size(1)
+    grouped = build.reshape(b, corners, (images * sets).port, count.port, 4)
+    ranked = build.reshape(b, by_class, (images * sets).port, (classes / sets).port, count.port)
+    rows = _select(b, grouped, ranked, per_class, iou_threshold, score_threshold)
+
+    lowest = extremes(scores.dtype)[0]
+    dropped = Term(b, build.full(b, build.shape(b, ranked), lowest, scores.dtype))
+    kept = dropped.apply(ops.ScatterND(), rows, Term(b, ranked).apply(ops.GatherND(), rows))
+    wanted = Term(b, total).to(DType.i64)
+    if pad_per_class:
+        wanted = wanted.at_most(Term(b, per_class).to(DType.i64) * classes)
+    flat = build.reshape(b, kept.port, images.port, (classes * count).port)
+    padded = b.add(ops.Pad(), flat, [0, 0], build.vector(b, 0, wanted.port), lowest)
+    best, place = (Term(b, p) for p in b.add_node(ops.TopK(), padded, wanted.port).out_ports)
+    valid = best > lowest
+    place = valid.select(place, 0)
+
+    table = Term(b, build.reshape(b, corners, images.port, (sets * count).port, 4))
+    found = table.apply(ops.GatherND(batch_dims=1), (place % (sets * count)).unsqueeze([2]))
+    if clip_boxes:
+        found = found.apply(ops.Clamp(min=0.0, max=1.0))
+    found, labels = valid.unsqueeze([2]).select(found, 0), (place / count).to(DType.f32)
+    return [found.port, valid.select(best, 0).port, labels.port, valid.to(DType.i32).sum(1).port]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import graphport_ops as ops
-from graphport import Builder, DType, Extraction, OutPort, extractor
+from graphport import Builder, DType, Extraction, OutPort, dims, extractor
 from graphport_ops import build
 from graphport_tf.extractors.common import fixed_int, index_vector
 from graphport_tf.extractors.terms import Term
@@ -16,6 +16,7 @@ _KINDS: dict[str, type[ops.Reduce]] = {
     "Prod": ops.ReduceProd,
     "Sum": ops.ReduceSum,
 }
+_LONGEST_AXIS = 1 << 30
 
 
 def _reduce(b: Builder, op: ops.Reduce, x: OutPort, axes: OutPort) -> OutPort:
@@ -66,6 +67,29 @@ def cumsum(
     b: Builder, x: OutPort, axis: OutPort, *, exclusive: bool = False, reverse: bool = False
 ) -> OutPort:
     return b.add(ops.CumSum(exclusive=exclusive, reverse=reverse), x, axis)
+
+
+@extractor("Cumprod")
+def cumprod(
+    b: Builder, x: OutPort, axis: OutPort, *, exclusive: bool = False, reverse: bool = False
+) -> OutPort:
+    """No runtime has it, so each round multiplies by the products twice as far back."""
+    along = ops.checks.normalize_axis(fixed_int(axis, "axis"), x.rank)
+    y, size = Term(b, x), Term(b, x).size(along)
+    places = size.count_up()
+
+    def earlier(values: Term, distance: int) -> Term:
+        source = places + distance if reverse else places - distance
+        clamped = source.at_least(0).at_most(size - 1)
+        exists = clamped.equals(source).unsqueeze(range(1, x.rank - along))
+        return exists.select(values.take(clamped, along), 1)
+
+    if exclusive:
+        y = earlier(y, 1)
+    longest = _LONGEST_AXIS if b.graph.resizable else dims.bounds(x.dims[along])[1]
+    for power in range(int(min(longest, _LONGEST_AXIS) - 1).bit_length()):
+        y *= earlier(y, 1 << power)
+    return y.port
 
 
 @extractor("TopKV2")

@@ -3,12 +3,17 @@
 import graphport_ops as ops
 from graphport import Builder, ModelError, OutPort, ShapeError, extractor
 from graphport_ops import build
-from graphport_tf.extractors.common import element, fixed_int, fixed_ints, index_vector, length_of
+from graphport_tf.extractors.common import (
+    check_parts,
+    element,
+    fixed_int,
+    fixed_ints,
+    index_vector,
+    length_of,
+)
 from graphport_tf.extractors.terms import Term
 
 Bound = OutPort | int
-
-MAX_PARTS = 1 << 16
 
 
 def _entries(b: Builder, vector: OutPort) -> list[Bound]:
@@ -102,14 +107,9 @@ def _stop(b: Builder, start: Bound, count: Bound) -> Bound:
     return start + count if isinstance(start, int) else b.add(ops.Add(), start, count)
 
 
-def _check_parts(count: int) -> None:
-    if not 0 < count <= MAX_PARTS:
-        raise ModelError(f"it has {count} outputs, but may have from 1 to {MAX_PARTS}")
-
-
 @extractor("Split")
 def split(b: Builder, axis: OutPort, x: OutPort, *, num_split: int) -> list[OutPort]:
-    _check_parts(num_split)
+    check_parts(num_split)
     along = fixed_int(axis, "axis")
     part = b.add(ops.Divide(), build.size(b, x, along), num_split)
     sizes = b.add(ops.Broadcast(), part, [num_split])
@@ -133,7 +133,7 @@ def split_v(
 
 @extractor("Unpack")
 def unpack(b: Builder, x: OutPort, *, num: int, axis: int = 0) -> list[OutPort]:
-    _check_parts(num)
+    check_parts(num)
     parts = b.add_node(ops.Split(axis=axis), x, [1] * num).out_ports
     axes = b.constant([axis])
     return [b.add(ops.Squeeze(), part, axes) for part in parts]

@@ -1,0 +1,11 @@
+"""Operators on the bits of integers."""
+
+from graphport import Op, OutPort
+from graphport_openvino.layers.table import describes
+from graphport_openvino.native import Layer
+from graphport_ops.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor
+
+
+@describes(BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor)
+def bitwise(op: Op, x: OutPort, *other: OutPort) -> Layer:
+    return Layer(op.type_name, 13, {"auto_broadcast": "numpy"} if other else {})

@@ -1,0 +1,24 @@
+"""Operators on the bits of integers."""
+
+import numpy as np
+
+from graphport_ops.elementwise import Binary, Elementwise
+
+
+class BitwiseNot(Elementwise):
+    function = np.invert
+
+
+class BitwiseAnd(Binary):
+    function = np.bitwise_and
+    commutative = True
+
+
+class BitwiseOr(Binary):
+    function = np.bitwise_or
+    commutative = True
+
+
+class BitwiseXor(Binary):
+    function = np.bitwise_xor
+    commutative = True

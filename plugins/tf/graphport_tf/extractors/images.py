@@ -1,0 +1,116 @@
+"""Colors, and operators on the patches of an image."""
+
+from typing import Literal, NamedTuple
+
+import graphport_ops as ops
+from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
+from graphport_ops import build
+from graphport_tf.extractors.common import Ints, extremes, positions, stack
+from graphport_tf.extractors.layout import NHWC
+from graphport_tf.extractors.terms import Term
+
+Padding = Literal["SAME", "VALID"]
+
+
+@extractor("RGBToHSV")
+def rgb_to_hsv(b: Builder, x: OutPort) -> OutPort:
+    red, green, blue = (Term(b, x).take(index, -1) for index in range(3))
+    value = red.at_least(green).at_least(blue)
+    spread = value - red.at_most(green).at_most(blue)
+    greenish = green.equals(value).select((blue - red) / spread + 2, (red - green) / spread + 4)
+    hue = (spread > 0).select(red.equals(value).select((green - blue) / spread, greenish) / 6, 0)
+    parts = (hue < 0).select(hue + 1, hue), (value > 0).select(spread / value, 0), value
+    return stack(b, [part.port for part in parts], -1)
+
+
+@extractor("HSVToRGB")
+def hsv_to_rgb(b: Builder, x: OutPort) -> OutPort:
+    hue, saturation, value = (Term(b, x).take([index], -1) for index in range(3))
+    pure = (abs(hue * 6 - (3, 2, 4)) * (1, -1, -1) + (-1, 2, 2)).apply(ops.Clamp(min=0.0, max=1.0))
+    return ((1 - saturation + saturation * pure) * value).port
+
+
+@extractor("AdjustContrastv2")
+def adjust_contrast(b: Builder, x: OutPort, factor: OutPort) -> OutPort:
+    mean = b.add(ops.ReduceMean(keep_dims=True), x, [-3, -2])
+    return ((Term(b, x) - mean) * build.cast(b, factor, x.dtype) + mean).port
+
+
+class _Patches(NamedTuple):
+    """Each is, or broadcasts to, [N, rows, columns, taps, C]."""
+
+    values: Term
+    inside: Term
+    """False where the tap falls on the padding."""
+    pixels: Term
+    """The tap's position in the flattened image."""
+
+
+def _patches(
+    b: Builder, x: OutPort, kernel: Ints, strides: Ints, rates: Ints, padding: Padding
+) -> _Patches:
+    if x.rank != 4:
+        raise ShapeError(f"it needs images laid out as [N,H,W,C], not {x.type}")
+    steps, gaps = NHWC.spatial(strides, "strides"), NHWC.spatial(rates, "rates")
+    if min(*kernel, *steps, *gaps) < 1:
+        raise ModelError("its window sizes, strides and rates must be at least 1")
+    height, width = Term(b, x).size(1), Term(b, x).size(2)
+    tap = Term(b, b.constant(kernel[0] * kernel[1])).count_up()
+    places = []
+    for size, taps, length, step, gap in zip(
+        (height, width), (tap / kernel[1], tap % kernel[1]), kernel, steps, gaps, strict=True
+    ):
+        extent = (length - 1) * gap + 1
+        count = (size - (1 if padding == "SAME" else extent) + step) / step
+        before = ((count - 1) * step + extent - size).at_least(0) / 2
+        places.append((count.count_up() * step - before).unsqueeze([1]) + taps * gap)
+    y, column = places[0].unsqueeze([1]), places[1]
+    inside = (y >= 0) & (y < height) & (column >= 0) & (column < width)
+    pixels = inside.select(y * width + column, 0)
+    flat = build.reshape(b, x, build.size(b, x, 0), (height * width).port, build.size(b, x, 3))
+    return _Patches(Term(b, flat).take(pixels, 1), inside.unsqueeze([3]), pixels.unsqueeze([3]))
+
+
+@extractor("ExtractImagePatches")
+def extract_image_patches(
+    b: Builder, x: OutPort, *, ksizes: Ints, strides: Ints, rates: Ints, padding: Padding
+) -> OutPort:
+    patches = _patches(b, x, NHWC.spatial(ksizes, "window sizes"), strides, rates, padding)
+    padded = patches.inside.select(patches.values, 0).port
+    return build.reshape(
+        b, padded, build.shape(b, padded, range(3)), build.count(b, padded, [3, 4])
+    )
+
+
+@extractor("Dilation2D")
+def dilation_2d(
+    b: Builder, x: OutPort, filters: OutPort, *, strides: Ints, rates: Ints, padding: Padding
+) -> OutPort:
+    kernel = ops.kernel_of(
+        b.add(ops.Transpose(order=(2, 3, 0, 1)), build.unsqueeze(b, filters, [3]))
+    )
+    patches = _patches(b, x, kernel, strides, rates, padding)
+    raised = patches.values + build.reshape(b, filters, kernel[0] * kernel[1], -1)
+    return patches.inside.select(raised, extremes(x.dtype)[0]).apply(ops.ReduceMax(), [3]).port
+
+
+@extractor("MaxPoolWithArgmax")
+def max_pool_with_argmax(
+    b: Builder,
+    x: OutPort,
+    *,
+    ksize: Ints,
+    strides: Ints,
+    padding: Padding,
+    Targmax: DType = DType.i64,
+    include_batch_in_index: bool = False,
+) -> list[OutPort]:
+    patches = _patches(b, x, NHWC.spatial(ksize, "window sizes"), strides, (), padding)
+    values = patches.inside.select(patches.values, extremes(x.dtype)[0])
+    best = values.apply(ops.ArgMax(axis=3, keep_dims=True))
+    pixels = patches.pixels.apply(ops.Broadcast(), build.shape(b, values.port))
+    pixel = pixels.apply(ops.GatherElements(axis=3), best).take(0, 3)
+    if include_batch_in_index:
+        pixel += Term(b, positions(b, x, 0)).unsqueeze([1, 2, 3]) * build.count(b, x, [1, 2])
+    index = pixel * build.size(b, x, 3) + positions(b, x, 3)
+    return [values.apply(ops.ReduceMax(), [3]).port, index.to(Targmax).port]
