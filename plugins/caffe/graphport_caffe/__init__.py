@@ -1,0 +1,1 @@
+"""Graphport's Caffe frontend."""

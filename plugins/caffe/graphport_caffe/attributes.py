@@ -1,0 +1,112 @@
+"""A layer's fields as the keywords of its extractor.
+
+A prototxt does not say which fields are lists or booleans, so the extractor's annotations do.
+"""
+
+import inspect
+import types
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from graphport import Extractor, ModelError
+from graphport_caffe.layers import Layer
+from graphport_caffe.prototxt import Message, Word
+
+# Fields on which inference does not depend, at any depth. So do all that end in "filler".
+_HARMLESS = {
+    *("param", "blobs", "loss_weight", "propagate_down", "weight_decay", "loss_param"),
+    *("transform_param", "moving_average_fraction", "momentum", "frozen", "stable_prod_grad"),
+    *("engine", "force_nd_im2col", "debug_info", "share_in_parallel", "cudnn_math_override"),
+    *("save_output_param", "visualize", "visualize_threshold", "save_file"),
+}
+# These compute something else if they are set to the training phase.
+_PHASE_MATTERS = ("BatchNorm", "BN", "Dropout")
+# The settings of standard layers. As in Caffe, a standard layer ignores those of the others.
+_STANDARD_GROUPS = {
+    f"{name}_param"
+    for name in """
+        argmax batch_norm bias concat convolution crop dropout eltwise elu embed exp flatten
+        inner_product log lrn mvn parameter pooling power prelu recurrent reduction relu reshape
+        scale sigmoid slice softmax spp tanh threshold tile
+    """.split()  # noqa: SIM905
+}
+_GROUP_OF = {group.removesuffix("param").replace("_", ""): group for group in _STANDARD_GROUPS}
+_GROUP_OF |= dict.fromkeys(("deconvolution", "im2col"), "convolution_param")
+_GROUP_OF |= dict.fromkeys(("lstm", "rnn"), "recurrent_param")
+# The members of enums, for files that give their numbers.
+_ENUMS = {
+    ("Pooling", "pool"): ("MAX", "AVE", "STOCHASTIC"),
+    ("Pooling", "round_mode"): ("CEIL", "FLOOR"),
+    ("SPP", "pool"): ("MAX", "AVE", "STOCHASTIC"),
+    ("Eltwise", "operation"): ("PROD", "SUM", "MAX"),
+    ("LRN", "norm_region"): ("ACROSS_CHANNELS", "WITHIN_CHANNEL"),
+    ("Reduction", "operation"): ("", "SUM", "ASUM", "SUMSQ", "MEAN"),
+    ("DetectionOutput", "code_type"): ("", "CORNER", "CENTER_SIZE", "CORNER_SIZE"),
+}
+_TRUTH: dict[object, bool] = dict.fromkeys((1, "true", "True", "t"), True)
+_TRUTH |= dict.fromkeys((0, "false", "False", "f"), False)
+
+
+def standard_group(layer: Layer) -> str | None:
+    """The block that holds its settings, if it is a standard layer."""
+    return _GROUP_OF.get(layer.type.lower())
+
+
+def keywords_of(extractor: Extractor) -> dict[str, Any]:
+    """The annotation of each keyword that an extractor declares."""
+    try:
+        hints = typing.get_type_hints(extractor.function)
+    except NameError:  # Annotations that only a type checker can resolve.
+        hints = {}
+    parameters = inspect.signature(extractor.function).parameters.values()
+    return {p.name: hints.get(p.name, Any) for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+
+def attributes_of(layer: Layer, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    attributes: dict[str, Any] = {}
+    for name, values in _settings(layer, keywords):
+        if name in attributes:
+            raise ModelError(f"the field '{name}' is set in two blocks")
+        if members := _ENUMS.get((layer.type, name)):
+            values = [members[v] if v in range(len(members)) else v for v in values]
+        attributes[name] = _adapted(values, keywords.get(name, Any))
+    return attributes
+
+
+def _settings(layer: Layer, keywords: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """The fields of the layer's `..._param` blocks, and whatever else it has."""
+    fields = Message(layer.fields)
+    fields.pop("blobs", None)
+    if fields.get("phase") != ["TRAIN"] or layer.type not in _PHASE_MATTERS:
+        fields.pop("phase", None)
+    own = standard_group(layer)
+    pending = [fields]
+    while pending:
+        for name, values in pending.pop().items():
+            if name in keywords:
+                yield name, values
+            elif name in _HARMLESS or name.endswith("filler") or not values:
+                continue
+            elif own and name not in (own, "v0_param"):
+                if name not in _STANDARD_GROUPS:
+                    yield name, values
+            elif name.endswith("_param") and all(isinstance(v, Message) for v in values):
+                pending += values
+            else:
+                yield name, values
+
+
+def _adapted(values: list[Any], hint: Any) -> Any:
+    if typing.get_origin(hint) in (types.UnionType, typing.Union):
+        hint = next(choice for choice in typing.get_args(hint) if choice is not type(None))
+    if typing.get_origin(hint) in (Sequence, list, tuple):
+        return [_adapted([value], typing.get_args(hint)[0]) for value in values]
+    if len(values) != 1:
+        return [_adapted([value], hint) for value in values]
+    (value,) = values
+    if hint is bool and isinstance(value, int | Word):
+        return _TRUTH.get(value, value)
+    if not isinstance(value, Word):
+        return value
+    return {"true": True, "false": False}.get(value, str(value))

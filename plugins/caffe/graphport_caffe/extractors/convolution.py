@@ -1,0 +1,145 @@
+"""Convolutions and the other layers that multiply by a matrix."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import (
+    Array,
+    Builder,
+    Dim,
+    DType,
+    Extraction,
+    ModelError,
+    OutPort,
+    ShapeError,
+    Tensor,
+    UnsupportedError,
+    extractor,
+)
+from graphport_caffe.extractors.common import axis_of, merge_axes, per_axis, require_positive
+from graphport_caffe.fillers import filled
+from graphport_caffe.prototxt import Message
+from graphport_caffe.weights import Blobs
+from graphport_ops import build
+from graphport_ops.shaping import product
+
+
+@extractor("Convolution", "Deconvolution", "DepthwiseConvolution", "ConvolutionDepthwise", "Im2col")
+def convolution(
+    b: Builder,
+    first: OutPort,
+    *others: OutPort,
+    node: Extraction,
+    blobs: Blobs,
+    num_output: int = 0,
+    bias_term: bool = True,
+    group: int = 1,
+    axis: int = 1,
+    kernel_size: Sequence[int] = (),
+    kernel_h: int | None = None,
+    kernel_w: int | None = None,
+    stride: Sequence[int] = (),
+    stride_h: int | None = None,
+    stride_w: int | None = None,
+    pad: Sequence[int] = (),
+    pad_h: int | None = None,
+    pad_w: int | None = None,
+    dilation: Sequence[int] = (),
+    weight_filler: Message | None = None,
+    bias_filler: Message | None = None,
+) -> list[OutPort]:
+    kind, axis = node.source.op_type, axis_of(first, axis)
+    channels, axes = first.dims[axis], first.rank - axis - 1
+    if axes == 0:
+        raise ShapeError(f"it needs spatial axes after the channels, but is given {first.type}")
+    kernel = per_axis("kernel", kernel_size, (kernel_h, kernel_w), axes)
+    require_positive(kernel_size=min(kernel, default=0), group=group)
+    pads = per_axis("pad", pad, (pad_h, pad_w), axes)
+    op = (ops.ConvolutionTranspose if kind == "Deconvolution" else ops.Convolution)(
+        strides=per_axis("stride", stride, (stride_h, stride_w), axes),
+        dilations=per_axis("dilation", dilation, (), axes),
+        pads_begin=pads,
+        pads_end=pads,
+    )
+    if kind in ("Im2col", "ConvolutionDepthwise"):
+        # These have a group for each channel, whatever the prototxt says.
+        if not isinstance(channels, int):
+            raise UnsupportedError("its channels are not fixed", "Fix them with --input.")
+        group = num_output = channels
+    if kind == "Im2col":
+        shape = (group * math.prod(kernel), 1, *kernel)
+        weights = [b.constant(Tensor.computed(DType.f32, shape, partial(_picking, shape)))]
+    else:
+        require_positive(num_output=num_output)
+        if num_output % group or (isinstance(channels, int) and channels % group):
+            raise ModelError(
+                f"{channels} inputs and {num_output} outputs cannot form {group} groups"
+            )
+        outer, inner = (channels, num_output) if kind == "Deconvolution" else (num_output, channels)
+        shapes: list[Sequence[Dim]] = [(outer, inner // group, *kernel), (num_output,)]
+        shapes = shapes[: 1 + bias_term]
+        if not blobs.tensors and (made := filled(shapes, weight_filler, bias_filler, blobs.frozen)):
+            node.warn("no weights are stored for it, so they come from its fillers, as in Caffe")
+            blobs = replace(blobs, tensors=made)
+        weights = blobs.take(b, *shapes)
+    return [_convolve(b, op.replace(groups=group), x, axis, weights) for x in (first, *others)]
+
+
+def _picking(shape: Sequence[int]) -> Array:
+    """Kernels that each copy one position of the window."""
+    taps = math.prod(shape[2:])
+    return np.tile(np.eye(taps, dtype=np.float32), (shape[0] // taps, 1)).reshape(shape)
+
+
+def _convolve(
+    b: Builder, op: ops.Grouped, x: OutPort, axis: int, weights: list[OutPort]
+) -> OutPort:
+    if axis == 1:
+        return b.add(op, x, *weights)
+    y = b.add(op, build.reshape(b, x, -1, build.shape(b, x, range(axis, x.rank))), *weights)
+    leading = [build.size(b, x, index) for index in range(axis)]
+    return build.reshape(b, y, *leading, build.shape(b, y, range(1, y.rank)))
+
+
+def dense(
+    b: Builder, x: OutPort, weights: OutPort, *bias: OutPort, transposed: bool = False
+) -> OutPort:
+    """Multiply the last axis by weights [out, in], or by `transposed` ones."""
+    if x.rank == 2:
+        return b.add(ops.Gemm(transpose_b=not transposed), x, weights, *bias)
+    y = b.add(ops.MatMul(transpose_b=not transposed), x, weights)
+    return b.add(ops.Add(), y, *bias) if bias else y
+
+
+@extractor("InnerProduct")
+def inner_product(
+    b: Builder,
+    x: OutPort,
+    *,
+    blobs: Blobs,
+    num_output: int,
+    bias_term: bool = True,
+    axis: int = 1,
+    transpose: bool = False,
+) -> OutPort:
+    require_positive(num_output=num_output)
+    axis = axis_of(x, axis)
+    shape = (num_output, product(x.dims[axis:]))[:: -1 if transpose else 1]
+    weights, *bias = blobs.take(b, *[shape, (num_output,)][: 1 + bias_term])
+    rows = merge_axes(b, x, axis, weights.dims[0 if transpose else 1])
+    return dense(b, rows, weights, *bias, transposed=transpose)
+
+
+@extractor("Embed")
+def embed(
+    b: Builder, x: OutPort, *, blobs: Blobs, num_output: int, input_dim: int, bias_term: bool = True
+) -> OutPort:
+    require_positive(num_output=num_output, input_dim=input_dim)
+    table, *bias = blobs.take(b, *[(input_dim, num_output), (num_output,)][: 1 + bias_term])
+    y = b.add(ops.Gather(), table, build.cast(b, x, DType.i64))
+    return b.add(ops.Add(), y, *bias) if bias else y

@@ -1,0 +1,193 @@
+"""Poolings, and the unpooling that reverses one."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import (
+    Builder,
+    DType,
+    Extraction,
+    ModelError,
+    OutPort,
+    UnsupportedError,
+    extractor,
+)
+from graphport_caffe.extractors.common import (
+    clamp,
+    counting,
+    fixed_sizes,
+    merge_axes,
+    per_axis,
+    require_image,
+    require_positive,
+)
+from graphport_ops import build
+
+Method = Literal["MAX", "AVE", "STOCHASTIC"]
+_F32 = np.finfo(np.float32)
+_MAX_PYRAMID_HEIGHT = 16
+
+
+@extractor("Pooling")
+def pooling(
+    b: Builder,
+    x: OutPort,
+    *,
+    node: Extraction,
+    pool: Method = "MAX",
+    global_pooling: bool = False,
+    kernel_size: Sequence[int] = (),
+    kernel_h: int | None = None,
+    kernel_w: int | None = None,
+    stride: Sequence[int] = (),
+    stride_h: int | None = None,
+    stride_w: int | None = None,
+    pad: Sequence[int] = (),
+    pad_h: int | None = None,
+    pad_w: int | None = None,
+    round_mode: Literal["CEIL", "FLOOR"] = "CEIL",
+    ceil_mode: bool = True,
+    torch_pooling: bool = False,
+) -> list[OutPort]:
+    require_image(x)
+    kernel = per_axis("kernel", kernel_size, (kernel_h, kernel_w), 2)
+    strides = per_axis("stride", stride, (stride_h, stride_w), 2) or [1, 1]
+    pads = per_axis("pad", pad, (pad_h, pad_w), 2) or [0, 0]
+    if global_pooling:
+        if kernel or strides != [1, 1] or any(pads):
+            raise ModelError("global pooling takes no kernel, stride or pad")
+        window = None
+    else:
+        require_positive(kernel_size=min(kernel, default=0), stride=min(strides))
+        if any(edge >= size for edge, size in zip(pads, kernel, strict=True)):
+            raise ModelError(f"its pad {pads} must be smaller than its kernel {kernel}")
+        up = round_mode == "CEIL" and ceil_mode and not torch_pooling
+        window = ops.MaxPool(
+            kernel=kernel, strides=strides, pads_begin=pads, pads_end=pads, ceil_mode=up
+        )
+    y = _pool(b, x, pool, window)
+    return [y, _mask(b, x, y, window)] if pool == "MAX" and node.uses_output(1) else [y]
+
+
+def _pool(b: Builder, x: OutPort, method: Method, window: ops.MaxPool | None) -> OutPort:
+    """Pool over the windows of a MaxPool or, without one, over the whole image."""
+    if method == "STOCHASTIC":
+        # In inference, each value is weighted by its share in the window's sum.
+        total = b.add(ops.Add(), _pool(b, x, "AVE", window), _F32.tiny)
+        return b.add(ops.Divide(), _pool(b, b.add(ops.Multiply(), x, x), "AVE", window), total)
+    if window is None:
+        return b.add(
+            (ops.ReduceMax if method == "MAX" else ops.ReduceMean)(keep_dims=True), x, [2, 3]
+        )
+    windows, sizes = window.windows(window.kernel), fixed_sizes(x)
+    leftovers = [w.stride - 1 for w in windows]  # The most that rounding down can leave uncovered.
+    if sizes:
+        rows = zip(sizes, windows, strict=True)
+        leftovers = [(n + 2 * w.begin - w.kernel) % w.stride for n, w in rows]
+    if not any(leftovers):
+        window = window.replace(ceil_mode=False)
+    # Without pads, Caffe keeps a last window even if it starts past the end of the input.
+    rests = zip(leftovers, windows, strict=True)
+    empty = any(rest and w.stride - (rest if sizes else 1) >= w.kernel for rest, w in rests)
+    if empty and window.ceil_mode and not any(window.pads_begin):
+        if method == "MAX":
+            x = b.add(ops.Pad(), x, [0] * 4, [0, 0, *(w.stride - 1 for w in windows)], _F32.min)
+            window = window.replace(ceil_mode=False)
+        elif sizes:
+            raise UnsupportedError(
+                "its last window lies outside the input, where Caffe divides by zero",
+                "Choose another size with --input, or give the layer 'round_mode: FLOOR'.",
+            )
+    if method == "MAX":
+        return b.add(window, x)
+    return b.add(ops.AvgPool(count_pads=any(window.pads_begin), **window.attributes), x)
+
+
+def _gather_windows(b: Builder, x: OutPort, rows: OutPort, columns: OutPort) -> OutPort:
+    """Given [windows, kernel] indices for both axes, the values as [N,C,down,across,kernel]."""
+    x = b.add(ops.Gather(axis=2), b.add(ops.Gather(axis=3), x, columns), rows)
+    return merge_axes(b, b.add(ops.Transpose(order=(0, 1, 2, 4, 3, 5)), x), 4)
+
+
+def _window_indices(
+    b: Builder, count: OutPort | int, kernel: OutPort | int, step: OutPort | int, pad: OutPort | int
+) -> OutPort:
+    starts = b.add(ops.Subtract(), b.add(ops.Multiply(), counting(b, count), step), pad)
+    return b.add(ops.Add(), build.unsqueeze(b, starts, [1]), counting(b, kernel))
+
+
+def _mask(b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None) -> OutPort:
+    """Where in its image each window's first maximum is."""
+    if window is None:
+        found = b.add(ops.ArgMax(axis=2), merge_axes(b, x, 2))
+        return build.cast(b, build.unsqueeze(b, found, [2, 3]), x.dtype)
+    # Clamping repeats the edge, which changes neither a maximum nor where it first occurs.
+    rows, columns = (
+        clamp(
+            b,
+            _window_indices(b, build.size(b, y, axis), w.kernel, w.stride, w.begin),
+            build.size(b, x, axis),
+        )
+        for axis, w in enumerate(window.windows(window.kernel), 2)
+    )
+    best = b.add(ops.ArgMax(axis=4, keep_dims=True), _gather_windows(b, x, rows, columns))
+    numbers = counting(b, build.count(b, x, [2, 3]), x.dtype)
+    numbers = build.reshape(b, numbers, 1, 1, build.shape(b, x, [2, 3]))
+    numbers = b.add(
+        ops.Broadcast(), _gather_windows(b, numbers, rows, columns), build.shape(b, best)
+    )
+    return build.squeeze(b, b.add(ops.GatherElements(axis=4), numbers, best), [4])
+
+
+def unpool(b: Builder, x: OutPort, mask: OutPort, height: OutPort, width: OutPort) -> OutPort:
+    """Put each value where the mask says, in images of zeros."""
+    leading = build.shape(b, x, [0, 1])
+    blank = build.full(
+        b, build.vector(b, leading, b.add(ops.Multiply(), height, width)), 0, x.dtype
+    )
+    where = build.cast(b, merge_axes(b, mask, 2), DType.i64)
+    y = b.add(ops.ScatterElements(axis=2), blank, where, merge_axes(b, x, 2))
+    return build.reshape(b, y, leading, height, width)
+
+
+@extractor("SPP")
+def pyramid(b: Builder, x: OutPort, *, pyramid_height: int, pool: Method = "MAX") -> OutPort:
+    require_image(x)
+    if not 0 < pyramid_height <= _MAX_PYRAMID_HEIGHT:
+        raise ModelError(f"its pyramid_height must be from 1 to {_MAX_PYRAMID_HEIGHT}")
+    levels = [_pool(b, x, pool, None)]
+    levels += [_pyramid_level(b, x, pool, 2**level) for level in range(1, pyramid_height)]
+    if pyramid_height == 1:
+        return levels[0]
+    return b.add(ops.Concat(axis=1), *(merge_axes(b, level, 1) for level in levels))
+
+
+def _pyramid_level(b: Builder, x: OutPort, method: Method, bins: int) -> OutPort:
+    if sizes := fixed_sizes(x):
+        kernel = [-(-size // bins) for size in sizes]
+        pads = [(k * bins - size + 1) // 2 for k, size in zip(kernel, sizes, strict=True)]
+        if any(pad >= k for pad, k in zip(pads, kernel, strict=True)):
+            raise ModelError(f"an input of {sizes[0]}x{sizes[1]} is too small for {bins} bins")
+        window = ops.MaxPool(kernel=kernel, strides=kernel, pads_begin=pads, pads_end=pads)
+        return _pool(b, x, method, window)
+    if method == "STOCHASTIC":
+        raise UnsupportedError("stochastic pyramids need a fixed size", "Fix it with --input.")
+    # The windows depend on the input's size, so they are gathered by index.
+    indices = []
+    for axis in (2, 3):
+        size = build.size(b, x, axis)
+        side = b.add(ops.Divide(), b.add(ops.Add(), size, bins - 1), bins)
+        spare = b.add(ops.Subtract(), b.add(ops.Multiply(), side, bins), size)
+        pad = b.add(ops.Divide(), b.add(ops.Add(), spare, 1), 2)
+        # The edge stands in for the padding: for an average, an edge of zeros.
+        index = _window_indices(b, bins, side, side, pad)
+        if method == "AVE":
+            index, size = b.add(ops.Add(), index, 1), b.add(ops.Add(), size, 2)
+        indices.append(clamp(b, index, size))
+    if method == "AVE":
+        x = b.add(ops.Pad(), x, [0, 0, 1, 1], [0, 0, 1, 1])
+    reduction = ops.ReduceMax() if method == "MAX" else ops.ReduceMean()
+    return b.add(reduction, _gather_windows(b, x, *indices), [4])

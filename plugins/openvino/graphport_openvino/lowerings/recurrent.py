@@ -1,0 +1,48 @@
+"""Recurrent layers."""
+
+import graphport_ops as ops
+from graphport import Builder, Match, OutPort, TensorType, patterns
+from graphport_openvino.lowerings.declaring import lowering
+from graphport_openvino.native import Native
+from graphport_ops import build
+from graphport_ops.recurrent import LSTM, RNN, Recurrent
+
+# For each operator, IR's activations, and which of our gates comes in each of IR's places.
+_FORMS: dict[type[Recurrent], tuple[tuple[str, ...], list[int]]] = {
+    LSTM: (("sigmoid", "tanh", "tanh"), [2, 0, 3, 1]),
+    RNN: (("tanh",), [0]),
+}
+
+
+def _is_plain(port: OutPort) -> bool:
+    weights = port.node.sources[1:4]
+    return not port.node.op_as(Recurrent).extras and all(w.constant for w in weights)
+
+
+@lowering("ir-recurrent", patterns.op(tuple(_FORMS), where=_is_plain))
+def recurrent(b: Builder, match: Match) -> list[OutPort]:
+    """Write a recurrent layer as a sequence layer, which has the batch first and one bias."""
+    op = match.root.op_as(Recurrent)
+    x, weights, recurrence, biases, *states = match.root.sources
+    activations, order = _FORMS[type(op)]
+    hidden = recurrence.dims[2]
+
+    def regrouped(port: OutPort) -> OutPort:
+        gates = build.reshape(b, port, op.directions, op.gates, -1)
+        sizes = [size for size in port.dims if isinstance(size, int)]
+        return b.add(ops.Reshape(), b.add(ops.Gather(axis=1), gates, order), sizes)
+
+    swap = ops.Transpose(order=(1, 0, 2))
+    lengths = b.add(ops.Broadcast(), build.size(b, x, 0), build.shape(b, x, [1]))
+    inputs = [*(b.add(swap, port) for port in (x, *states)), lengths]
+    inputs += map(regrouped, (weights, recurrence, op.summed_bias(b, biases)))
+    steps, batch, _ = x.dims
+    types = [TensorType(x.dtype, (batch, op.directions, steps, hidden))]
+    types += [TensorType(x.dtype, (batch, op.directions, hidden))] * op.states
+    data = {"hidden_size": hidden, "direction": op.direction, "activations": activations}
+    data |= {"activations_alpha": (), "activations_beta": (), "clip": 0}
+    layer = Native(
+        layer_type=f"{op.type_name}Sequence", opset=5, data=list(data.items()), types=types
+    )
+    every, *last = b.add_node(layer, *inputs).out_ports
+    return [b.add(ops.Transpose(order=(2, 1, 0, 3)), every), *(b.add(swap, s) for s in last)]

@@ -1,0 +1,65 @@
+"""OpenCV is a reference only where it agrees with Caffe, and says so everywhere else."""
+
+import cv2
+import pytest
+
+import graphport
+from graphport import Context, Interface
+from graphport_caffe.runner import OpenCVSession
+from support.caffe_fork_cases import CASES as FORK_CASES
+from support.caffe_models import floats, recorded, single_layer, write
+from support.commands import assert_clean_failure, graphport_command
+from support.runtimes import assert_same
+
+# OpenCV misreads the weights of a 3-D convolution in a way that can exhaust the memory.
+CASES = {name: case for name, case in (recorded() | FORK_CASES).items() if name != "Convolution-3d"}
+
+
+def outputs_of(path, feeds, wanted=None):
+    session = OpenCVSession(path, wanted, Context())
+    return dict(zip(session.interface.outputs, session.run(feeds), strict=True))
+
+
+def test_it_matches_caffe_or_declines(tmp_path):
+    matched = []
+    for name, case in CASES.items():
+        (tmp_path / name).mkdir()
+        try:
+            got = outputs_of(write(tmp_path / name, case.prototxt, case.caffemodel), case.feeds)
+        except (graphport.Error, cv2.error):
+            continue
+        assert_same(
+            {f"{name} {k}": v for k, v in got.items()},
+            {f"{name} {k}": v for k, v in case.outputs.items()},
+        )
+        matched.append(name)
+    assert len(matched) >= 110
+
+
+def test_it_runs_a_cut(tmp_path):
+    case = CASES["in-place"]
+    x = floats(2, 4)
+    wanted = Interface({"y/make_y": graphport.TensorType(graphport.DType.f32, x.shape)}, ["y/relu"])
+    got = outputs_of(write(tmp_path, case.prototxt, case.caffemodel), {"y/make_y": x}, wanted)
+    assert_same(got, {"y/relu": x.clip(0)})
+
+
+@pytest.mark.parametrize("suffix", ["xml", "onnx"])
+def test_verify(tmp_path, suffix):
+    case = CASES["V1"]
+    path = write(tmp_path, case.prototxt)
+    (weights := tmp_path / "elsewhere.bin2").write_bytes(case.caffemodel)
+    output = tmp_path / f"out.{suffix}"
+    done = graphport_command("convert", path, "--weights", weights, "-o", output, "--verify")
+    assert done.returncode == 0, done.stderr
+    assert "OpenCV" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"), [("Axpy", "known to get Axpy wrong"), ("Filter", "cannot run this type")]
+)
+def test_verify_says_why_it_cannot(tmp_path, kind, words):
+    feeds = {"a": floats(2, 1, 1, 1), "x": floats(2, 1, 1, 1), "z": floats(2, 1, 1, 1)}
+    path = write(tmp_path, single_layer(kind, "", feeds))
+    done = graphport_command("convert", path, "-o", tmp_path / "out.xml", "--verify")
+    assert_clean_failure(done, f"layer 'it' ({kind})", words, "without --verify")

@@ -1,0 +1,204 @@
+"""Public prototxts with seeded weights, against OpenCV and, for what it lacks, NumPy."""
+
+import inspect
+import math
+import re
+import zlib
+
+import numpy as np
+import pytest
+
+import graphport
+from graphport import Context, DType, Interface, TensorType
+from graphport_caffe.network import read_network
+from graphport_caffe.prototxt import Message
+from graphport_caffe.runner import OpenCVSession
+from graphport_caffe.weights import Blobs
+from support import caffe_forks as forks
+from support.caffe_models import floats, write
+from support.runtimes import assert_same, convert, run
+
+IMAGE = (1, 3, 224, 224)
+# The shapes to give, where a file states none or needlessly large ones.
+GRAPHS = {
+    "alexnet": {"data": (2, 3, 227, 227)},
+    "faster_rcnn_zf": {},
+    "fcn8s": {"data": (1, 3, 40, 60)},
+    "flownet_s": {"img0": (1, 3, 100, 140), "img1": (1, 3, 100, 140)},
+    "googlenet_train_val": {"data": IMAGE},
+    "lenet_train_test": {"data": (3, 1, 28, 28)},
+    "lenet_v0": {},
+    "lenet_v1": {},
+    "lrcn_lstm": {},
+    "mobilenet_ssd": {},
+    "mobilenet_v2": {},
+    "pspnet50": {},
+    "res10_ssd": {},
+    "resnet50": {},
+    "rfcn_resnet50": {},
+    "se_resnet50": {},
+    "siamese_train_test": {"pair_data": (3, 2, 28, 28)},
+    "squeezenet11": {"data": (1, 3, 227, 227)},
+    "ssdlite_v2": {},
+    "textboxes_vgg_ssd": {"data": (1, 3, 300, 300)},
+    "waifu2x_upconv7": {},
+    "yolov3_tiny": {},
+}
+QUICK = ("lenet_train_test", "lenet_v0", "lenet_v1", "res10_ssd", "siamese_train_test")
+PLACEHOLDERS = {
+    "ADAPTED_WIDTH": 192,
+    "ADAPTED_HEIGHT": 128,
+    "TARGET_WIDTH": 140,
+    "TARGET_HEIGHT": 100,
+    "SCALE_WIDTH": 140 / 192,
+    "SCALE_HEIGHT": 100 / 128,
+}
+# These choose among scores that are nearly equal, so they are checked on the very same bottoms.
+CHOOSING = {
+    "DetectionOutput": forks.detection_output,
+    "Python.ProposalLayer": lambda *bottoms: forks.proposal(*bottoms)[0],
+    "Yolov3DetectionOutput": forks.yolov3_detection_output,
+}
+IN_NUMPY = CHOOSING | {
+    "Axpy": forks.axpy,
+    "BN": forks.bn,
+    "Interp": forks.interp,
+    "LSTM": forks.lstm,
+    "Mean": forks.mean,
+    "PSROIPooling": forks.psroi_pooling,
+    "ROIPooling": forks.roi_pooling,
+    "Resample": forks.resample,
+}
+
+
+def seeded(layer, index, shape):
+    """Weights that keep a deep network's values near 1. Those that are shared are equal."""
+    specs = layer.fields.all("param", Message)[index : index + 1]
+    name = "".join(spec.one("name", "") for spec in specs) or f"{layer.name} {index}"
+    noise = np.random.default_rng(zlib.crc32(name.encode())).random(shape, np.float32)
+    noise -= 0.5
+    if len(shape) > 1:
+        noise *= math.sqrt(18 / math.prod(shape[1:]))
+        return noise
+    positive = {"BatchNorm": (1, 2), "BN": (0, 3), "Scale": (0,), "Normalize": (0,)}
+    return noise / 4 + 0.9 * (index in positive.get(layer.type, ()))
+
+
+def needed_weights(path, network, inputs, monkeypatch):
+    """The shapes are those that the extractors ask for. OpenCV fails on any that are wrong."""
+    weights, layers, take = {}, {layer.name: layer for layer in network.layers}, Blobs.take
+
+    def recording(self, b, *shapes):
+        weights[b.name] = [seeded(layers[b.name], *item) for item in enumerate(shapes)]
+        return take(self, b, *shapes)
+
+    context = Context({"inputs": inputs})
+    context.inspecting = True
+    with monkeypatch.context() as patch:
+        patch.setattr(Blobs, "take", recording)
+        context.load(path)
+    return weights
+
+
+def plain(message):
+    def value(item):
+        return plain(item) if isinstance(item, Message) else {"true": True}.get(item, item)
+
+    return {n: value(v[0]) if len(v) == 1 else list(map(value, v)) for n, v in message.items()}
+
+
+class Reference:
+    """Runs the layers that NumPy has one by one, and the stretches between them on OpenCV."""
+
+    def __init__(self, path, network, weights):
+        self.path, self.network, self.weights = path, network, weights
+
+    def compute(self, names, values):
+        for layer in self.network.needed(names, values):
+            if function := self.in_numpy(layer):
+                self.on_opencv(layer.bottoms, values)
+                blocks = [block for name, block in plain(layer.fields).items() if "_param" in name]
+                accepted = inspect.signature(function).parameters
+                settings = {k: v for block in blocks for k, v in block.items() if k in accepted}
+                arrays = [values[name] for name in layer.bottoms] + self.weights.get(layer.name, [])
+                values[layer.tops[0]] = function(*arrays, **settings)
+        self.on_opencv(names, values)
+        return {name: values[name] for name in names}
+
+    def in_numpy(self, layer):
+        if layer.type == "Eltwise" and len(layer.bottoms) == 1:
+            return lambda x, coeff: x * coeff
+        return IN_NUMPY.get(layer.type)
+
+    def on_opencv(self, names, values):
+        layers = self.network.needed(names, values)
+        if not layers:
+            return
+        fed = {name: values[name] for layer in layers for name in layer.bottoms if name in values}
+        later = {n for other in self.network.layers if other not in layers for n in other.bottoms}
+        made = [top for layer in layers for top in layer.tops if top in names or top in later]
+        types = {name: TensorType(DType.f32, array.shape) for name, array in fed.items()}
+        session = OpenCVSession(self.own_weights(layers), Interface(types, made), Context())
+        values |= zip(made, session.run(fed), strict=True)
+
+    def own_weights(self, layers):
+        """A copy of the model with only these layers' weights, which OpenCV reads much faster."""
+        folder = self.path.parent / "part"
+        folder.mkdir(exist_ok=True)
+        weights = {layer.name: self.weights.get(layer.name, []) for layer in layers}
+        return write(folder, self.path.read_bytes(), weights)
+
+
+def feeds_for(network, shapes):
+    feeds = {
+        name: floats(*shapes.get(name, type.shape), seed=seed)
+        for seed, (name, type) in enumerate(network.inputs.items())
+    }
+    if "im_info" in feeds:
+        feeds["im_info"] = np.float32([[*feeds["data"].shape[2:], 1]])
+    if "clip_markers" in feeds:
+        feeds["clip_markers"] = np.float32(feeds["clip_markers"] > -1)
+    return feeds
+
+
+def test_every_graph_is_listed(shared):
+    assert {folder.name for folder in (shared / "graphs" / "caffe").iterdir()} == GRAPHS.keys()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in GRAPHS],
+)
+def test_matches_the_reference(shared, tmp_path, monkeypatch, name):
+    text = (shared / "graphs" / "caffe" / name / "deploy.prototxt").read_text()
+    path = write(tmp_path, re.sub(r"\$(\w+)", lambda found: str(PLACEHOLDERS[found[1]]), text))
+    inputs = [f"{blob}{list(shape)}" for blob, shape in GRAPHS[name].items()]
+    network = read_network(path, Context())
+    weights = needed_weights(path, network, inputs, monkeypatch)
+    write(tmp_path, path.read_bytes(), weights)
+    feeds, reference = feeds_for(network, GRAPHS[name]), Reference(path, network, weights)
+
+    choosing = [layer for layer in network.layers if layer.type in CHOOSING]
+    scores = [n for layer in choosing for n in layer.bottoms if n not in feeds]
+    choices = [layer.tops[0] for layer in choosing]
+    # A softmax hides errors in what it is given.
+    logits = [layer.bottoms[0] for layer in network.layers if layer.type == "Softmax"]
+    outputs = list(dict.fromkeys([*network.outputs, *logits, *scores, *choices]))
+    stages = [scores, choices, [n for n in outputs if n not in scores + choices]]
+    known = dict(feeds)
+    reference.compute(scores if choosing else outputs, known)
+    for target in ("ir11", "onnx"):
+        got = run(convert(path, tmp_path, target, inputs=inputs, outputs=outputs), feeds)
+        values = dict(known)
+        for stage in stages:
+            expected = reference.compute(stage, values)
+            assert all(np.isfinite(array).all() and array.std() > 0 for array in expected.values())
+            assert_same({blob: got[blob] for blob in stage}, expected)
+            values |= {blob: got[blob] for blob in stage}
+    for file in tmp_path.rglob("*.*"):
+        file.unlink()  # Some take gigabytes, and pytest keeps its last few runs.
+
+
+def test_a_template_names_its_first_placeholder(shared):
+    with pytest.raises(graphport.ModelError, match=r"line \d+, column \d+: \$ADAPTED_WIDTH"):
+        graphport.load(shared / "graphs" / "caffe" / "flownet_s" / "deploy.prototxt")
