@@ -22,7 +22,7 @@ class Tolerance:
     """Whether to measure the typical error rather than the largest."""
 
 
-F32 = Tolerance("f32", 5e-4, 2**-22)
+F32 = Tolerance("f32", 2e-4, 2**-22)
 F16 = Tolerance("f16", 5e-2, 2**-10)
 QUANTIZED = Tolerance("quantized", 3e-1, 2**-22, root_mean_square=True)
 STAGE = Tolerance("stage", 5e-4, 2**-22, root_mean_square=True)

@@ -48,9 +48,9 @@ def trials(
     shapes, done = first
     yield done
     # The other trials use a second size, if the source takes one.
-    shapes = next((other for other, _ in found), shapes)
+    second = next((other for other, _ in found), shapes)
     for trial in range(1, _TRIALS):
-        if more := attempt(maker.make(shapes, trial)) or attempt(
-            maker.make(shapes, trial, cautious=True)
-        ):
+        choices = ((second, False), (shapes, False), (second, True))
+        attempts = (attempt(maker.make(s, trial, cautious=cautious)) for s, cautious in choices)
+        if more := next(filter(None, attempts), None):
             yield more

@@ -50,7 +50,7 @@ class Verdict:
     trials: list[str] = field(default_factory=list)
     """The input shapes of each trial."""
     stages: list[OutputVerdict] = field(default_factory=list)
-    """For a quantized model, each stretch between quantizers, fed with the source's values."""
+    """Each stretch between quantizers or random operators, fed with the source's values."""
     failure: str = ""
     """Why the converted model gave nothing to compare."""
     notes: list[str] = field(default_factory=list)
@@ -65,8 +65,9 @@ class Verdict:
         if self.failure:
             return [f"FAILED: {self.failure}", *self.notes]
         matched = sum(output.status == "matches" for output in self.outputs)
-        headline = "Verified" if matched == len(self.outputs) else "Partly verified"
-        headline = "FAILED" if not self.passed else headline if matched else "Not verified"
+        headline = "Partly verified" if matched or self.stages else "Not verified"
+        if not self.passed or matched == len(self.outputs):
+            headline = "Verified" if self.passed else "FAILED"
         runtimes = f"{self.converted_runtime} against the source on {self.source_runtime}"
         width = max(len(output.name) for output in self.outputs)
         return [
@@ -84,6 +85,6 @@ class Verdict:
         stage = next(faulty, max(self.stages, key=lambda stage: stage.worst.error))
         which = "first faulty" if stage.status == "differs" else "worst"
         return [
-            f"  {len(self.stages)} stages between quantizers; the {which} ends at '{stage.name}'",
-            f"    {stage.status}: {stage.detail}",
+            f"  fed the source's random and quantized values, in {len(self.stages)} stage(s):",
+            f"    the {which}, up to '{stage.name}', {stage.status}: {stage.detail}",
         ]
