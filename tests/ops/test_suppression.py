@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
 
 import graphport
 from graphport import Builder, DType, Graph
 from graphport_ops.suppression import NonMaxSuppression
+from onnx import TensorProto, helper
 from support.runtimes import assert_same, run, run_onnx, save
 
 

@@ -3,6 +3,6 @@
 IMPLIED = frozenset(
     """T N Tidx Tindices Tparams Taxis Tshape Tperm Tpaddings Tmultiples Tdim Tlen Index SrcT TI
     Tblock_shape Tcrops U Ta Tb Tk Tindex Tshift Tnumsegments Tsegmentids
-    T_threshold""".split()  # noqa: SIM905
+    Tlabels T_threshold""".split()  # noqa: SIM905
 )
 """These only restate the types or the number of a node's inputs."""

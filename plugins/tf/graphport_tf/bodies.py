@@ -60,7 +60,7 @@ def make_loop(
 
 
 def mark_joined_lists(operations: Sequence[Operation]) -> None:
-    """Tell each loop which of its lists are only ever concatenated. Their items may differ in length."""
+    """Tell each loop which lists are only ever concatenated, and so may have unequal items."""
     loops = [op for op in operations if "cond" in op.attributes]
     if not loops:
         return

@@ -1,8 +1,9 @@
 """Inside a function, an output goes by its name. Only a SavedModel lists those names."""
 
+_BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
 _NAMES = {
-    "FusedBatchNorm FusedBatchNormV2": "y batch_mean batch_variance reserve_space_1 reserve_space_2",
-    "FusedBatchNormV3": "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3",
+    "FusedBatchNorm FusedBatchNormV2": _BATCH_NORM,
+    "FusedBatchNormV3": f"{_BATCH_NORM} reserve_space_3",
     "TopK TopKV2 ApproxTopK": "values indices",
     "Unique UniqueV2": "y idx",
     "UniqueWithCounts UniqueWithCountsV2": "y idx count",

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphport import (
+    Context,
     Extractor,
     Frontend,
     Option,
@@ -17,6 +18,7 @@ from graphport import (
 )
 from graphport_tf.input_ranks import require_input_ranks
 from graphport_tf.recognition import is_tensorflow
+from graphport_tf.replacements import OPTIONS, check_options
 
 _COMMANDS = ("convert", "inspect", "verify")
 
@@ -49,8 +51,6 @@ def graphport_runners() -> list[Runner]:
 
 @hookimpl
 def graphport_options() -> list[Option]:
-    from graphport_tf.replacements import OPTIONS
-
     return [
         Option(
             "signature",
@@ -77,3 +77,8 @@ def graphport_options() -> list[Option]:
         ),
         *OPTIONS,
     ]
+
+
+@hookimpl
+def graphport_before_convert(context: Context) -> None:
+    check_options(context)

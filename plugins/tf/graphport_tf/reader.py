@@ -11,6 +11,7 @@ from graphport_tf.interface import PLACEHOLDERS, Readers, final_tensors
 from graphport_tf.keras_files import exported
 from graphport_tf.operations import Operation, Scope, identity, split_name, tensor_name
 from graphport_tf.recognition import is_keras
+from graphport_tf.replacements import prepare_source
 from graphport_tf.state import changed_variables
 from graphport_tf.values import dtype_of, read_shape
 from graphport_tf.variables import VARIABLES, load_variables
@@ -22,9 +23,9 @@ _NOT_DENSE = "it is a sparse or ragged tensor, which is not supported"
 
 def read(path: Path, context: Context) -> SourceGraph:
     if not is_keras(path):
-        return read_model(open_model(path, context), context)
+        return prepare_source(read_model(open_model(path, context), context), context)
     with exported(path, context) as model:
-        return read_model(model, context)
+        return prepare_source(read_model(model, context), context)
 
 
 def read_model(model: Model, context: Context) -> SourceGraph:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphport import OutPort
-from graphport_onnx.emission import Emitter, Value
+from graphport import DType, OutPort
+from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
 from graphport_ops.einsum import Einsum
 from graphport_ops.fourier import DFT, RealDFT
@@ -14,12 +14,16 @@ def einsum(e: Emitter, op: Einsum, *operands: OutPort) -> Value:
     return e.node("Einsum", *operands, equation=op.explicit([x.rank for x in operands]))
 
 
-@emits(DFT)
-def dft(e: Emitter, op: DFT, x: OutPort) -> Value:
-    return e.node("DFT", x, None, np.array(op.axis, np.int64), inverse=op.inverse)
-
-
-@emits(RealDFT)
-def real_dft(e: Emitter, op: RealDFT, x: OutPort) -> Value:
-    signal = e.node("Unsqueeze", x, [-1])
-    return e.node("DFT", signal, None, np.array(op.axis, np.int64), onesided=1)
+@emits(DFT, RealDFT)
+def dft(e: Emitter, op: DFT | RealDFT, x: OutPort) -> Value:
+    # In f32, onnxruntime keeps only four digits unless the length is a power of two.
+    length = None if x.node.graph.resizable else x.dims[op.axis]
+    length = op.length if isinstance(op, RealDFT) else length
+    exact = x.dtype is DType.f32 and isinstance(length, int) and length.bit_count() == 1
+    signal: Input = x if exact else e.node("Cast", x, to=DType.f64)
+    axis = np.array(op.axis, np.int64)
+    if isinstance(op, RealDFT):
+        y = e.node("DFT", e.node("Unsqueeze", signal, [-1]), None, axis, onesided=1)
+    else:
+        y = e.node("DFT", signal, None, axis, inverse=op.inverse)
+    return y if exact else e.node("Cast", y, to=x.dtype)

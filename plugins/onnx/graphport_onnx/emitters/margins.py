@@ -1,0 +1,55 @@
+"""Paddings that ONNX lacks, or that onnxruntime gets wrong, for other emitters to use."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import OutPort
+from graphport_onnx.emission import Emitter, Input, Value
+
+W = TypeVar("W", bound=ops.Windowed)
+
+
+def fit_windows(e: Emitter, op: W, kernel: Sequence[int], x: OutPort) -> tuple[W, Input]:
+    """An operator and its input, such that onnxruntime's automatic pads are right at any size.
+
+    It refuses them for a dilated convolution, and shifts windows that are smaller than the stride.
+    """
+    fixed = x.shape is not None and all(isinstance(size, int) for size in x.dims[2:])
+    if op.auto_pad == "explicit" or (fixed and not x.node.graph.resizable):
+        return op, x
+    windows = op.windows(kernel)
+    dilated = isinstance(op, ops.Convolution) and any(w.dilation > 1 for w in windows)
+    if not dilated and all(w.extent >= w.stride for w in windows):
+        return op, x
+    sizes, zeros = e.node("Shape", x, start=2), [0] * len(windows)
+    last = e.node("Mod", e.node("Sub", sizes, [1]), [w.stride for w in windows])
+    # What the last window reaches beyond the input, or leaves unread if it is negative.
+    total = e.node("Sub", [w.extent - 1 for w in windows], last)
+    axes = list(range(2, 2 + len(windows)))
+    if not dilated:
+        return op, e.node("Slice", x, zeros, e.node("Add", sizes, total), axes)
+    total = e.node("Max", total, zeros)
+    half = e.node("Div", total, [2])
+    pads = [half, e.node("Sub", total, half)][:: 1 if op.auto_pad == "same_upper" else -1]
+    padded = e.node("Pad", x, e.node("Concat", *pads, axis=0), None, axes)
+    return op.replace(auto_pad="explicit", pads_begin=(), pads_end=()), padded
+
+
+def symmetric_pad(e: Emitter, x: OutPort, begin: Input, end: Input, axes: Sequence[int]) -> Value:
+    """Mirror the axes, repeating their edges. `begin` and `end` are i64, for all axes."""
+    y: Input = x
+    zero, one = np.array(0, np.int64), np.array(1, np.int64)
+    for axis in axes:
+        size, before, after = (
+            e.node("Gather", vector, np.array(axis, np.int64))
+            for vector in (e.node("Shape", x), begin, end)
+        )
+        places = e.node("Range", e.node("Sub", zero, before), e.node("Add", size, after), one)
+        period = e.node("Add", size, size)
+        forwards = e.node("Mod", places, period)
+        backwards = e.node("Sub", e.node("Sub", period, one), forwards)
+        y = e.node("Gather", y, e.node("Min", forwards, backwards), axis=axis)
+    return y if isinstance(y, Value) else e.node("Identity", y)

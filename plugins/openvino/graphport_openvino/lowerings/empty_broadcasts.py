@@ -1,0 +1,34 @@
+"""Arithmetic on tensors that are broadcast to an empty shape."""
+
+import graphport_ops as ops
+from graphport import Context, Graph, OutPort, dims, graph_pass
+from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_ops.elementwise import Binary
+
+
+@graph_pass("ir-empty-broadcasts", phase="back", graph_condition=writes_ir)
+def empty_broadcasts(graph: Graph, context: Context) -> None:
+    """Broadcast after arithmetic, not before it, where the result may be empty.
+
+    OpenVINO would make this move itself, and in doing so turn a size of 0 into 1.
+    """
+    for node in graph.nodes(Binary):
+        if any(map(_may_be_empty, node.sources)):
+            b = node.builder()
+            operands, shapes = [], []
+            for port in node.sources:
+                while _may_be_empty(port):
+                    port, shape = port.node.sources
+                    shapes.append(shape)
+                operands.append(port)
+            result = b.add(node.op, *operands)
+            for shape in dict.fromkeys(shapes):
+                result = b.add(ops.Broadcast(), result, shape)
+            b.replace(node, result)
+
+
+def _may_be_empty(port: OutPort) -> bool:
+    if not isinstance(port.node.op, ops.Broadcast):
+        return False
+    sizes = port.node.in_port(1).source.elements
+    return sizes is None or any(dims.may_equal(size, 0) for size in sizes.flat)

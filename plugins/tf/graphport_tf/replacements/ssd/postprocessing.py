@@ -1,0 +1,129 @@
+"""Finding an SSD's predictions, and what its graph reveals about how they are decoded."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from graphport import SourceNode
+from graphport_tf.replacements.ssd.flow import (
+    COPYING,
+    READING_SHAPE,
+    Producers,
+    downstream,
+    not_an_ssd,
+    outputs_of,
+    with_bodies,
+)
+
+_REARRANGING = COPYING | {"Reshape", "Squeeze", "ExpandDims"}
+
+Heads = tuple[str, ...]
+"""The predictions of one kind, an NHWC tensor for each feature map."""
+
+
+class Clipping(StrEnum):
+    """What becomes of boxes that reach beyond the image. Exports differ, and no config tells."""
+
+    BEFORE = "before suppression, dropping those left empty"
+    AFTER = "after suppression, dropping those left empty"
+    AFTER_KEEPING = "after suppression"
+    NEVER = "never"
+
+
+class Postprocessing:
+    """The part of the graph that follows the last convolutions."""
+
+    def __init__(self, nodes: Sequence[SourceNode], maps: set[str], producers: Producers) -> None:
+        """`nodes` are in order, and `maps` are the tensors that the network hands to them."""
+        self._producers = producers
+        paths = {heads: downstream(nodes, names) for heads, names in _joined(nodes, maps).items()}
+        boxes = [h for h, path in paths.items() if any(node.op_type == "Exp" for node in path)]
+        if len(paths) != 2:
+            raise not_an_ssd(f"it has {len(paths)} kinds of predictions, not boxes and classes")
+        if len(boxes) != 1:
+            raise not_an_ssd("it does not decode boxes from one of its two kinds of predictions")
+        self.boxes: Heads = boxes[0]
+        self._decoding = paths.pop(self.boxes)
+        ((self.classes, self._scoring),) = paths.items()
+        if len(self.boxes) != len(self.classes):
+            raise not_an_ssd("it predicts boxes and classes on different feature maps")
+        self._everything = list(with_bodies(nodes))
+        self._suppressions = [n for n in self._everything if "NonMaxSuppression" in n.op_type]
+        if not self._suppressions:
+            raise not_an_ssd("it has no non-maximum suppression")
+
+    def anchors(self) -> str:
+        """The tensor of (top, left, bottom, right), which is tiled once for each image."""
+        growths = set(outputs_of(node for node in self._decoding if node.op_type == "Exp"))
+        for node in self._decoding:
+            if node.op_type == "Mul" and not growths.isdisjoint(node.inputs):
+                for size in (name for name in node.inputs if name not in growths):
+                    for earlier in self._producers.chain(size):
+                        if earlier.op_type == "Tile":
+                            return earlier.inputs[0]
+        return ""
+
+    def box_scales(self) -> list[float] | None:
+        """What the predicted y, x, height and width are divided by."""
+        columns = next((node.outputs for node in self._decoding if node.op_type == "Unpack"), ())
+        divisors = {
+            node.inputs[0]: self._producers.constant(node.inputs[-1])
+            for node in self._decoding
+            if node.op_type == "RealDiv"
+        }
+        scales = [number for name in columns for number in divisors.get(name) or ()]
+        return scales if len(scales) == 4 else None
+
+    def score_conversion(self) -> tuple[str, float]:
+        """The score converter, by the config's name for it, and the logit scale."""
+        scale, decoded = 1.0, set(self._decoding)
+        for node in (node for node in self._scoring if node not in decoded):
+            if node.op_type in ("Sigmoid", "Softmax"):
+                return node.op_type.upper(), scale
+            if node.op_type == "RealDiv":
+                scale *= (self._producers.constant(node.inputs[-1]) or [1])[0]
+        return "IDENTITY", scale
+
+    def thresholds(self) -> set[float]:
+        """The constants that suppression is given, or that anything is compared with."""
+        comparing = [node for node in self._everything if node.op_type == "Greater"]
+        names = (name for node in (*self._suppressions, *comparing) for name in node.inputs[1:])
+        return {number for name in names for number in self._producers.constant(name) or ()}
+
+    def clipping(self) -> Clipping:
+        first = self._suppressions[0]
+        if first.op_type == "CombinedNonMaxSuppression":
+            clips = first.attributes.get("clip_boxes", True)
+            return Clipping.AFTER_KEEPING if clips else Clipping.NEVER
+        for node in self._producers.chain(first.inputs[0]):
+            if node.op_type in ("Minimum", "Maximum"):
+                return Clipping.BEFORE
+            if node.op_type in ("Pack", "Transpose"):  # The decoding's last steps.
+                break
+        return Clipping.AFTER
+
+
+def _joined(nodes: Sequence[SourceNode], maps: set[str]) -> dict[Heads, list[str]]:
+    """The lists of flattened predictions, each with the tensors through which it is used."""
+    maps = set(maps)
+    flattened: dict[str, Heads] = {}
+    used: dict[Heads, list[str]] = {}
+    for node in nodes:
+        kind, data = (
+            node.op_type,
+            node.inputs[:-1] if node.op_type == "ConcatV2" else node.inputs[:1],
+        )
+        if kind in READING_SHAPE:
+            continue
+        if kind == "Reshape" and maps.intersection(data):
+            flattened[node.outputs[0]] = (data[0],)
+        elif not maps.isdisjoint(node.reads):
+            maps.update(node.outputs)
+        elif kind in (*_REARRANGING, "ConcatV2") and data and all(n in flattened for n in data):
+            heads = tuple(head for name in data for head in flattened[name])
+            if len(set(heads)) < len(heads):
+                raise not_an_ssd(f"its {node.label} repeats predictions")
+            flattened[node.outputs[0]] = heads
+        else:
+            for name in filter(flattened.__contains__, node.reads):
+                used.setdefault(flattened[name], []).append(name)
+    return used

@@ -1,0 +1,223 @@
+"""SavedModels, meta graphs and checkpoints."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import graphport
+from support.commands import assert_clean_failure, graphport_command
+from support.runtimes import assert_same, convert, run
+from support.tf_files import SPEC, Accumulator, Network, X, save_network, save_version_1
+from support.tf_graphs import tf, weights
+
+
+@pytest.fixture(scope="module")
+def network(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("modèle 1")
+    return folder, save_network(folder)
+
+
+@pytest.fixture(scope="module")
+def version_1(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("version_1")
+    return folder, save_version_1(folder)
+
+
+@pytest.mark.parametrize("part", ["", "saved_model.pb"])
+def test_variables_calls_and_loops(network, part, tmp_path, target):
+    folder, expected = network
+    assert_same(run(convert(folder / part, tmp_path, target), {"x": X}), expected)
+
+
+def test_converts_where_tensorflow_cannot_be_imported(network, tmp_path):
+    folder, expected = network
+    program = "import sys; sys.modules['tensorflow'] = sys.modules['keras'] = None; "
+    program += "import graphport; graphport.convert(*sys.argv[1:])"
+    subprocess.run([sys.executable, "-c", program, folder, tmp_path / "out.xml"], check=True)
+    assert_same(run(tmp_path / "out.xml", {"x": X}), expected)
+
+
+def test_text_form(network, tmp_path):
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    folder = shutil.copytree(network[0], tmp_path / "text")
+    binary = folder / "saved_model.pb"
+    binary.with_suffix(".pbtxt").write_text(str(SavedModel.FromString(binary.read_bytes())))
+    binary.unlink()
+    assert_same(run(convert(folder, tmp_path, "onnx"), {"x": X}), network[1])
+
+
+def test_cuts_inside_a_call(network, tmp_path, target):
+    inner = "StatefulPartitionedCall/StatefulPartitionedCall/project"
+    converted = convert(network[0], tmp_path, target, outputs=inner)
+    assert_same(run(converted, {"x": X}), {f"{inner}:0": X @ weights(4, 300)})
+    converted = convert(network[0], tmp_path, target, inputs=inner)
+    assert_same(run(converted, {f"{inner}:0": X @ weights(4, 300)}), network[1])
+
+
+@pytest.fixture(scope="module")
+def sharded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sharded")
+    policy = tf.train.experimental.MaxShardSizePolicy(1500)
+    expected = save_network(
+        folder, tf.saved_model.SaveOptions(experimental_sharding_callback=policy)
+    )
+    assert len(list(folder.glob("variables/*.data-*"))) > 4
+    return folder, expected
+
+
+def test_variables_in_slices_across_shards(sharded, tmp_path, target):
+    assert_same(run(convert(sharded[0], tmp_path, target), {"x": X}), sharded[1])
+
+
+@pytest.mark.parametrize("pattern", ["*.data-00001-of-*", "*.index"])
+def test_a_missing_file_is_named(sharded, pattern, tmp_path):
+    folder = shutil.copytree(sharded[0], tmp_path / "model")
+    (lost,) = (folder / "variables").glob(pattern)
+    lost.unlink()
+    assert_clean_failure(
+        graphport_command("convert", folder, "-o", tmp_path / "o.xml"), lost, "missing"
+    )
+    assert "Every operator is supported" in graphport_command("inspect", folder).stdout
+
+
+@pytest.mark.parametrize("name", ["saved_model.pb", "variables/*.index", "variables/*.data-*"])
+def test_damaged_files_get_a_plain_error(network, name, tmp_path):
+    folder = shutil.copytree(network[0], tmp_path / "model")
+    (path,) = folder.glob(name)
+    whole = path.read_bytes()
+    for kept in (0, 3, len(whole) // 3):
+        path.write_bytes(whole[:kept])
+        with pytest.raises(graphport.ModelError, match="again"):
+            graphport.load(folder)
+
+
+def test_a_shard_may_not_lie_outside_the_folder(network, tmp_path):
+    folder = shutil.copytree(network[0], tmp_path / "model")
+    (shard,) = folder.glob("variables/*.data-*")
+    shard.symlink_to(shard.rename(tmp_path / "elsewhere"))
+    with pytest.raises(graphport.ModelError, match="outside its folder"):
+        graphport.load(folder)
+
+
+def test_several_signatures(tmp_path, target):
+    module = Network()
+    tf.saved_model.save(module, str(tmp_path), {"first": module.serve, "second": module.double})
+    done = graphport_command("convert", tmp_path, "-o", tmp_path / "o.xml")
+    assert_clean_failure(done, "several signatures", "--signature", "'first', 'second'")
+    with pytest.raises(graphport.Error, match=r"(?s)no signature 'third'.*'first', 'second'"):
+        graphport.load(tmp_path, signature="third")
+    converted = convert(tmp_path, tmp_path, target, signature="second")
+    assert_same(run(converted, {"x": X}), {"twice": X * 2})
+
+
+def save_function(folder, function, *specs):
+    root = tf.Module()
+    root.serve = tf.function(function, input_signature=specs)
+    tf.saved_model.save(root, str(folder), root.serve)
+    return folder
+
+
+def test_keys_are_in_natural_order_and_unused_inputs_stay(tmp_path):
+    unused = tf.TensorSpec([], tf.int32, "unused")
+    graph = graphport.load(
+        save_function(tmp_path, lambda x, _: [x + i for i in range(12)], SPEC, unused)
+    )
+    assert list(graph.input_types) == ["unused", "x"]
+    assert list(graph.output_types) == [f"output_{i}" for i in range(12)]
+
+
+def test_a_key_that_names_an_input_and_an_output(tmp_path):
+    graph = graphport.load(save_function(tmp_path, lambda x: {"x": -x}, SPEC))
+    assert list(graph.output_types) == ["x:output"]
+    assert "'x:output'" in graph.warnings[0]
+
+
+def test_an_unsupported_output_can_be_left_out(tmp_path):
+    save_function(tmp_path, lambda x: {"text": tf.as_string(x), "y": -x}, SPEC)
+    with pytest.raises(graphport.UnsupportedError, match="AsString"):
+        graphport.load(tmp_path)
+    assert_same(run(convert(tmp_path, tmp_path, "onnx", outputs="y"), {"x": X}), {"y": -X})
+
+
+def test_no_signature(tmp_path):
+    tf.saved_model.save(tf.Module(), str(tmp_path))
+    with pytest.raises(graphport.ModelError, match="no signature"):
+        graphport.load(tmp_path)
+
+
+def test_state_is_reported_and_can_be_carried(tmp_path, target):
+    module = Accumulator()
+    tf.saved_model.save(
+        module, str(tmp_path), {"serving_default": module.serve, "b": module.reread}
+    )
+    first, second = (module.serve(X)["y"].numpy() for _ in range(2))
+    (warning,) = graphport.load(tmp_path).warnings
+    assert "'total:0'" in warning
+    newest = warning.split("'")[-2]
+    assert_same(run(convert(tmp_path, tmp_path, target), {"x": X}), {"y": first})
+
+    converted = convert(tmp_path, tmp_path, target, inputs="total:0", outputs=["y", newest])
+    state = run(converted, {"x": X, "total:0": weights(4)})[newest]
+    np.testing.assert_allclose(run(converted, {"x": X, "total:0": state})["y"], second, 1e-6)
+
+    with pytest.raises(graphport.UnsupportedError, match="after the model has changed it"):
+        graphport.load(tmp_path, signature="b")
+
+
+def test_state_that_a_loop_changes_is_refused(tmp_path):
+    module = Accumulator()
+
+    @tf.function(input_signature=[SPEC])
+    def serve(x):
+        for _ in tf.range(3):
+            x += module.total
+            module.total.assign(x[0])
+        return x
+
+    tf.saved_model.save(module, str(tmp_path), serve)
+    with pytest.raises(graphport.UnsupportedError, match="after the model has changed it"):
+        graphport.load(tmp_path)
+
+
+def test_tags(version_1, tmp_path):
+    folder, y = version_1
+    with pytest.raises(graphport.Error, match="--tags: 'gpu,serve' or 'eval'"):
+        graphport.load(folder / "saved")
+    for tags, expected in (("serve, gpu", y), (["eval"], -y)):
+        converted = convert(folder / "saved", tmp_path, "onnx", tags=tags)
+        assert_same(run(converted, {"in": X}), {"out": expected})
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+@pytest.mark.parametrize("resources", [False, True])
+def test_meta_graph_with_checkpoint(resources, partitioned, tmp_path, target):
+    y = save_version_1(tmp_path, resources=resources, partitioned=partitioned)
+    converted = convert(tmp_path / "model.ckpt.meta", tmp_path, target)
+    assert_same(run(converted, {"x:0": X}), {"y:0": y})
+
+
+def test_an_unfrozen_graph_needs_its_checkpoint(version_1, tmp_path):
+    folder, y = version_1
+    done = graphport_command("convert", folder / "graph.pb", "-o", tmp_path / "o.xml")
+    assert_clean_failure(done, "not frozen", "--checkpoint")
+    for name in ("model.ckpt", "model.ckpt.index", "model.ckpt.data-00000-of-00001", ""):
+        converted = convert(folder / "graph.pb", tmp_path, "onnx", checkpoint=folder / name)
+        assert_same(run(converted, {"x:0": X}), {"y:0": y})
+
+
+def test_the_wrong_checkpoint(version_1, network, tmp_path):
+    meta = version_1[0] / "model.ckpt.meta"
+    with pytest.raises(graphport.ModelError, match="has no value for"):
+        graphport.load(meta, checkpoint=network[0] / "variables")
+    save_version_1(tmp_path, partitioned=True)
+    with pytest.raises(graphport.ModelError, match=r"is f32\[4,3\], but .* f32\[4,20000\]"):
+        graphport.load(meta, checkpoint=tmp_path)
+
+
+def test_a_checkpoint_is_not_a_model(version_1):
+    with pytest.raises(graphport.ModelError, match=r"(?s)no graph.*\.meta"):
+        graphport.load(version_1[0] / "model.ckpt.index")
