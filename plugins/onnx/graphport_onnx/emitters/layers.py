@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import graphport_ops as ops
 from graphport import Op, OutPort
-from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
 from graphport_onnx.emitters.tensors import i64
 
@@ -97,14 +99,38 @@ def lrn(e: Emitter, op: ops.LRN, x: OutPort) -> Value:
     return e.node("LRN", x, size=op.size, **factors)
 
 
+def _for_every_axis(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Input:
+    """A scale or a size for each axis, those that are not resized included."""
+    axes = [axis % x.rank for axis in op.axes]
+    wanted = target if op.by == "scales" else i64(e, target)
+    if axes == list(range(x.rank)):
+        return wanted
+    kept = [1 if axis in axes else size for axis, size in enumerate(x.dims)]
+    if op.by == "scales":
+        unchanged = np.ones(x.rank, np.float32)
+    elif not x.node.graph.resizable and all(isinstance(size, int) for size in kept):
+        unchanged = np.array(kept, np.int64)
+    else:
+        return e.node("ScatterElements", e.node("Shape", x), axes, wanted)
+    if (value := target.value) is None:
+        return e.node("ScatterElements", unchanged, axes, wanted)
+    unchanged[axes] = value
+    return unchanged
+
+
 @emits(ops.Interpolate)
 def interpolate(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Value:
+    # onnxruntime's removal of Transposes overlooks `axes`, so it is written only as a last resort.
+    if x.shape is not None:
+        axes, wanted = None, _for_every_axis(e, op, x, target)
+    else:
+        axes, wanted = op.axes, target if op.by == "scales" else i64(e, target)
     return e.node(
         "Resize",
         x,
         None,
-        *([target] if op.by == "scales" else [None, i64(e, target)]),
-        axes=op.axes,
+        *([wanted] if op.by == "scales" else [None, wanted]),
+        axes=axes,
         mode=op.mode,
         coordinate_transformation_mode=op.coordinates,
         nearest_mode=op.rounding if op.mode == "nearest" else None,

@@ -20,8 +20,8 @@ def resize_any_axis(b: Builder, match: Match) -> OutPort:
         for i, axis in enumerate(axes)
         if axis < 2
     ]
-    if x.rank < 4 or (x.rank < 6 and not any(leading)):
-        raise Decline("only spatial axes are resized")
+    if x.rank < 4 or (x.rank, len(axes)) == (4, 2) or (x.rank < 6 and not any(leading)):
+        raise Decline("the runtime resizes these axes in one layer")
     for index, axis in enumerate(axes):
         before, after = range(axis), range(axis + 1, x.rank)
         width = build.count(b, x, after)
