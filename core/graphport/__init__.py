@@ -3,7 +3,7 @@
 from graphport import dims, patterns
 from graphport.api import convert, load, optimize, save
 from graphport.builder import Builder, Operand
-from graphport.context import Context, PassRun
+from graphport.context import Context
 from graphport.deferral import deferred, modules_of
 from graphport.dims import Dim, Symbol
 from graphport.errors import (
@@ -31,7 +31,7 @@ from graphport.options import Option
 from graphport.passes import CLEANUP, LOWERING, IfPresent, Pass, graph_pass, passes_in
 from graphport.ports import InPort, OutPort, Ports
 from graphport.replacements import Decline, Match, replacement
-from graphport.report import Finding, Report
+from graphport.report import Finding, PassRun, Report, Size
 from graphport.source import SourceGraph, SourceNode
 from graphport.tensors import Tensor
 from graphport.translation import Extraction
@@ -82,6 +82,7 @@ __all__ = [
     "Session",
     "Shape",
     "ShapeError",
+    "Size",
     "SourceFile",
     "SourceGraph",
     "SourceNode",

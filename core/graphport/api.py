@@ -59,12 +59,11 @@ def save(
     conversion.choose_writer(Path(output), to, context)
     with staging(Path(output)) as staged:
         with conversion.blaming(_source_path(graph), "saving"):
-            conversion.lower_and_write(graph.copy(), staged.path, context)
-        files = staged.publish(graph.sources)
-    warnings = list(dict.fromkeys((*graph.warnings, *context.warnings)))
-    return Report(
-        files, context.target, graph.input_types, graph.output_types, context.pass_runs, warnings
-    )
+            before = conversion.size_of(graph.operator_counts(), graph)
+            report = conversion.lower_and_write(graph.copy(), before, staged, context)
+        report.files = staged.publish(graph.sources)
+    report.warnings = list(dict.fromkeys((*graph.warnings, *report.warnings)))
+    return report
 
 
 def _context(plugins: Iterable[object], options: Mapping[str, Any], function: str) -> Context:

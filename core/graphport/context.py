@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import difflib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,8 @@ from graphport.graph import Graph
 from graphport.options import resolve_options
 from graphport.passes import Pass
 from graphport.registry import Registry
+from graphport.report import PassRun
 from graphport.source import SourceGraph
-
-
-@dataclass(frozen=True)
-class PassRun:
-    name: str
-    changed: bool
-    nodes_before: int
-    nodes_after: int
-    seconds: float
 
 
 class Context:
@@ -51,6 +42,7 @@ class Context:
         """Why a replacement left a match alone, by the names of the pass and the node."""
         self.sources: dict[Path, SourceFile] = {}
         self._warnings: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
         self._check_pass_names()
 
     @property
@@ -59,6 +51,14 @@ class Context:
 
     def warn(self, message: str) -> None:
         self._warnings[message] = None
+
+    @property
+    def notes(self) -> list[str]:
+        return [printable(text) for text in self._notes]
+
+    def note(self, message: str) -> None:
+        """Record a fact for the summary. Unlike a warning, it asks nothing of the user."""
+        self._notes[message] = None
 
     def open(self, path: Path) -> SourceFile:
         """Open a file of the source model. No output may overwrite it."""
@@ -86,7 +86,7 @@ class Context:
         """A context for side work, with some parsed options changed and records of its own."""
         other = copy.copy(self)
         other.options = {**self.options, **options}
-        other.pass_runs, other.declined, other._warnings = [], {}, {}
+        other.pass_runs, other.declined, other._warnings, other._notes = [], {}, {}, {}
         return other
 
     def _check_pass_names(self) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,11 +11,10 @@ from graphport.context import Context
 from graphport.cutting import build_graph
 from graphport.decomposition import require_accepted
 from graphport.errors import Error, MismatchError, ModelError, PluginError, UsageError, summarize
-from graphport.files import SourceFile
 from graphport.formats import Frontend, Writer
 from graphport.graph import Graph
 from graphport.pipeline import Pipeline
-from graphport.report import Finding, Report
+from graphport.report import Finding, Report, Size
 from graphport.source import SourceGraph
 from graphport.staging import Staging, check_replaceable, staging
 
@@ -69,7 +69,10 @@ def _frontend_for(path: Path, context: Context) -> Frontend:
 
 
 def load_graph(path: Path, context: Context) -> Graph:
-    source = read_source(path, context)
+    return _translate(read_source(path, context), path, context)
+
+
+def _translate(source: SourceGraph, path: Path, context: Context) -> Graph:
     context.progress("translating")
     with blaming(path, "translation"):
         graph = build_graph(source, context)
@@ -98,14 +101,23 @@ def choose_writer(output: Path, to: str | None, context: Context) -> Writer:
     return writer
 
 
-def lower_and_write(graph: Graph, path: Path, context: Context, *, tidy: bool = False) -> None:
-    """Lower the graph, in place, for the context's target, and write it."""
+def lower_and_write(
+    graph: Graph, before: Size, staged: Staging, context: Context, *, tidy: bool = False
+) -> Report:
+    """Lower the graph, in place, for the context's target, and stage its files."""
     writer = context.plugins.writers[context.target]
+    inputs, outputs = graph.input_types, graph.output_types
     graph.prune()
     Pipeline(graph, context, tidy=tidy).run("back")
     require_accepted(graph, writer)
-    context.progress(f"writing {path.name}")
-    writer.write(graph, path, context)
+    context.progress(f"writing {staged.path.name}")
+    writer.write(graph, staged.path, context)
+    written = sum(file.stat().st_size for file in staged.files)
+    after = Size(dict(graph.operator_counts().most_common()), written)
+    notes, warnings = context.notes, context.warnings
+    return Report(
+        [], context.target, inputs, outputs, before, after, context.pass_runs, notes, warnings
+    )
 
 
 def run_conversion(source: Path, output: Path, to: str | None, context: Context) -> Report:
@@ -114,33 +126,46 @@ def run_conversion(source: Path, output: Path, to: str | None, context: Context)
         "graphport_before_convert", source=source, output=output, context=context
     )
     with staging(output) as staged:
-        graph = load_graph(source, context)
+        graph, before = _load_and_measure(source, context)
         check_replaceable(output, graph.sources)
         with blaming(source, "conversion"):
             Pipeline(graph, context, tidy=True).run("middle")
-            inputs, outputs = graph.input_types, graph.output_types
-            lower_and_write(graph, staged.path, context, tidy=True)
+            report = lower_and_write(graph, before, staged, context, tidy=True)
         findings: list[Finding] = context.plugins.notify(
             "graphport_check_output", source=source, written=staged.path, context=context
         )
-        if failed := [finding for finding in findings if not finding.passed]:
-            raise _reject(staged, graph.sources, failed).at(file=source)
-        files = staged.publish(graph.sources)
-    by_name = {finding.name: finding for finding in findings}
-    return Report(
-        files, context.target, inputs, outputs, context.pass_runs, context.warnings, by_name
+        report.findings = {finding.name: finding for finding in findings}
+        report.notes, report.warnings = context.notes, context.warnings
+        failed = [finding for finding in findings if not finding.passed]
+        report.files = staged.publish(graph.sources, _aside(output) if failed else None)
+    context.plugins.notify(
+        "graphport_after_convert", source=source, graph=graph, report=report, context=context
     )
+    if failed:
+        raise MismatchError(
+            "the converted model differs from the source",
+            f"Do not deploy {report.files[0]}. Add --blame to find the node and step at fault.",
+            details=tuple(line for finding in failed for line in finding.lines()),
+            report=report,
+        ).at(file=source)
+    return report
 
 
-def _reject(staged: Staging, sources: Sequence[SourceFile], failed: list[Finding]) -> Error:
-    """Keep a result that failed its check, but never in the place of an earlier one."""
-    aside = None
-    if staged.destination.exists():
-        aside = staged.destination.with_name(f"{staged.destination.name}.rejected")
-        aside.mkdir(exist_ok=True)
-    kept = staged.publish(sources, aside)[0]
-    return MismatchError(
-        "the converted model differs from the source",
-        f"Do not deploy {kept}. Narrow the cause down with --output and --disable.",
-        details=tuple(line for finding in failed for line in finding.lines()),
-    )
+def _load_and_measure(path: Path, context: Context) -> tuple[Graph, Size]:
+    source = read_source(path, context)
+    counts = Counter(node.op_type for node in source.walk())
+    graph = _translate(source, path, context)
+    return graph, size_of(counts, graph)
+
+
+def size_of(counts: Counter[str], graph: Graph) -> Size:
+    return Size(dict(counts.most_common()), sum(file.size for file in graph.sources))
+
+
+def _aside(output: Path) -> Path | None:
+    """A result that failed its check is kept, but never in the place of an earlier one."""
+    if not output.exists():
+        return None
+    folder = output.with_name(f"{output.name}.rejected")
+    folder.mkdir(exist_ok=True)
+    return folder

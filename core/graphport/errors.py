@@ -1,7 +1,10 @@
 """The errors that Graphport raises. Each says where, what is wrong and what to do."""
 
 from os import PathLike, fspath
-from typing import Self
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from graphport.report import Report
 
 
 def printable(text: str) -> str:
@@ -77,6 +80,18 @@ class MismatchError(Error):
     """The converted model does not compute what the source does."""
 
     exit_status = 3
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str = "",
+        *,
+        details: tuple[str, ...] = (),
+        report: "Report | None" = None,
+    ) -> None:
+        super().__init__(cause, remedy, details=details)
+        self.report = report
+        """What the conversion did, and where its rejected files are."""
 
 
 def summarize(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 
@@ -10,7 +11,7 @@ from graphport.errors import Error, ModelError
 from graphport.files import SourceFile
 from graphport.inference import infer
 from graphport.node import Node
-from graphport.op import Op, Parameter, Result
+from graphport.op import Constant, Op, Parameter, Result
 from graphport.ports import OutPort
 from graphport.sorting import Cycle, dependencies_first
 from graphport.types import TensorType
@@ -68,6 +69,19 @@ class Graph:
                 yield from getattr(node._op, name).walk(*kinds)
             if not kinds or isinstance(node._op, kinds):
                 yield node
+
+    def operator_counts(self) -> Counter[str]:
+        """The nodes of each operator, nested ones too, without inputs, constants and outputs."""
+        kinds = Counter([type(node._op) for node in self._nodes])
+        counts: Counter[str] = Counter()
+        for kind, number in kinds.items():
+            if kind not in (Parameter, Constant, Result):
+                counts[kind.__name__] += number
+        if any(kind._body_fields for kind in kinds):
+            for node in self.owners():
+                for body in node.op.bodies.values():
+                    counts += body.operator_counts()
+        return counts
 
     @property
     def input_types(self) -> dict[str, TensorType]:

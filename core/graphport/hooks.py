@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
     import click
 
-    from graphport.context import Context, PassRun
+    from graphport.context import Context
     from graphport.extractors import Extractor
     from graphport.formats import Frontend, Runner, Writer
     from graphport.graph import Graph
     from graphport.op import Op
     from graphport.options import Option
     from graphport.passes import Pass
-    from graphport.report import Finding
+    from graphport.report import Finding, PassRun, Report
 
 PROJECT = "graphport"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -85,3 +85,8 @@ def graphport_after_pass(graph: Graph, run: PassRun, context: Context) -> None:
 @_hookspec
 def graphport_check_output(source: Path, written: Path, context: Context) -> Finding | None:
     """Judge what `convert` wrote, before it takes the place of any earlier output."""
+
+
+@_hookspec
+def graphport_after_convert(source: Path, graph: Graph, report: Report, context: Context) -> None:
+    """Called with the graph as it was written, once the files are in place, passed or not."""

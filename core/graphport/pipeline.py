@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from graphport.context import Context, PassRun
+from graphport.context import Context
 from graphport.errors import Error, PluginError, summarize
 from graphport.graph import Graph
 from graphport.ordering import Step
 from graphport.passes import CLEANUP, Pass, Phase
+from graphport.report import PassRun
 
 MAX_ROUNDS = 20
 
@@ -20,6 +21,7 @@ class Pipeline:
     def __init__(self, graph: Graph, context: Context, *, tidy: bool = False) -> None:
         self._graph = graph
         self._context = context
+        self._counts = graph.operator_counts()
         self._steps = context.plugins.steps
         self._cleanup = [p for step in self._steps if step.group == CLEANUP for p in step.passes]
         # For each pass, the graph's edit count when it last found nothing to do.
@@ -52,7 +54,7 @@ class Pipeline:
 
     def _run_pass(self, item: Pass) -> bool:
         graph, context = self._graph, self._context
-        edits, nodes = graph.edits, len(graph)
+        edits = graph.edits
         if self._idle_at.get(item.name) == edits or not context.is_enabled(item):
             return False
         started = time.perf_counter()
@@ -72,10 +74,16 @@ class Pipeline:
         changed = graph.edits != edits
         if not changed:
             self._idle_at[item.name] = edits
-        run = PassRun(item.name, changed, nodes, len(graph), time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        run = PassRun(item.name, changed, seconds, self._recount() if changed else {})
         context.pass_runs.append(run)
         context.plugins.notify("graphport_after_pass", graph=graph, run=run, context=context)
         return changed
+
+    def _recount(self) -> dict[str, int]:
+        old, new = self._counts, self._graph.operator_counts()
+        self._counts = new
+        return {name: new[name] - old[name] for name in sorted(old | new) if new[name] != old[name]}
 
     def _apply(self, item: Pass, graph: Graph) -> None:
         if item.nested:

@@ -20,9 +20,14 @@ class Staging:
         self.destination = destination
         self.path = folder / destination.name
 
+    @property
+    def files(self) -> list[Path]:
+        """What was written, the main file first."""
+        return [self.path, *sorted(set(self.path.parent.iterdir()) - {self.path})]
+
     def publish(self, sources: Sequence[SourceFile], folder: Path | None = None) -> list[Path]:
         """Move the files to the destination's folder, or to `folder`. The main one comes first."""
-        staged = [self.path, *sorted(set(self.path.parent.iterdir()) - {self.path})]
+        staged = self.files
         targets = [(folder or self.destination.parent) / file.name for file in staged]
         for target in targets:
             check_replaceable(target, sources)

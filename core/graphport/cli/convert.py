@@ -1,5 +1,6 @@
 """`graphport convert`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,18 +8,46 @@ import click
 
 from graphport.cli.support import Command, echo, echo_interface, working
 from graphport.conversion import run_conversion
+from graphport.errors import MismatchError
+from graphport.report import Report
 
 
 @click.command(cls=Command)
 @click.argument("model", type=click.Path(path_type=Path, readable=False))
 @click.option("-o", "destination", metavar="OUT", required=True, help="The file to write.")
 @click.option("--to", metavar="TARGET", help="The format to write. By default OUT's suffix tells.")
-def convert(model: Path, destination: str, to: str | None, **options: Any) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print the summary and each pass as JSON.")
+def convert(model: Path, destination: str, to: str | None, as_json: bool, **options: Any) -> None:
     """Convert MODEL to another format."""
-    with working(options) as context:
-        report = run_conversion(model, Path(destination), to, context)
+    try:
+        with working(options) as context:
+            report = run_conversion(model, Path(destination), to, context)
+    except MismatchError as error:
+        if as_json and error.report:
+            _echo_json(error.report)
+        raise
+    (_echo_json if as_json else _echo_summary)(report)
+
+
+def _echo_json(report: Report) -> None:
+    click.echo(json.dumps(report.as_dict(), indent=2))
+
+
+def _echo_summary(report: Report) -> None:
     echo(f"Wrote {' and '.join(map(str, report.files))} ({report.target})")
     echo_interface(report.inputs, report.outputs)
+    before, after = report.before, report.after
+    echo(f"  nodes   {before.nodes:,} -> {after.nodes:,}")
+    echo(f"  size    {_amount(before.bytes)} -> {_amount(after.bytes)}")
+    for note in report.notes:
+        echo(f"  note    {note}")
     for finding in report.findings.values():
         for line in finding.lines():
             echo(line)
+
+
+def _amount(size: int) -> str:
+    for power, unit in ((9, "GB"), (6, "MB"), (3, "kB")):
+        if size >= 10**power:
+            return f"{size / 10**power:.1f} {unit}"
+    return f"{size} bytes"
