@@ -1,15 +1,13 @@
-"""One graph as IR's <layers> and <edges>."""
+"""One graph as the layers of IR 11, with the bodies of its branches and loops."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
 import graphport_ops as ops
 from graphport import (
-    Array,
     Constant,
     DType,
     Graph,
@@ -17,109 +15,37 @@ from graphport import (
     OutPort,
     Parameter,
     Result,
-    Tensor,
     TensorType,
-    UniqueNames,
 )
+from graphport_openvino.layer_list import End, LayerList
 from graphport_openvino.layers import layer_for
 from graphport_openvino.spelling import (
-    PRECISIONS,
-    dims_xml,
-    names_text,
-    quote,
     shape_text,
-    value_text,
 )
 from graphport_openvino.weights import WeightFile
 
 _VIEWS = (ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Slice, ops.Split, ops.Broadcast, ops.Gather)
 
 
-class End(NamedTuple):
-    """An output port of a written layer."""
-
-    layer: int
-    port: int
-    type: TensorType
-
-
-class Network:
+class Network(LayerList):
     """Writes the layers of a graph. `names` gives the tensor names to put on ports."""
 
     def __init__(
         self, graph: Graph, weights: WeightFile, names: Mapping[OutPort, list[str]] | None = None
     ) -> None:
-        self._weights = weights
+        super().__init__(weights)
         self._tensor_names = names or {}
-        self._layer_names = UniqueNames()
-        self._layers: list[str] = []
-        self._edges: list[str] = []
         self.ends: dict[OutPort, End] = {}
         self.parameters = [self._add_parameter(node) for node in graph.inputs]
         for node in graph.nodes():
             if not isinstance(node.op, Parameter | Result):
                 self._add_node(node)
 
-    def xml(self) -> str:
-        return (
-            f"<layers>\n{''.join(self._layers)}</layers>\n<edges>\n{''.join(self._edges)}</edges>\n"
-        )
-
-    def add_result(self, name: str, end: End) -> int:
-        self.add_layer(f"{name}/result", "Result", 1, {}, [end], [])
-        return len(self._layers) - 1
-
-    def add_constant(self, name: str, tensor: Tensor, names: Sequence[list[str]] = ()) -> End:
-        data = {"element_type": tensor.dtype, "shape": tensor.shape}
-        data |= {"offset": self._weights.offset_of(tensor), "size": tensor.nbytes}
-        return self.add_layer(
-            name, "Const", 1, data, [], [TensorType(tensor.dtype, tensor.shape)], names
-        )[0]
-
     def add_copy(self, end: End, iteration: End) -> End:
         """The same values in memory of their own, by a choice that the runtime cannot foresee."""
         inputs = (iteration, np.zeros((), np.int64))
         (first,) = self.add_layer("first", "Equal", 1, {}, inputs, [TensorType(DType.boolean, ())])
         return self.add_layer("copy", "Select", 1, {}, (first, end, end), [end.type])[0]
-
-    def add_layer(
-        self,
-        name: str,
-        kind: str,
-        opset: int,
-        data: Mapping[str, Any],
-        inputs: Sequence[End | Array],
-        outputs: Sequence[TensorType],
-        names: Sequence[list[str]] = (),
-        children: str = "",
-    ) -> list[End]:
-        sources = [
-            item
-            if isinstance(item, End)
-            else self.add_constant(f"{name}/input{i}", Tensor.of(item))
-            for i, item in enumerate(inputs)
-        ]
-        layer = len(self._layers)
-        name = quote(self._layer_names.claim(name))
-        parts = [f'<layer id="{layer}" name="{name}" type="{quote(kind)}" version="opset{opset}">']
-        if data:
-            parts += ("<data", *(f' {key}="{value_text(v)}"' for key, v in data.items()), "/>")
-        if sources:
-            parts.append("<input>")
-            for port, source in enumerate(sources):
-                parts.append(_port_xml(port, source.type))
-                self._edges.append(
-                    f'<edge from-layer="{source.layer}" from-port="{source.port}" '
-                    f'to-layer="{layer}" to-port="{port}"/>\n'
-                )
-            parts.append("</input>")
-        ends = [End(layer, port, type) for port, type in enumerate(outputs, len(sources))]
-        if ends:
-            listed = [*names, *[[]] * (len(ends) - len(names))]
-            ports = (_port_xml(end.port, end.type, n) for end, n in zip(ends, listed, strict=True))
-            parts += ("<output>", *ports, "</output>")
-        self._layers.append("".join((*parts, children, "</layer>\n")))
-        return ends
 
     def _names_of(self, node: Node) -> list[list[str]]:
         return [self._tensor_names.get(port, []) for port in node.out_ports]
@@ -156,7 +82,7 @@ class Network:
         self.ends.update(zip(node.out_ports, ends, strict=False))
 
     def _branch_xml(self, side: str, graph: Graph) -> str:
-        body = Network(graph, self._weights)
+        body = Network(graph, self.weights)
         entries = [_entry("input", port, layer) for port, layer in enumerate(body.parameters, 1)]
         for index, node in enumerate(graph.outputs):
             result = body.add_result(node.name, body.ends[node.in_port().source])
@@ -167,7 +93,7 @@ class Network:
         )
 
     def _loop_xml(self, op: ops.Loop) -> str:
-        body = Network(op.body, self._weights)
+        body = Network(op.body, self.weights)
         iteration, *parameters = body.parameters
         entries = [_entry("input", port, layer) for port, layer in enumerate(parameters, 2)]
         entries.append(_entry("input", -1, iteration, ' purpose="current_iteration"'))
@@ -214,12 +140,6 @@ def _may_be_another_input(loop: ops.Loop, index: int) -> bool:
         (port,) = varying
     carried = loop.body.inputs[1 : 1 + loop.carried]
     return port.node in carried and port.node is not carried[index]
-
-
-def _port_xml(port: int, type: TensorType, names: list[str] | None = None) -> str:
-    named = f' names="{names_text(names)}"' if names else ""
-    precision = PRECISIONS[type.dtype]
-    return f'<port id="{port}" precision="{precision}"{named}>{dims_xml(type.shape)}</port>'
 
 
 def _entry(side: str, port: int, layer: int, extra: str = "") -> str:
