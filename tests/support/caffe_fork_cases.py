@@ -47,13 +47,20 @@ add("Axpy", "", forks.axpy, [floats(2, 4), X, floats(2, 4, 7, 6, seed=1)])
 add("BN", "bn", forks.bn, weights=vectors(4), eps=0.01)
 add("BN", "bn", forks.bn, weights=vectors(2), bn_mode="INFERENCE")
 add("BN", "bn", forks.bn, weights=vectors(2))
+for order, settings in (
+    ([0, 1, 4, 2, 3], {"scale_bias": True, "eps": 0}),
+    ([0, 1, 4, 2, 3], {"scale_filler": {}, "use_global_stats": False}),
+    ([0, 1, 2, 3, 4], {"bias_filler": {"value": 0}}),
+):
+    stored = [[*vectors(4), np.float32([2])][index] for index in order]
+    stored[1] = stored[1] / 1000
+    add("BatchNorm", "batch_norm", forks.nvidia_batch_norm, weights=stored, **settings)
 add(
-    "BatchNorm",
-    "batch_norm",
-    lambda x, mean, variance, count, *learned, **_: forks.bn(x, *learned, mean / 2, variance / 2),
-    weights=[*vectors(2), np.float32([2]), *vectors(4)[2:]],
-    scale_bias=True,
-)
+    "Convolution", "convolution",
+    lambda x, w, **_: np.einsum("nchw,ochw->no", x[..., ::6, ::6], w)[..., None, None],
+    [floats(2, 4, 7, 7)], [floats(3, 4, 2, 2)], num_output=3, kernel_size=2, hole=6, bias_term=0,
+)  # fmt: skip
+add("Mish", "", lambda x: x * np.tanh(np.log1p(np.exp(x))), [X * 5])
 add("Clip", "clip", lambda x, min, max: x.clip(min, max), min=-0.5, max=1)
 add("CropCenter", "crop_center", forks.crop_center, crop_size=[0, 1, 2, 0])
 add(

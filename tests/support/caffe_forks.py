@@ -32,6 +32,11 @@ def bn(x, slope, bias, mean=None, variance=None, *, eps=1e-5, bn_mode="LEARN"):
     return x * per_channel(slope) + per_channel(bias)
 
 
+def nvidia_batch_norm(x, *blobs, eps=1e-5, **_):
+    scale, shift, mean, variance = (blobs[i] for i in ((3, 4, 0, 1), range(4))[blobs[4].size == 1])
+    return bn(x, scale, shift, mean, variance, eps=max(eps, 1e-5))
+
+
 def crop_center(x, *, crop_size):
     return x[tuple(slice(m, size - m) for m, size in zip(crop_size, x.shape, strict=True))]
 

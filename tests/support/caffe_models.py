@@ -82,7 +82,7 @@ def single_layer(kind, fields, feeds, tops="y"):
 def open_sizes(feeds, axes=(0, 2, 3)):
     """The `inputs` option that leaves these axes of every input dynamic."""
     return [
-        f"{name}[{','.join('?' if axis in axes else str(size) for axis, size in enumerate(a.shape))}]"
+        f"{name}[{','.join('?' if axis in axes else str(n) for axis, n in enumerate(a.shape))}]"
         for name, a in feeds.items()
     ]
 

@@ -4,6 +4,7 @@ A prototxt does not say which fields are lists or booleans, so the extractor's a
 """
 
 import inspect
+import math
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,8 @@ _HARMLESS = {
     *("param", "blobs", "loss_weight", "propagate_down", "weight_decay", "loss_param"),
     *("transform_param", "moving_average_fraction", "momentum", "frozen", "stable_prod_grad"),
     *("engine", "force_nd_im2col", "debug_info", "share_in_parallel", "cudnn_math_override"),
-    *("save_output_param", "visualize", "visualize_threshold", "save_file"),
+    *("save_output_param", "visualize", "visualize_threshold", "save_file", "fix_scale"),
+    *("backward_type", "backward_math", "conv_algos_override", "cudnn_convolution_algo_seeker"),
 }
 # These compute something else if they are set to the training phase.
 _PHASE_MATTERS = ("BatchNorm", "BN", "Dropout")
@@ -109,4 +111,6 @@ def _adapted(values: list[Any], hint: Any) -> Any:
         return _TRUTH.get(value, value)
     if not isinstance(value, Word):
         return value
+    if hint is float and value.lower() in ("inf", "infinity"):
+        return math.inf
     return {"true": True, "false": False}.get(value, str(value))

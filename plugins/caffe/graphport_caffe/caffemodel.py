@@ -32,6 +32,10 @@ SCHEMA = Schema(
 )
 _OLD_AXES = ("num", "channels", "height", "width")
 _RAW_TYPES = {0: DType.f64, 1: DType.f32, 2: DType.f16}
+_OTHER_FILES = (
+    (b"version https://git-lfs", "a Git LFS pointer", "Fetch the weights with 'git lfs pull'."),
+    (b"\x89HDF", "an HDF5 file", "Load it in Caffe, and write a caffemodel with Net.save()."),
+)
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,10 @@ class StoredLayer:
 
 def stored_layers(file: SourceFile) -> Iterator[StoredLayer]:
     """The layers that have weights, in any of Caffe's three formats."""
-    if file.read(0, min(file.size, 23)) == b"version https://git-lfs":
-        cause = "this is a Git LFS pointer, not the weights"
-        raise ModelError(cause, "Fetch them with 'git lfs pull'.").at(file=file.path)
+    head = file.read(0, min(file.size, 32))
+    for start, what, remedy in _OTHER_FILES:
+        if head.startswith(start):
+            raise ModelError(f"this is {what}, not a caffemodel", remedy).at(file=file.path)
     net = SCHEMA.read("Net", file, "a caffemodel")
     for layer in net.layer:
         if layer.blobs:

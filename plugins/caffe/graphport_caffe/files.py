@@ -9,6 +9,7 @@ _NET_SUFFIXES = (".prototxt", ".prototxt.txt")
 _WEIGHT_SUFFIXES = (".caffemodel",)
 _LAYER = rb"(?m)^[ \t]*layers?\s{0,99}:?\s{0,99}\{"
 _HEAD_BYTES = 1 << 14
+_NAME_THEM = "Name the weights with --weights FILE."
 
 
 def _stem(path: Path, suffixes: tuple[str, ...]) -> str | None:
@@ -48,8 +49,11 @@ def find_caffemodel(path: Path, context: Context) -> Path | Error:
         return given or path
     found = _partners(path, _NET_SUFFIXES, _WEIGHT_SUFFIXES)
     if len(found) != 1:
-        return _no_partner("caffemodel", found, "Name the weights with --weights FILE.")
-    return companion_path(path, found[0].name)
+        return _no_partner("caffemodel", found, _NAME_THEM)
+    try:
+        return companion_path(path, found[0].name)
+    except ModelError:
+        return ModelError(f"{found[0].name} is a link that leaves its folder", _NAME_THEM)
 
 
 def _partners(path: Path, own: tuple[str, ...], other: tuple[str, ...]) -> list[Path]:

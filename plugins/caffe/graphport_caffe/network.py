@@ -15,7 +15,11 @@ SHARED_DATA = "SharedData"
 """A layer of ours: the values of its first bottom, in the shape of its second."""
 
 _NET_FIELDS = {"name", "input", "input_shape", "input_dim", "state", "layer", "layers"}
-_TRAINING_NET_FIELDS = {"force_backward", "debug_info", "engine", "mem_param"}
+_TRAINING_NET_FIELDS = {
+    *("force_backward", "debug_info", "engine", "mem_param", "reduce_buckets"),
+    *("default_backward_type", "default_backward_math", "default_conv_algos_override"),
+    *("global_grad_scale", "global_grad_scale_adaptive", "default_cudnn_math_override"),
+}
 _SCORING = ("Loss", "Accuracy", "Evaluate")
 _SCORING_PAIRS = ("ContrastiveLoss", "EuclideanLoss")
 _VIEWS = ("Split", "Reshape", "Flatten")
@@ -30,6 +34,8 @@ class Network:
     outputs: list[str]
     notes: list[str]
     """How it differs from what the prototxt describes."""
+    labels: dict[str, TensorType] = field(default_factory=dict)
+    """The tops of data layers on which no output depends."""
 
     def needed(self, outputs: Iterable[str], given: Iterable[str] = ()) -> list[Layer]:
         """The layers that compute `outputs` from `given` tensors, in order."""
@@ -80,7 +86,7 @@ def _connect(name: str, inputs: dict[str, TensorType], layers: list[Layer]) -> N
         )
     network = Network(name, inputs, kept, outputs, notes)
     for label in optional - {name for layer in network.needed(outputs) for name in layer.bottoms}:
-        del inputs[label]
+        network.labels[label] = inputs.pop(label)
     return network
 
 

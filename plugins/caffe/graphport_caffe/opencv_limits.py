@@ -13,11 +13,11 @@ _WEIGHTED = {
 }
 _RUNNABLE = _WEIGHTED | {
     *("AbsVal", "BNLL", "Concat", "Crop", "DetectionOutput", "Dropout", "ELU", "Eltwise", "Exp"),
-    *("Flatten", "Interp", "LRN", "Log", "MVN", "PSROIPooling", "Permute", "Pooling", "Power"),
-    *("PriorBox", "ROIPooling", "ReLU", "ReLU6", "Reshape", "Scale", "ShuffleChannel", "Sigmoid"),
-    *("Slice", "Softmax", "Split", "Swish", "TanH", "Upsample"),
+    *("Flatten", "Interp", "LRN", "Log", "MVN", "Mish", "PSROIPooling", "Permute", "Pooling"),
+    *("Power", "PriorBox", "ROIPooling", "ReLU", "ReLU6", "Reshape", "Scale", "ShuffleChannel"),
+    *("Sigmoid", "Slice", "Softmax", "Split", "Swish", "TanH", "Upsample"),
 }
-_RENAMED_FIELDS = {"concat_dim": "axis", "slice_dim": "axis", "k": "bias"}
+_RENAMED_FIELDS = {"concat_dim": "axis", "slice_dim": "axis", "k": "bias", "hole": "dilation"}
 # Caffe's defaults, where OpenCV has others or none.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "PriorBox": {"clip": 0, "variance": 0.1},
@@ -70,6 +70,10 @@ def _uses_batch_statistics(s: _Settings) -> bool:
     return not s.flag("use_global_stats", s.layer.fields.get("phase") != ["TRAIN"])
 
 
+def _learns_a_scale(s: _Settings) -> bool:
+    return s.flag("scale_bias") or "scale_filler" in s.fields or "bias_filler" in s.fields
+
+
 def _has_fractional_sizes(s: _Settings) -> bool:
     return any(size % 1 for size in s.numbers("min_size", "max_size"))
 
@@ -79,8 +83,8 @@ _Forms = list[tuple[str, str, Callable[[_Settings], object]]]
 _WRONG: _Forms = [
     ("Axpy", "Axpy", lambda s: True),
     ("BatchNorm", "a batch's own statistics", _uses_batch_statistics),
-    ("BatchNorm", "scale_bias", lambda s: s.flag("scale_bias")),
-    ("Deconvolution", "its dilation", lambda s: max(s.numbers("dilation"), default=1) > 1),
+    ("BatchNorm", "NVIDIA's scale and bias", _learns_a_scale),
+    ("Deconvolution", "its dilation", lambda s: max(s.numbers("dilation", "hole") or [1]) > 1),
     ("InnerProduct", "transposed weights", lambda s: s.flag("transpose")),
     ("Interp", "shrink_factor", lambda s: s.numbers("shrink_factor")),
     ("Interp", "its pads", lambda s: any(s.numbers("pad_beg", "pad_end"))),

@@ -28,7 +28,8 @@ def read(path: Path, context: Context) -> SourceGraph:
         list(network.inputs),
         network.outputs,
         [_node(layer, keywords(layer.type), weights[layer]) for layer in network.layers],
-        types=network.inputs,
+        types=network.inputs | network.labels,
+        problems=dict.fromkeys(network.labels, "it is a label, so it is an input only on request"),
         name=network.name,
         format=f"Caffe, with {caffemodel.name if isinstance(caffemodel, Path) else 'no weights'}",
     )

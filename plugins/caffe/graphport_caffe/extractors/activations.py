@@ -55,6 +55,11 @@ def swish(b: Builder, x: OutPort, *, beta: float = 1) -> OutPort:
     return b.add(ops.Multiply(), x, b.add(ops.Sigmoid(), affine(b, x, beta)))
 
 
+@extractor("Mish")
+def mish(b: Builder, x: OutPort) -> OutPort:
+    return b.add(ops.Mish(), x)
+
+
 @extractor("TanH")
 def tanh(b: Builder, x: OutPort) -> OutPort:
     return b.add(ops.Tanh(), x)

@@ -50,6 +50,7 @@ def convolution(
     pad_h: int | None = None,
     pad_w: int | None = None,
     dilation: Sequence[int] = (),
+    hole: Sequence[int] = (),
     weight_filler: Message | None = None,
     bias_filler: Message | None = None,
 ) -> list[OutPort]:
@@ -57,12 +58,14 @@ def convolution(
     channels, axes = first.dims[axis], first.rank - axis - 1
     if axes == 0:
         raise ShapeError(f"it needs spatial axes after the channels, but is given {first.type}")
+    if dilation and hole:  # DeepLab's first name for it.
+        raise ModelError("it has both a dilation and a hole", "Give one of them.")
     kernel = per_axis("kernel", kernel_size, (kernel_h, kernel_w), axes)
     require_positive(kernel_size=min(kernel, default=0), group=group)
     pads = per_axis("pad", pad, (pad_h, pad_w), axes)
     op = (ops.ConvolutionTranspose if kind == "Deconvolution" else ops.Convolution)(
         strides=per_axis("stride", stride, (stride_h, stride_w), axes),
-        dilations=per_axis("dilation", dilation, (), axes),
+        dilations=per_axis("dilation", dilation or hole, (), axes),
         pads_begin=pads,
         pads_end=pads,
     )

@@ -8,6 +8,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, Shape, ShapeError, extractor
 from graphport_caffe.extractors.common import affine, axis_of, require_image
+from graphport_caffe.prototxt import Message
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
 
@@ -35,19 +36,34 @@ def batch_norm(
     eps: float = 1e-5,
     use_global_stats: bool | None = None,
     scale_bias: bool = False,
+    scale_filler: Message | None = None,
+    bias_filler: Message | None = None,
     phase: str = "TEST",
 ) -> OutPort:
-    vector = _channels(x)
-    mean, variance, count, *learned = blobs.take(b, vector, vector, [1], *[vector] * 2 * scale_bias)
+    if scale_bias or scale_filler is not None or bias_filler is not None:
+        return _nvidia_batch_norm(b, x, blobs, eps, phase)
+    mean, variance, count = blobs.take(b, _channels(x), _channels(x), [1])
     if not (phase == "TEST" if use_global_stats is None else use_global_stats):
-        y = _by_batch_statistics(b, x, eps)
-        return _scale_and_shift(b, y, *learned) if learned else y
+        return _by_batch_statistics(b, x, eps)
     # The statistics are stored as sums, with the weight that they have gathered.
     factor = b.add(ops.Select(), b.add(ops.Equal(), count, 0), count, b.add(ops.Divide(), 1, count))
     statistics = [b.add(ops.Multiply(), total, factor) for total in (mean, variance)]
     sizes = [size for size in mean.dims if isinstance(size, int)]
-    learned = learned or [build.full(b, sizes, value, DType.f32) for value in (1, 0)]
-    return b.add(ops.BatchNorm(epsilon=float(eps)), x, *learned, *statistics)
+    neutral = [build.full(b, sizes, value, DType.f32) for value in (1, 0)]
+    return b.add(ops.BatchNorm(epsilon=float(eps)), x, *neutral, *statistics)
+
+
+def _nvidia_batch_norm(b: Builder, x: OutPort, blobs: Blobs, eps: float, phase: str) -> OutPort:
+    """It learns a scale and a shift, and stores averages, so its one-element blob is unused."""
+    pair, eps = [_channels(x)] * 2, max(float(eps), 1e-5)
+    sizes = [tensor.size for tensor in blobs.tensors]
+    if len(sizes) == 5 and sizes[4] == 1:  # The order of the versions that came with DIGITS.
+        scale, shift, mean, variance, _ = blobs.take(b, *pair, *pair, [1])
+    else:
+        mean, variance, _, scale, shift = blobs.take(b, *pair, [1], *pair)
+    if phase == "TRAIN":
+        return _scale_and_shift(b, _by_batch_statistics(b, x, eps), scale, shift)
+    return b.add(ops.BatchNorm(epsilon=eps), x, scale, shift, mean, variance)
 
 
 @extractor("BN")
