@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from graphport import extractor, extractors_in, hookimpl
-from graphport_caffe.prototxt import Message
+from graphport import Context, extractor, extractors_in, hookimpl
+from graphport.text_format import Message
 from support.caffe_models import assert_computes, floats, single_layer, write
 
 X = floats(2, 3, 4, 4)
@@ -143,6 +143,9 @@ def test_an_unknown_layer_is_named_or_cut_off_or_left_to_a_plugin(tmp_path, bloc
     path = write(tmp_path, text, {"g": [shift := floats(4)]})
     with pytest.raises(graphport.UnsupportedError, match=r"(?i)gain: node 'g'"):
         graphport.load(path)
+    attributes = Context().read(path).nodes[1].attributes
+    assert repr(attributes.pop("blobs")) == "<weights: blobs.take(b, [4])>"
+    assert attributes == {"factor": 0.5, "negate": 1, "extra": {"times": [3]}}
     assert_computes(path, "onnx", {"x": X}, {"a": X.clip(0)}, outputs=["a"])
     expected = {"y": (X.clip(0) * -1.5 + shift).clip(0)}
     assert_computes(path, "onnx", {"x": X}, expected, plugins=[GainPlugin()])

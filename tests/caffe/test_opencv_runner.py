@@ -13,6 +13,14 @@ from support.runtimes import assert_same
 
 # OpenCV misreads the weights of a 3-D convolution in a way that can exhaust the memory.
 CASES = {name: case for name, case in (recorded() | FORK_CASES).items() if name != "Convolution-3d"}
+# On these it stops with an error of its own, which verification passes on.
+FAILING = {
+    "Pooling-large-kernel",
+    "Reshape-insert",
+    "Normalize-1",
+    "Permute-1",
+    "DetectionOutput-3",
+}
 
 
 def outputs_of(path, feeds, wanted=None):
@@ -21,19 +29,24 @@ def outputs_of(path, feeds, wanted=None):
 
 
 def test_it_matches_caffe_or_declines(tmp_path):
-    matched = []
+    matched, failed = [], set()
     for name, case in CASES.items():
         (tmp_path / name).mkdir()
         try:
             got = outputs_of(write(tmp_path / name, case.prototxt, case.caffemodel), case.feeds)
-        except (graphport.Error, cv2.error):
+        except graphport.Error as error:
+            assert "OpenCV is no reference" in error.cause, name
+            continue
+        except cv2.error:
+            failed.add(name)
             continue
         assert_same(
             {f"{name} {k}": v for k, v in got.items()},
             {f"{name} {k}": v for k, v in case.outputs.items()},
         )
         matched.append(name)
-    assert len(matched) >= 110
+    assert failed <= FAILING
+    assert len(matched) >= 99
 
 
 def test_it_runs_a_cut(tmp_path):

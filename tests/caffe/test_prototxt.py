@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import graphport
-from graphport_caffe import prototxt
+from graphport import text_format
 from support.caffe_models import assert_computes, floats, recorded, single_layer, write
 from support.runtimes import convert
 
@@ -90,7 +90,7 @@ def test_older_syntax_from_windows_matches_caffe(tmp_path, name):
 
 def test_values():
     text = r"a: [1, -2, 010, 1e3, .5, -inf] b { c: WORD c: 'é\n#' } b <> d: []"
-    assert prototxt.parse(text) == {
+    assert text_format.parse(text) == {
         "a": [1, -2, 8, 1000, 0.5, -math.inf],
         "b": [{"c": ["WORD", "é\n#"]}, {}],
         "d": [],
@@ -132,9 +132,9 @@ def test_a_dollar_in_a_comment_or_a_name_is_no_placeholder(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        pytest.param(CLEAN.encode("utf-16"), "Save it as UTF-8", id="UTF-16"),
+        pytest.param(CLEAN.encode("utf-16"), "save it as UTF-8", id="UTF-16"),
         pytest.param("a {" * 10_000, "nested more than 32 deep", id="deep"),
-        pytest.param(" " * (prototxt.MAX_BYTES + 1), "at most 8 MiB", id="large"),
+        pytest.param(" " * (text_format.MAX_BYTES + 1), "at most 8 MiB", id="large"),
         ('net: "train_val.prototxt" base_lr: 0.01', "this is a solver"),
         ("# Nothing yet.", "has no layers"),
         ("layer { type: 'ReLU' } layers { type: RELU }", "mixes 'layer' with the older 'layers'"),

@@ -10,8 +10,8 @@ import pytest
 
 import graphport
 from graphport import Context, DType, Interface, TensorType
+from graphport.text_format import Message
 from graphport_caffe.network import read_network
-from graphport_caffe.prototxt import Message
 from graphport_caffe.runner import OpenCVSession
 from graphport_caffe.weights import Blobs
 from support import caffe_forks as forks
@@ -21,7 +21,7 @@ from support.runtimes import assert_same, convert, run
 IMAGE = (1, 3, 224, 224)
 # The shapes to give, where a file states none or needlessly large ones.
 GRAPHS = {
-    "alexnet": {"data": (2, 3, 227, 227)},
+    "alexnet": {"data": (2, 3, 99, 99)},
     "faster_rcnn_zf": {},
     "fcn8s": {"data": (1, 3, 40, 60)},
     "flownet_s": {"img0": (1, 3, 100, 140), "img1": (1, 3, 100, 140)},
@@ -29,7 +29,7 @@ GRAPHS = {
     "lenet_train_test": {"data": (3, 1, 28, 28)},
     "lenet_v0": {},
     "lenet_v1": {},
-    "lrcn_lstm": {},
+    "lrcn_lstm": {"data": (160, 3, 67, 67)},
     "mobilenet_ssd": {},
     "mobilenet_v2": {},
     "pspnet50": {},

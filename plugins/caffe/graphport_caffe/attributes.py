@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from graphport import Extractor, ModelError
+from graphport.text_format import Message, Word
 from graphport_caffe.layers import Layer
-from graphport_caffe.prototxt import Message, Word
 
 # Fields on which inference does not depend, at any depth. So do all that end in "filler".
 _HARMLESS = {

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, DType, ModelError, SourceFile, Tensor
+from graphport.text_format import decode
 from graphport.wire import Schema
 from graphport_caffe.legacy import modern_type
-from graphport_caffe.prototxt import decode
 
 SCHEMA = Schema(
     "caffe",

@@ -1,8 +1,8 @@
 """Where a network's data comes from: its `input` fields, and its data layers."""
 
 from graphport import DType, ModelError, Shape, Symbol, TensorType
+from graphport.text_format import Message
 from graphport_caffe.layers import Layer
-from graphport_caffe.prototxt import Message
 
 _OLD_AXES = ("num", "channels", "height", "width")
 

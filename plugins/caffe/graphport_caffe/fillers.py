@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from graphport import Array, Dim, DType, Tensor
-from graphport_caffe.prototxt import Message
+from graphport.text_format import Message
 
 MAX_ELEMENTS = 1 << 26
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from graphport import Error, ModelError
+from graphport.text_format import Message
 from graphport_caffe.legacy import upgrade
-from graphport_caffe.prototxt import Message
 
 _PHASES = {0: "TRAIN", 1: "TEST"}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from graphport import ModelError
-from graphport_caffe.prototxt import Message
+from graphport.text_format import Message
 
 # In the order of V1's enum, whose names are these in capitals and with underscores.
 _V1_TYPES = """

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphport import Context, Error, ModelError, TensorType, UniqueNames
-from graphport_caffe import feeding, prototxt
+from graphport import Context, Error, ModelError, TensorType, UniqueNames, text_format
+from graphport.text_format import Message
+from graphport_caffe import feeding
 from graphport_caffe.layers import Layer, inference_layers
-from graphport_caffe.prototxt import Message
 
 SHARED_DATA = "SharedData"
 """A layer of ours: the values of its first bottom, in the shape of its second."""
@@ -50,7 +50,7 @@ class Network:
 
 def read_network(path: Path, context: Context) -> Network:
     try:
-        net = prototxt.read(context.open(path))
+        net = text_format.read(context.open(path), "a prototxt", "Correct the prototxt.")
         layers = inference_layers(net, list(context.plugins.extractors("caffe")))
         if unknown := net.keys() - _NET_FIELDS - _TRAINING_NET_FIELDS:
             cause = f"the network has the unknown field '{min(unknown)}'"

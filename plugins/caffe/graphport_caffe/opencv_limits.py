@@ -3,9 +3,9 @@
 from collections.abc import Callable, Container
 from typing import Any
 
+from graphport.text_format import Message, Word
 from graphport_caffe.attributes import standard_group
 from graphport_caffe.layers import Layer
-from graphport_caffe.prototxt import Message, Word
 
 _WEIGHTED = {
     *("BatchNorm", "Convolution", "ConvolutionDepthwise", "Deconvolution"),

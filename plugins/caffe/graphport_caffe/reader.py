@@ -37,13 +37,11 @@ def read(path: Path, context: Context) -> SourceGraph:
 
 def _node(layer: Layer, keywords: dict[str, Any] | None, blobs: Blobs) -> SourceNode:
     node = SourceNode(layer.name, layer.type, layer.bottoms, layer.tops)
-    if keywords is None:
-        return node
     try:
-        attributes = attributes_of(layer, keywords)
+        attributes = attributes_of(layer, keywords or {})
     except Error as error:
         attributes, node.problem = {}, error.cause
-    if "blobs" in keywords:
+    if "blobs" in (keywords or ()) or (keywords is None and blobs.tensors):
         attributes["blobs"] = blobs
     elif blobs.tensors:
         node.problem = "it has weights, which its extractor does not take"

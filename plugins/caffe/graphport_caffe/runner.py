@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Error, Interface, PluginError, UniqueNames
+from graphport.text_format import Message
 from graphport_caffe.caffemodel import stored_layers
 from graphport_caffe.files import find_caffemodel, find_prototxt
 from graphport_caffe.layers import Layer
 from graphport_caffe.network import read_network
 from graphport_caffe.opencv_limits import objection, spelled_for_opencv
-from graphport_caffe.prototxt import Message
 
 
 class OpenCVSession:

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from graphport import Builder, Context, Dim, DType, Error, ModelError, OutPort, Tensor, dims
+from graphport.text_format import Message
 from graphport_caffe.caffemodel import StoredLayer, shaped, stored_layers
 from graphport_caffe.layers import Layer
-from graphport_caffe.prototxt import Message
 
 _REMEDY = "Check that the caffemodel belongs to this prototxt, and that the input shapes suit it."
 
 
-@dataclass
+@dataclass(repr=False)
 class Blobs:
     """A layer's weights. An extractor gets them by declaring the keyword `blobs`."""
 
@@ -32,6 +32,10 @@ class Blobs:
     """Those that are shared with a layer which may give them another shape."""
     optional: bool = False
     """Whether zeros may stand in for them, because the model is only being inspected."""
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(str(list(tensor.shape)) for tensor in self.tensors[:8])
+        return f"<weights: blobs.take(b, {shapes})>"
 
     def take(self, b: Builder, *shapes: Sequence[Dim]) -> list[OutPort]:
         """A constant for each of the shapes that the layer needs, which must be all that it has."""

@@ -7,8 +7,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, Shape, ShapeError, extractor
+from graphport.text_format import Message
 from graphport_caffe.extractors.common import affine, axis_of, require_image
-from graphport_caffe.prototxt import Message
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, ShapeError, dims, extractor
+from graphport.text_format import Message
 from graphport_caffe.extractors.common import axis_of, require_positive
 from graphport_caffe.feeding import dummy_shapes
 from graphport_caffe.network import SHARED_DATA
-from graphport_caffe.prototxt import Message
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
 

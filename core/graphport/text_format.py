@@ -1,4 +1,4 @@
-"""Protobuf's text format, read without a schema, so that the fields of any fork survive."""
+"""Protobuf's text format, read without a schema, so that no field is lost."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from graphport import ModelError, SourceFile
+from graphport.errors import ModelError
+from graphport.files import SourceFile
 
 T = TypeVar("T")
 
@@ -64,29 +65,33 @@ def _field_text(name: str, value: object) -> str:
 
 
 def decode(data: bytes) -> str:
-    # Comments are often in a local encoding, and Caffe compares names as bytes.
+    # Comments are often in a local encoding, and names are only compared.
     return data.decode("utf-8-sig", "backslashreplace")
 
 
-def read(file: SourceFile) -> Message:
+def read(file: SourceFile, what: str, remedy: str) -> Message:
+    """Parse a file. Errors call it `what`, as in 'an X file', and end with `remedy`."""
     if file.size > MAX_BYTES:
-        raise ModelError(
-            f"a prototxt may have at most {MAX_BYTES >> 20} MiB, but this has {file.size} bytes",
-            "Check that this is the prototxt, and keep the weights in a caffemodel.",
-        )
+        cause = f"{what} may have at most {MAX_BYTES >> 20} MiB, but this has {file.size} bytes"
+        raise ModelError(cause, remedy).at(file=file.path)
     data = file.read()
     if b"\0" in data:
-        raise ModelError("the prototxt is binary or UTF-16, not UTF-8 text", "Save it as UTF-8.")
-    return parse(decode(data))
+        cause = f"{what} is UTF-8 text, but this is binary or UTF-16"
+        raise ModelError(cause, "Check the file, and save it as UTF-8.").at(file=file.path)
+    try:
+        return parse(decode(data), remedy)
+    except ModelError as error:
+        raise error.at(file=file.path) from None
 
 
-def parse(text: str) -> Message:
-    return _Parser(text).message("", 0)
+def parse(text: str, remedy: str = "") -> Message:
+    return _Parser(text, remedy).message("", 0)
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, remedy: str) -> None:
         self._text = text
+        self._remedy = remedy
         self._tokens = self._scan()
         self._kind, self._token, self._position = next(self._tokens)
 
@@ -159,13 +164,12 @@ class _Parser:
         found = {"": "the end of the file"} | dict.fromkeys("\"'", "a quote that is not closed")
         return self._error(f"expected {what}, not {found.get(self._token, f'{self._token!r:.60}')}")
 
-    def _error(
-        self, cause: str, position: int | None = None, remedy: str = "Correct the prototxt."
-    ) -> ModelError:
+    def _error(self, cause: str, position: int | None = None, remedy: str = "") -> ModelError:
         lines = re.split(
             r"\r\n?|\n", self._text[: self._position if position is None else position]
         )
-        return ModelError(f"line {len(lines)}, column {len(lines[-1]) + 1}: {cause}", remedy)
+        place = f"line {len(lines)}, column {len(lines[-1]) + 1}"
+        return ModelError(f"{place}: {cause}", remedy or self._remedy)
 
 
 def _number(token: str) -> int | float:
