@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import difflib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,8 @@ class Context:
         """The name of the writer, once it is known."""
         self.inspecting = False
         """The model is only being looked at, so a frontend may do without its weights."""
+        self.is_scratch = False
+        """Whether this is side work, such as loading the source again to verify it."""
         self.pass_runs: list[PassRun] = []
         self.declined: dict[tuple[str, str], str] = {}
         """Why a replacement left a match alone, by the names of the pass and the node."""
@@ -85,6 +86,7 @@ class Context:
     def scratch(self, **options: Any) -> Context:
         """A context for side work, with some parsed options changed and records of its own."""
         other = copy.copy(self)
+        other.is_scratch = True
         other.options = {**self.options, **options}
         other.pass_runs, other.declined, other._warnings, other._notes = [], {}, {}, {}
         return other
@@ -94,9 +96,4 @@ class Context:
         for name in (*enable, *disable):
             if name in enable and name in disable:
                 raise UsageError(f"the pass '{name}' is both enabled and disabled", "Choose one.")
-            if name not in self.plugins.passes:
-                close = difflib.get_close_matches(name, self.plugins.passes, n=1)
-                remedy = (
-                    f"Did you mean '{close[0]}'?" if close else "'graphport passes' lists them."
-                )
-                raise UsageError(f"there is no pass '{name}'", remedy)
+            self.plugins.pass_named(name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from graphport.builder import Builder
 from graphport.context import Context
@@ -13,7 +13,7 @@ from graphport.graph import Graph
 from graphport.input_specs import InputSpec
 from graphport.op import Parameter
 from graphport.ports import OutPort
-from graphport.source import SourceGraph
+from graphport.source import SourceGraph, SourceNode
 from graphport.translation import Scope, require_supported
 from graphport.types import Shape, TensorType, shape_text
 
@@ -35,7 +35,7 @@ def _build(
     outputs = wanted or list(dict.fromkeys(source.outputs))
     cuts = [name for name in specs if name not in source.inputs]
     nodes = source.needed(outputs, cuts)
-    require_supported(nodes, context)
+    require_supported(nodes, context, lambda node: _input_types(node, source, specs, context))
     read = {*outputs, *(name for node in nodes for name in node.reads)}
     if unread := [name for name in cuts if name not in read]:
         cause = f"no output depends on --input '{unread[0]}'"
@@ -56,6 +56,19 @@ def _build(
         b.result(name, port, declared)
     graph.prune()
     return graph
+
+
+def _input_types(
+    node: SourceNode, source: SourceGraph, specs: dict[str, InputSpec], context: Context
+) -> Mapping[str, TensorType]:
+    """What feeds a node, found by translating the part before it."""
+    names = [name for name in node.inputs if name in source.tensor_names]
+    read = {*names, *(name for n in source.needed(names, list(specs)) for name in n.reads)}
+    upstream = {name: spec for name, spec in specs.items() if name in read}
+    try:
+        return _build(source, upstream, names, context.scratch()).output_types if names else {}
+    except Error:
+        return source.types
 
 
 def _tensors(source: SourceGraph, names: Sequence[str], flag: str) -> list[str]:

@@ -1,6 +1,9 @@
 """The errors that Graphport raises. Each says where, what is wrong and what to do."""
 
+import inspect
+import traceback
 from os import PathLike, fspath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -26,6 +29,8 @@ class Error(Exception):
         self.details = details
         self.file = ""
         self.node = ""
+        self.example: tuple[str, ...] = ()
+        """Lines of code that the remedy refers to."""
 
     def at(self, *, file: str | PathLike[str] = "", node: str = "") -> Self:
         """Record where the error arose. The innermost place, recorded first, wins."""
@@ -36,7 +41,8 @@ class Error(Exception):
     def __str__(self) -> str:
         headline = ": ".join(part for part in (self.file, self.node, self.cause) if part)
         lines = [headline, *(f"  {line}" for line in self.details), self.remedy]
-        return "\n".join(printable(line) for line in lines if line)
+        example = ("", *self.example) if self.example else ()
+        return "\n".join(map(printable, (*filter(None, lines), *example)))
 
 
 class UsageError(Error):
@@ -94,6 +100,15 @@ class MismatchError(Error):
         """What the conversion did, and where its rejected files are."""
 
 
-def summarize(error: BaseException) -> str:
-    """A foreign exception as one line."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"
+def summarize(error: BaseException, file: str = "") -> str:
+    """A foreign exception as one line, with the last line of the Python `file` that it passed."""
+    text = f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+    passed = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in passed if frame.f_code.co_filename == file]
+    return f"{text} ({PurePath(file).name}, line {lines[-1]})" if lines else text
+
+
+def file_of(function: object) -> str:
+    """The Python file that defines a function, or the one that it wraps."""
+    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    return code.co_filename if code else ""

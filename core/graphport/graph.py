@@ -14,6 +14,7 @@ from graphport.node import Node
 from graphport.op import Constant, Op, Parameter, Result
 from graphport.ports import OutPort
 from graphport.sorting import Cycle, dependencies_first
+from graphport.text import graph_text
 from graphport.types import TensorType
 
 
@@ -46,6 +47,9 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<graph '{self.name}' of {len(self)} nodes>"
+
+    def __str__(self) -> str:
+        return graph_text(self)
 
     def nodes(self, *kinds: type[Op]) -> Iterator[Node]:
         """The nodes (of the given operators), each after those that feed it.

@@ -11,6 +11,7 @@ from graphport.graph import Graph
 
 if TYPE_CHECKING:
     from graphport.context import Context
+    from graphport.patterns import Pattern
 
 Phase: TypeAlias = Literal["front", "middle", "back"]
 PHASES: tuple[Phase, ...] = ("front", "middle", "back")
@@ -45,6 +46,8 @@ class Pass:
     overrides: bool = False
     """Whether it takes the place of another plugin's pass of this name."""
     summary: str = ""
+    pattern: Pattern | None = None
+    """What a replacement looks for, which lets `--explain` say why it was not found."""
 
 
 class PassSettings(TypedDict, total=False):

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from graphport.node import Node
-from graphport.op import Op
+from graphport.op import Constant, Op
 from graphport.ports import OutPort
+from graphport.text import constant_text
 
 __all__ = ["Pattern", "constant", "either", "op", "value"]
 
 Bindings: TypeAlias = "dict[str | Pattern, OutPort]"
+Miss: TypeAlias = tuple[float, str]
 
 
 class Pattern(ABC):
@@ -39,8 +41,20 @@ class Pattern(ABC):
             if self._where is None or self._where(port):
                 yield found
 
+    def nearest_miss(self, port: OutPort, bound: Bindings) -> Miss:
+        """For a port that does not match: how much did, and what was wrong then."""
+        if self._key in bound:
+            earlier = _describe(bound[self._key])
+            return len(bound), f"{_describe(port)} should be the same value as {earlier}"
+        for found in self._matches(port, bound | {self._key: port}):
+            return len(found), f"{_describe(port)} fails the pattern's `where` condition"
+        return self._miss(port, bound | {self._key: port})
+
     @abstractmethod
     def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]: ...
+
+    def _miss(self, port: OutPort, bound: Bindings) -> Miss:
+        raise NotImplementedError
 
 
 class _Value(Pattern):
@@ -64,6 +78,11 @@ class _Constant(Pattern):
             if not np.all(tensor.array() == rounded):
                 return
         yield bound
+
+    def _miss(self, port: OutPort, bound: Bindings) -> Miss:
+        if port.constant is None:
+            return len(bound) - 1, f"{_describe(port)} is not a constant"
+        return len(bound) - 0.5, f"{_describe(port)} is not {self.equal_to}"
 
 
 class _Operator(Pattern):
@@ -89,6 +108,20 @@ class _Operator(Pattern):
             if node.op.commutative and sources[0] is not sources[1]:
                 yield from _match_all(self.inputs, sources[::-1], bound)
 
+    def _miss(self, port: OutPort, bound: Bindings) -> Miss:
+        node, sources = port.node, port.node.sources
+        if not isinstance(node.op, self.kinds):
+            kinds = " or ".join(kind.__name__ for kind in self.kinds)
+            return len(bound) - 1, f"{_describe(port)} is no {kinds}"
+        for name, wanted in self.attributes.items():
+            if (found := getattr(node.op, name)) != wanted:
+                return len(bound) - 0.5, f"{node.label} has {name}={found!r}, not {wanted!r}"
+        if len(sources) != len(self.inputs):
+            cause = f"{node.label} has {len(sources)} inputs, not {len(self.inputs)}"
+            return len(bound) - 0.5, cause
+        orders = [sources, sources[::-1]] if node.op.commutative else [sources]
+        return _nearest(_miss_among(self.inputs, order, bound) for order in orders)
+
 
 class _Either(Pattern):
     choices: Sequence[Pattern]
@@ -100,6 +133,24 @@ class _Either(Pattern):
     def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         for choice in self.choices:
             yield from choice.matches(port, bound)
+
+    def _miss(self, port: OutPort, bound: Bindings) -> Miss:
+        return _nearest(choice.nearest_miss(port, bound) for choice in self.choices)
+
+
+def _nearest(misses: Iterable[Miss]) -> Miss:
+    return max(misses, key=lambda miss: miss[0])
+
+
+def _miss_among(patterns: Sequence[Pattern], ports: Sequence[OutPort], bound: Bindings) -> Miss:
+    if ways := list(patterns[0].matches(ports[0], bound)):
+        return _nearest(_miss_among(patterns[1:], ports[1:], found) for found in ways)
+    return patterns[0].nearest_miss(ports[0], bound)
+
+
+def _describe(port: OutPort) -> str:
+    constant = isinstance(port.node.op, Constant)
+    return f"the constant {constant_text(port)}" if constant else port.node.label
 
 
 def _match_all(

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from graphport.context import Context
-from graphport.errors import Error, PluginError, summarize
+from graphport.errors import Error, PluginError, file_of, summarize
 from graphport.graph import Graph
 from graphport.ordering import Step
 from graphport.passes import CLEANUP, Pass, Phase
@@ -53,10 +53,13 @@ class Pipeline:
         self._context.warn(f"stopped repeating {', '.join(busy)} after {MAX_ROUNDS} rounds")
 
     def _run_pass(self, item: Pass) -> bool:
+        idle = self._idle_at.get(item.name) == self._graph.edits
+        return not idle and self._context.is_enabled(item) and self.apply(item)
+
+    def apply(self, item: Pass) -> bool:
+        """Run one pass if its condition holds, and tell whether it changed the graph."""
         graph, context = self._graph, self._context
         edits = graph.edits
-        if self._idle_at.get(item.name) == edits or not context.is_enabled(item):
-            return False
         started = time.perf_counter()
         try:
             if item.graph_condition and not item.graph_condition(graph, context):
@@ -68,7 +71,7 @@ class Pipeline:
             raise
         except Exception as error:
             raise PluginError(
-                f"the pass '{item.name}' failed: {summarize(error)}",
+                f"the pass '{item.name}' failed: {summarize(error, file_of(item.run))}",
                 f"Try --disable {item.name}, and report this to the plugin's authors.",
             ) from error
         changed = graph.edits != edits

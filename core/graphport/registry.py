@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 from graphport import hooks
 from graphport.decomposition import decompose
-from graphport.errors import Error, PluginError, summarize
+from graphport.errors import Error, PluginError, UsageError, summarize
 from graphport.extractors import Extractor, choose
 from graphport.formats import Frontend, Runner, Writer
 from graphport.op import Constant, Op, Parameter, Result
 from graphport.options import CORE_OPTIONS, Option
 from graphport.ordering import Step, resolve_order
 from graphport.passes import Pass
+from graphport.plugin_files import load_plugin_file
 from graphport.types import DType
 
 if TYPE_CHECKING:
@@ -32,28 +36,38 @@ CORE = "core"
 class PluginInfo:
     name: str
     entry: EntryPoint | None = None
+    file: Path | None = None
     failure: str = ""
 
     @property
     def distribution(self) -> str:
         dist = self.entry and self.entry.dist
-        return f"{dist.name} {dist.version}" if dist else ""
+        return f"{dist.name} {dist.version}" if dist else str(self.file or "")
 
 
 class Registry:
-    """The installed plugins, and `extra` ones: modules or objects with hook implementations."""
+    """The installed plugins, and `extra` ones: Python files, modules or objects with hooks."""
 
     def __init__(self, extra: Iterable[object] = ()) -> None:
         self.plugins: dict[str, PluginInfo] = {}
         self.owners: dict[tuple[str, str], str] = {}
         """The plugin behind each (hook, name) collected so far."""
+        self.files: list[Path] = []
+        """The extra plugins that are files, which another process can load too."""
         self._manager = pluggy.PluginManager(hooks.PROJECT)
         self._manager.add_hookspecs(hooks)
         self._extractors: dict[str, dict[str, list[Extractor]]] = {}
         self._chosen: dict[tuple[str, str, int], Extractor | None] = {}
         for entry in sorted(entry_points(group=hooks.PROJECT), key=lambda e: (e.name, e.value)):
             self._register(entry.name, entry)
-        for plugin in extra:
+        for plugin in [extra] if isinstance(extra, str | PathLike) else extra:
+            self.add(plugin)
+
+    def add(self, plugin: object) -> None:
+        """Add an extra plugin. What was already collected from the others stays as it is."""
+        if isinstance(plugin, str | PathLike):
+            self._register_file(Path(plugin))
+        else:
             self._register(getattr(plugin, "__name__", type(plugin).__name__), plugin)
 
     @property
@@ -91,6 +105,13 @@ class Registry:
     @cached_property
     def steps(self) -> list[Step]:
         return resolve_order(self.passes.values())
+
+    def pass_named(self, name: str) -> Pass:
+        if name not in self.passes:
+            close = difflib.get_close_matches(name, self.passes, n=1)
+            remedy = f"Did you mean '{close[0]}'?" if close else "'graphport passes' lists them."
+            raise UsageError(f"there is no pass '{name}'", remedy)
+        return self.passes[name]
 
     def commands(self, built_in: Iterable[click.Command]) -> Mapping[str, click.Command]:
         import click
@@ -138,18 +159,35 @@ class Registry:
                 answers.append(answer)
         return answers
 
-    def _register(self, name: str, plugin: object) -> None:
+    def _register_file(self, path: Path) -> None:
+        module = load_plugin_file(path)
+        if not self._manager.is_registered(module):
+            self.files.append(path.resolve())
+            self._register(path.name, module, path)
+            if not self._manager.get_hookcallers(module):
+                remedy = "Mark a function such as graphport_extractors with @graphport.hookimpl."
+                raise PluginError("the plugin implements no hook", remedy).at(file=path)
+
+    def _fail(self, name: str, error: BaseException) -> None:
+        """An installed plugin is skipped. A file that the user asked for is not done without."""
+        info = self.plugins[name]
+        if info.file:
+            cause = f"the plugin failed: {summarize(error, str(info.file.resolve()))}"
+            raise PluginError(cause, "Correct that file.").at(file=info.file) from error
+        info.failure = summarize(error)
+
+    def _register(self, name: str, plugin: object, file: Path | None = None) -> None:
         while name in self.plugins:
             name += "+"
         entry = plugin if isinstance(plugin, EntryPoint) else None
-        info = self.plugins[name] = PluginInfo(name, entry)
+        self.plugins[name] = PluginInfo(name, entry, file)
         try:
             loaded = entry.load() if entry else plugin
             if not self._manager.is_registered(loaded):
                 self._manager.register(loaded, name)
                 self._manager.check_pending()
         except (Exception, SystemExit) as error:
-            info.failure = summarize(error)
+            self._fail(name, error)
             if self._manager.has_plugin(name):
                 self._manager.unregister(name=name)
 
@@ -167,7 +205,7 @@ class Registry:
                 if not all(isinstance(item, kind) for item in items):
                     raise TypeError(f"{hook} must return {kind.__name__} objects")
             except (Exception, SystemExit) as error:
-                self.plugins[owner].failure = summarize(error)
+                self._fail(owner, error)
             else:
                 offers += [(owner, item) for item in items]
         claims: dict[str, list[tuple[str, Any]]] = defaultdict(list)

@@ -58,7 +58,8 @@ def replacement(
                 except Error as error:
                     raise error.at(node=node.label) from error.__cause__
 
-        return Pass(name, run, summary=first_line(rewrite.__doc__), **settings)
+        vars(run)["__wrapped__"] = rewrite  # So that an error points into its author's file.
+        return Pass(name, run, summary=first_line(rewrite.__doc__), pattern=pattern, **settings)
 
     return declare
 

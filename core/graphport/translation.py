@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from graphport.builder import Builder
 from graphport.context import Context
 from graphport.decomposition import list_nodes
-from graphport.errors import Error, ModelError, PluginError, UnsupportedError, summarize
+from graphport.errors import Error, ModelError, PluginError, UnsupportedError, file_of, summarize
 from graphport.extractors import NODE_KEYWORD
 from graphport.graph import Graph
 from graphport.op import Parameter
 from graphport.ports import OutPort
+from graphport.skeleton import extractor_skeleton
 from graphport.source import SourceGraph, SourceNode
 from graphport.tensors import Tensor
 from graphport.types import TensorType
@@ -24,9 +25,7 @@ MAX_NESTING = 32
 def unsupported(nodes: Sequence[SourceNode], context: Context) -> dict[str, list[str]]:
     """Each reason why some of the nodes, or of their bodies, cannot convert, with their names."""
     found: dict[str, list[str]] = defaultdict(list)
-    pending = list(reversed(nodes))
-    while pending:
-        node = pending.pop()
+    for node in _walk(nodes):
         extractor = context.plugins.extractor(context.frontend, node.op_type, node.version)
         if node.problem:
             found[f"{node.op_type} ({node.problem})"].append(node.name)
@@ -37,18 +36,36 @@ def unsupported(nodes: Sequence[SourceNode], context: Context) -> dict[str, list
             )
         elif unknown := extractor.signature.unknown_attributes(node):
             found[f"{node.op_type} with the attribute '{unknown[0]}'"].append(node.name)
-        for body in node.bodies:
-            pending += reversed(body.needed(body.outputs))
     return found
 
 
-def require_supported(nodes: Sequence[SourceNode], context: Context) -> None:
-    if found := unsupported(nodes, context):
-        raise UnsupportedError(
-            "the model uses operators that are not supported",
-            "Cut them off with --input or --output, or install a plugin with extractors for them.",
-            details=tuple(f"{what}: {list_nodes(names)}" for what, names in found.items()),
+def _walk(nodes: Sequence[SourceNode]) -> Iterator[SourceNode]:
+    pending = list(reversed(nodes))
+    while pending:
+        yield (node := pending.pop())
+        for body in node.bodies:
+            pending += reversed(body.needed(body.outputs))
+
+
+def require_supported(
+    nodes: Sequence[SourceNode],
+    context: Context,
+    input_types: Callable[[SourceNode], Mapping[str, TensorType]],
+) -> None:
+    if not (found := unsupported(nodes, context)):
+        return
+    error = UnsupportedError(
+        "the model uses operators that are not supported",
+        "Cut them off with --input or --output, or install a plugin with extractors for them.",
+        details=tuple(f"{what}: {list_nodes(names)}" for what, names in found.items()),
+    )
+    known = context.plugins.extractors(context.frontend)
+    if node := next((n for n in _walk(nodes) if n.op_type not in known and not n.problem), None):
+        error.example = (
+            "# To write one, complete this file and give it with --plugin FILE.py.",
+            *extractor_skeleton(node, context.frontend, input_types(node)),
         )
+    raise error
 
 
 class Scope:
@@ -90,9 +107,12 @@ class Scope:
             except Error as error:
                 raise error.at(node=node.label) from error.__cause__
             except Exception as error:
+                plugins, frontend = self.context.plugins, self.context.frontend
+                extractor = plugins.extractor(frontend, node.op_type, node.version)
+                file = file_of(extractor and extractor.function)
                 raise PluginError(
-                    f"its extractor failed: {summarize(error)}",
-                    "The node is probably malformed. If it is valid, report this as a bug.",
+                    f"its extractor failed: {summarize(error, file)}",
+                    "The node may be malformed. If it is valid, the extractor has a bug.",
                 ).at(node=node.label) from error
         return [self.port(name) for name in outputs]
 

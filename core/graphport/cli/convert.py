@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from graphport.cli.support import Command, echo, echo_interface, working
+from graphport.cli.watching import Watcher
 from graphport.conversion import run_conversion
 from graphport.errors import MismatchError
 from graphport.report import Report
@@ -17,10 +18,20 @@ from graphport.report import Report
 @click.option("-o", "destination", metavar="OUT", required=True, help="The file to write.")
 @click.option("--to", metavar="TARGET", help="The format to write. By default OUT's suffix tells.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary and each pass as JSON.")
-def convert(model: Path, destination: str, to: str | None, as_json: bool, **options: Any) -> None:
+@click.option("--dump-after", metavar="PASS", multiple=True, help="Print the graph after a pass.")
+@click.option("--explain", metavar="PASS", multiple=True, help="Say why a pattern did not match.")
+def convert(
+    model: Path,
+    destination: str,
+    to: str | None,
+    as_json: bool,
+    dump_after: tuple[str, ...],
+    explain: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Convert MODEL to another format."""
     try:
-        with working(options) as context:
+        with working(options) as context, Watcher(dump_after, explain).watching(context):
             report = run_conversion(model, Path(destination), to, context)
     except MismatchError as error:
         if as_json and error.report:

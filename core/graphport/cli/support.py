@@ -14,6 +14,10 @@ from graphport.errors import printable
 from graphport.options import Option
 from graphport.registry import Registry
 
+_PLUGIN = click.Option(
+    ["--plugin"], metavar="FILE.py", multiple=True, help="Load a plugin from a Python file."
+)
+
 
 def current_registry() -> Registry:
     return click.get_current_context().find_root().ensure_object(Registry)
@@ -22,11 +26,22 @@ def current_registry() -> Registry:
 class Command(click.Command):
     """A command that also takes the flag of every option that is declared for it."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A plugin may declare flags, so its file is loaded before the others are parsed.
+        scout = click.Command(None, params=[_PLUGIN], add_help_option=False)
+        settings = {"ignore_unknown_options": True, "allow_extra_args": True}
+        files = scout.make_context(None, list(args), **settings).params["plugin"]  # type: ignore[arg-type]
+        if files:
+            ctx.obj = ctx.find_root().obj = Registry(files)
+        remaining = super().parse_args(ctx, args)
+        del ctx.params["plugin"]
+        return remaining
+
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         if "_flags" not in vars(self) or self._flags[0] is not ctx.obj:
             declared = ctx.find_root().ensure_object(Registry).options.values()
             flags = [_flag(option) for option in declared if self.name in option.commands]
-            self._flags: tuple[object, list[click.Parameter]] = (ctx.obj, flags)
+            self._flags: tuple[object, list[click.Parameter]] = (ctx.obj, [*flags, _PLUGIN])
         own = super().get_params(ctx)
         return [*own[: len(self.params)], *self._flags[1], *own[len(self.params) :]]
 
