@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.onnx_models import floats
+from support.onnx_models import floats, parse, write
 from support.runtimes import assert_same, run, run_onnx
 
 pytestmark = pytest.mark.slow
@@ -81,3 +81,26 @@ def test_a_frontend_needs_only_its_extra(extra, case, model, shared, clone, tmp_
     feeds = {key[3:]: arrays[key] for key in arrays if key.startswith("in:")}
     got = run(tmp_path / "m.xml", feeds)
     assert_same(got, {name: arrays[f"out:{name}"] for name in got})
+
+
+def test_a_new_plugin_installs_passes_its_tests_and_leaves_no_trace(clone, tmp_path):
+    command = installed(clone, ".[onnx]", "pytest")
+    pip = (sys.executable, "-m", "pip", "--python", command.with_name("python"))
+    source = write(
+        tmp_path, parse("(float[3] x) => (float[3] y) { y = Pow(x, n) }", n=np.float32(2))
+    )
+
+    def state():
+        call(command, "convert", source, "-o", "m.xml", cwd=tmp_path)
+        assert_same(run(tmp_path / "m.xml", {"x": floats(3)}), {"y": floats(3) ** 2})
+        return call(command, "plugins", cwd=tmp_path), (tmp_path / "m.xml").read_text()
+
+    before = state()
+    call(command, "new-plugin", "x", cwd=tmp_path)
+    call(*pip, "install", "./x", cwd=tmp_path)
+    assert "3 passed" in call(command.with_name("pytest"), "x", cwd=tmp_path)
+    listing, written = state()
+    assert "graphport-x" in listing
+    assert 'type="Multiply"' in written
+    call(*pip, "uninstall", "--yes", "graphport-x", cwd=tmp_path)
+    assert state() == before

@@ -16,7 +16,9 @@ from graphport.ports import OutPort, Ports
 from graphport.tensors import Tensor
 from graphport.types import Array, DType, Shape, TensorType
 
-Literal: TypeAlias = Tensor | Array | np.generic | float | Sequence[float]
+Literal: TypeAlias = (
+    Tensor | Array | np.generic | float | Sequence[float] | Sequence[Sequence[float]]
+)
 Operand: TypeAlias = OutPort | Literal
 
 

@@ -112,7 +112,7 @@ class Signature:
             if name not in node.attributes:
                 raise ModelError(f"the required attribute '{name}' is missing")
         for name, value in node.attributes.items():
-            if not _fits(value, hint := self._hints.get(name, Any)):
+            if name in self._attributes and not _fits(value, hint := self._hints.get(name, Any)):
                 raise ModelError(f"the attribute '{name}' is {value!r:.60}, not {_describe(hint)}")
         return given
 

@@ -24,10 +24,12 @@ def extractor_skeleton(node: SourceNode, frontend: str, types: Mapping[str, obje
     }
     plain = {name: value for name, value in node.attributes.items() if _is_free(name, taken)}
     keywords = [(name + _annotation(value), f"{value!r:.60}") for name, value in plain.items()]
-    if keywords and len(node.inputs) <= _MAX_INPUTS:
+    listed = len(node.inputs) <= _MAX_INPUTS
+    if keywords and listed:
         keywords.insert(0, ("*", ""))
     if rest := [name for name in node.attributes if name not in plain]:
         keywords.append(("**attributes", f"{rest!r:.60}"))
+        inputs.insert(len(inputs) if listed else 0, ("/", ""))  # One may be called "b" or "x".
     count = len(node.outputs)
     returned = "the output" if count == 1 else f"a list of the {count} outputs"
     return [

@@ -17,6 +17,6 @@ def assert_clean_failure(done, *words, status=1):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     assert "unexpected" not in done.stderr
-    assert len(done.stderr.splitlines()) <= 15
+    assert len(done.stderr.partition("\n\n")[0].splitlines()) <= 15  # Then comes any example code.
     for word in words:
         assert str(word) in done.stderr

@@ -1,7 +1,14 @@
 """The entry point: offers every concrete operator that the package exports."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import graphport_ops
 from graphport import Op, hookimpl
+
+if TYPE_CHECKING:
+    import click
 
 
 @hookimpl
@@ -12,3 +19,10 @@ def graphport_operators() -> list[type[Op]]:
         for item in exported
         if isinstance(item, type) and issubclass(item, Op) and item not in graphport_ops.BASES
     ]
+
+
+@hookimpl
+def graphport_commands() -> list[click.Command]:
+    from graphport_ops.scaffold import new_plugin
+
+    return [new_plugin]
