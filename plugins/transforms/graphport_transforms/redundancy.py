@@ -34,5 +34,6 @@ def _identity(node: Node) -> Hashable:
         tensor = op.tensor
         # Large weights are not read just to compare them.
         small = tensor.size <= _COMPARED_ELEMENTS
-        return (tensor.dtype, tensor.shape, tensor.array().tobytes()) if small else tensor
+        value = node.out_port().value if small else None
+        return tensor if value is None else (tensor.dtype, tensor.shape, value.tobytes())
     return op, frozenset(node.sources) if op.commutative else tuple(node.sources)

@@ -9,6 +9,7 @@ from graphport import (
     Graph,
     Match,
     OutPort,
+    Shape,
     dims,
     patterns,
     replacement,
@@ -37,21 +38,27 @@ def shape_folding(b: Builder, match: Match) -> OutPort:
     x, elements = match["x"], match["shape"].elements
     if elements is None or x.shape is None:
         raise Decline("a rank is unknown")
-    special_zero = match.root.op_as(ops.Reshape).special_zero
-    target, inferred = [], 0
-    for axis, size in enumerate(elements.tolist()):
-        if isinstance(size, int):
-            if size == 0 and not special_zero:
-                raise Decline("a size of 0 would come to mean a copy")
-            target.append(size)
-        elif axis < x.rank and size == x.dims[axis]:
-            target.append(0)
-        else:
-            target.append(-1)
-            inferred += 1
-    if target.count(-1) > 1:
-        raise Decline("more than one size is neither known nor copied")
-    copied = [x.dims[axis] for axis, size in enumerate(target) if size == 0]
-    if inferred and any(dims.may_equal(size, 0) for size in copied):
-        raise Decline("-1 cannot be inferred beside a size that may be 0")
+    sizes = elements.tolist()
+    if 0 in sizes and not match.root.op_as(ops.Reshape).special_zero:
+        raise Decline("a size of 0 would come to mean a copy")
+    target = _target(x.dims, sizes)
+    if target is None:
+        raise Decline("the sizes that are neither known nor copied cannot be inferred")
     return b.add(ops.Reshape(special_zero=True), x, target)
+
+
+def constant_target(before: Shape, after: Shape) -> list[int] | None:
+    """A constant with which a Reshape that copies at 0 turns one shape into the other."""
+    return None if 0 in after else _target(before, after)
+
+
+def _target(before: Shape, sizes: Shape) -> list[int] | None:
+    target = [
+        size if isinstance(size, int) else 0 if before[axis : axis + 1] == (size,) else -1
+        for axis, size in enumerate(sizes)
+    ]
+    # Nothing can be inferred beside a size of 0.
+    may_be_empty = any(dims.may_equal(before[i], 0) for i, size in enumerate(target) if size == 0)
+    if target.count(-1) > 1 or (target.count(-1) > sizes.count(-1) and may_be_empty):
+        return None
+    return target

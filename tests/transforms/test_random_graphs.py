@@ -1,0 +1,65 @@
+"""No pass changes what a random graph computes, alone or among the others."""
+
+import functools
+
+import pytest
+
+import graphport
+from graphport import Context
+from support import fusable_steps, random_graphs
+from support.random_graphs import assert_close, evaluated, random_graph, random_inputs
+from support.rewrites import optimized
+
+STEPS = fusable_steps.STEPS * 2 + random_graphs.STEPS
+PASSES = [
+    *("pixel-shuffle", "fuse-gelu", "fuse-swish", "fuse-hard-swish"),
+    *("fuse-normalization", "fuse-layer-norm", "merge-reshapes", "merge-converts"),
+    *("fold-pads", "fold-output-scales", "fold-input-scales"),
+    *("constant-folding", "duplicate-nodes", "no-ops", "shape-folding"),
+]
+PREPARED_BY = {"fuse-layer-norm": "fuse-normalization"}
+
+
+def graph_for(seed):
+    return random_graph(seed, 12, STEPS, dynamic=seed % 3 == 1, resizable=seed % 3 == 2)
+
+
+@functools.cache
+def case(seed):
+    graph = graph_for(seed)
+    feeds = random_inputs(graph, seed, dynamic_size=2 + seed % 2)
+    return graph, feeds, evaluated(graph, feeds)
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_a_pass_alone(name):
+    context, fired = Context(), 0
+    for seed in range(90):
+        original, feeds, expected = case(seed)
+        graph = original.copy()
+        if name in PREPARED_BY:
+            context.plugins.passes[PREPARED_BY[name]].run(graph, context)
+        item, edits = context.plugins.passes[name], graph.edits
+        if not item.graph_condition or item.graph_condition(graph, context):
+            item.run(graph, context)
+        if graph.edits != edits:
+            fired += 1
+            graph.infer()
+            assert_close(evaluated(graph, feeds), expected)
+    assert fired >= 3
+
+
+@pytest.mark.parametrize(
+    "first", [0, 45, *(pytest.param(first, marks=pytest.mark.slow) for first in range(90, 540, 45))]
+)
+def test_the_pipeline(first):
+    for seed in range(first, first + 45):
+        original, feeds, expected = case(seed)
+        graphport.optimize(graph := original.copy())
+        assert_close(evaluated(graph, feeds), expected)
+        assert not graph.warnings
+
+
+@pytest.mark.parametrize("seed", range(1000, 1018))
+def test_the_pipeline_on_the_runtimes(seed, tmp_path):
+    optimized(graph_for(seed), tmp_path, dynamic_size=3)
