@@ -43,7 +43,9 @@ def _build(
     whole = not cuts and not wanted
     inputs = [name for name in source.inputs if whole or name in read or name in specs] + cuts
 
-    graph = Graph(source.name, resizable=context.options["keep_shape_ops"])
+    options = context.plugins.options.values()
+    resizing = any(o.resizes and context.options[o.name] is not None for o in options)
+    graph = Graph(source.name, resizable=context.options["keep_shape_ops"] or resizing)
     graph.metadata = dict(source.metadata)
     b = Builder(graph)
     given = {name: _add_input(b, name, source, specs, context) for name in inputs}

@@ -28,6 +28,8 @@ class Option:
     """The commands that offer the flag."""
     stage: Literal["load", "optimize", "save", "convert"] | None = None
     """The library function that acts on it, besides `convert`. None means any of them."""
+    resizes: bool = False
+    """Its pass changes the input shapes and then resets `Graph.resizable`, which it finds set."""
     overrides: bool = False
 
     @property
