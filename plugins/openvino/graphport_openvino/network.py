@@ -76,6 +76,9 @@ class Network(LayerList):
             )
         elif isinstance(op, ops.Loop):
             children = self._loop_xml(op)
+        elif isinstance(op, ops.Widen) and node.sources[0].dtype is DType.f16:
+            # With this mark, the runtime keeps the weights compact in memory too.
+            children = '<rt_info><attribute name="decompression" version="0"/></rt_info>'
         ends = self.add_layer(
             node.name, layer.type, layer.opset, layer.data, inputs, outputs, names, children
         )
