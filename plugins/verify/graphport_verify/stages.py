@@ -10,16 +10,17 @@ from collections.abc import Collection, Sequence
 
 import graphport_ops as ops
 from graphport import Context, Graph, Interface, OutPort, Parameter
-from graphport_verify.analysis import Inexact, inexactness
-from graphport_verify.comparison import F16, STAGE, chosen, measure
+from graphport_verify.analysis import inexactness
+from graphport_verify.comparison import F16, STAGE, chosen, is_half, measure
 from graphport_verify.inputs import Feeds
+from graphport_verify.reference import Reference
 from graphport_verify.sessions import RemoteSession
 from graphport_verify.verdict import OutputVerdict
 
 
 def compare_stages(
     graph: Graph,
-    reference: RemoteSession,
+    reference: Reference,
     result: RemoteSession,
     tried: Sequence[Feeds],
     context: Context,
@@ -33,7 +34,7 @@ def compare_stages(
         return []
     floats = [name for name, type in graph.output_types.items() if type.dtype.is_float]
     fetched = [*joints, *(name for name in floats if name in result.interface.outputs)]
-    half = any(Inexact.HALF in cause for cause in inexactness(graph))
+    half = any(is_half(cause, context) for cause in inexactness(graph))
     stages = [
         OutputVerdict(n, chosen(F16 if half else STAGE, context)) for n in fetched[len(noise) :]
     ]
@@ -41,7 +42,7 @@ def compare_stages(
         return []
     fed = graph.input_types | {name: port.type for name, port in joints.items()}
     with (
-        RemoteSession(reference.path, Interface(graph.input_types, fetched), context) as source,
+        Reference(reference.path, reference.adaptation, fetched, context) as source,
         RemoteSession(result.path, Interface(fed, fetched[len(noise) :]), context) as converted,
     ):
         _ = source.interface, converted.interface

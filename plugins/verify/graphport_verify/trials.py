@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from graphport import Array, Context, Error, Graph
 from graphport_verify.inputs import Feeds, InputMaker, read_inputs
-from graphport_verify.sessions import RemoteSession, RuntimeFailure
+from graphport_verify.reference import Reference
+from graphport_verify.sessions import RuntimeFailure
 from graphport_verify.sizes import candidate_shapes, in_order_of_promise
 
 _TRIALS = 3
 
 
 def trials(
-    graph: Graph, reference: RemoteSession, context: Context
+    graph: Graph, reference: Reference, context: Context
 ) -> Iterator[tuple[Feeds, Sequence[Array]]]:
     """Inputs that the source accepts, with its outputs."""
     types = graph.input_types
@@ -34,6 +35,7 @@ def trials(
     failures: list[RuntimeFailure] = []
 
     def attempt(feeds: Feeds) -> tuple[Feeds, Sequence[Array]] | None:
+        feeds = reference.adaptation.stretch(feeds)
         try:
             return feeds, reference.run(feeds)
         except RuntimeFailure as failure:
