@@ -63,6 +63,7 @@ def _shuffle(
     if not isinstance(size, int) or size < 1:
         return None
     moved = [blocks[axis] for axis in order]
+    wanted: Shape
     if to_space:
         wanted = (n, c // (size * size), h, size, w, size)
         rounded = [1] * (wanted[1] * size * size != c)

@@ -1,0 +1,135 @@
+"""Compare the latency of our IR with that of ovc's, on OpenVINO's CPU plugin.
+
+    python benchmarks/latency.py [FOLDER] [--only NAME] [--seconds S] [--layers] [--keep FOLDER]
+
+Both IRs are f32 and run on one thread, on the case's input. They take turns, and the figure is
+the median over the turns of our CPU time over ovc's. Models that ovc cannot convert or run are
+listed without a figure. Exits 1 if a model misses the target.
+"""
+
+import argparse
+import collections
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ["CI"] = "true"  # Keeps OpenVINO's tools from reporting usage.
+
+import openvino
+from cases import DEFAULT_FOLDER, cases_in, feeds_of, source_of
+
+import graphport
+
+TARGET = 1.05
+SECONDS_PER_TURN = 0.01
+LEAST_TURNS = 15
+LOADS = 3
+"""Where its buffers happen to lie changes a model's speed, so each is loaded several times."""
+SETTINGS = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+}
+
+
+def convert_both(case, feeds, folder):
+    """Our IR and ovc's, or None if ovc refuses. An IR of ovc's that is in the folder is reused."""
+    source, ours, theirs = source_of(case), folder / "ours.xml", folder / "ovc.xml"
+    shapes = [f"{name}[{','.join(map(str, array.shape))}]" for name, array in feeds.items()]
+    shapes *= (case / "give-shapes").exists()
+    if not theirs.exists():
+        command = [Path(sys.executable).with_name("ovc"), source, "--output_model", theirs]
+        command += ["--compress_to_fp16=False", *["--input", ",".join(shapes)] * bool(shapes)]
+        if subprocess.run(command, capture_output=True).returncode:
+            return None
+    graphport.convert(source, ours, inputs=shapes)
+    return ours, theirs
+
+
+def loaded(path, feeds, **settings):
+    """A request that has its inputs, and has run."""
+    compiled = openvino.Core().compile_model(path, "CPU", SETTINGS | settings)
+    request = compiled.create_infer_request()
+    request.infer({n: feeds[n] for port in compiled.inputs for n in port.names & feeds.keys()})
+    return request
+
+
+def seconds_per_run(request, runs):
+    started = time.process_time()
+    for _ in range(runs):
+        request.infer(share_outputs=True)
+    return (time.process_time() - started) / runs
+
+
+def turns(paths, feeds, seconds):
+    """Pairs of our time and ovc's."""
+    ours, theirs = (loaded(path, feeds) for path in paths)
+    once = seconds_per_run(theirs, 2)
+    runs = max(int(SECONDS_PER_TURN / once), 1)
+    for turn in range(max(int(seconds / (2 * runs * once)), LEAST_TURNS // LOADS)):
+        order = (ours, theirs) if turn % 2 else (theirs, ours)
+        times = {id(request): seconds_per_run(request, runs) for request in order}
+        yield times[id(ours)], times[id(theirs)]
+
+
+def executed_layers(path, feeds):
+    """For each kind of layer that the runtime executes, the microseconds of each such layer."""
+    request = loaded(path, feeds, PERF_COUNT=True)
+    samples = [seconds_per_run(request, 1) for _ in range(3)]
+    seconds_per_run(request, int(0.5 / min(samples)) + 1)
+    layers = collections.defaultdict(list)
+    for node in request.get_compiled_model().get_runtime_model().get_ops():
+        facts = {name: value.astype(str) for name, value in node.get_rt_info().items()}
+        if facts["execTimeMcs"] != "not_executed":
+            layers[facts["layerType"], facts["primitiveType"]].append(int(facts["execTimeMcs"]))
+    return layers
+
+
+def show_layers(paths, feeds):
+    ours, theirs = (executed_layers(path, feeds) for path in paths)
+    for kind in sorted({*ours, *theirs}):
+        figures = (f"{len(side[kind]):5} in {sum(side[kind]):7} us" for side in (ours, theirs))
+        print(f"    {' '.join(kind):50}", *figures)
+
+
+def measure(case, folder, arguments):
+    """Print the case's line, and return its ratio if it has one."""
+    feeds = feeds_of(case)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (paths := convert_both(case, feeds, folder)):
+        return print(f"{case.name:28}ovc cannot convert it", flush=True)
+    try:
+        loaded(paths[1], feeds)
+    except RuntimeError:
+        return print(f"{case.name:28}ovc's IR does not run", flush=True)
+    pairs = [pair for _ in range(LOADS) for pair in turns(paths, feeds, arguments.seconds / LOADS)]
+    ours, theirs = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
+    ratio = statistics.median(a / b for a, b in pairs)
+    print(f"{case.name:28}{ours:12.3f}{theirs:12.3f}{ratio:7.2f}", flush=True)
+    if arguments.layers:
+        show_layers(paths, feeds)
+    return ratio
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
+    parser.add_argument("--only", default="", help="only models whose name contains this")
+    parser.add_argument("--seconds", type=float, default=6, help="CPU time to spend on a model")
+    parser.add_argument("--layers", action="store_true", help="list what the runtime executes")
+    parser.add_argument("--keep", type=Path, help="a folder to keep the IRs in")
+    arguments = parser.parse_args()
+    print(f"{'model':28}{'ours, ms':>12}{'ovc, ms':>12}{'ratio':>7}")
+    with tempfile.TemporaryDirectory() as scratch:
+        ratios = [
+            measure(case, (arguments.keep or Path(scratch)) / case.name, arguments)
+            for case in cases_in(arguments.folder, arguments.only)
+            if not (case / "deploy.prototxt").exists()  # ovc does not read Caffe.
+        ]
+    ratios = [ratio for ratio in ratios if ratio]
+    print(f"median {statistics.median(ratios):.2f}, worst {max(ratios):.2f}")
+    sys.exit(max(ratios) > TARGET)
