@@ -8,6 +8,7 @@ The last rows compare Graphport with itself: ten times the nodes, and five times
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import statistics
@@ -80,6 +81,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     os.environ["CI"] = "true"  # Keeps OpenVINO's telemetry off.
+    for package in ("core", "plugins"):  # As an install does; an editable one may not have.
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     print("| Model | Against | Time | Peak memory |\n|---|---|---|---|")
     for name, against in ROWS.items():
         if arguments.only in name and (against != "mo" or arguments.mo):
