@@ -57,6 +57,13 @@ def weights(*shape, low=-1.0, high=1.0):
     return np.random.default_rng(shape).uniform(low, high, shape).astype(np.float32)
 
 
+def session_of(graph):
+    """A session that runs the graph as it is written, without TensorFlow's own rewrites."""
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return tf.compat.v1.Session(graph=graph, config=config)
+
+
 @dataclass(frozen=True)
 class Complex:
     """A complex operand, made of two inputs."""
@@ -103,9 +110,7 @@ class Case:
         graph, feeds, outputs = self.build(dynamic=size > 0)
         rng = np.random.default_rng(size)
         arrays = {name: feed.array(rng, SIZES[size]) for name, feed in feeds.items()}
-        config = tf.compat.v1.ConfigProto()
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        with tf.compat.v1.Session(graph=graph, config=config) as session:
+        with session_of(graph) as session:
             return arrays, dict(zip(outputs, session.run(outputs, arrays), strict=True))
 
     def write(self, folder, dynamic=False):

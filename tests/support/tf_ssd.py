@@ -4,9 +4,8 @@ import math
 import shutil
 
 import numpy as np
-import pytest
 
-tf = pytest.importorskip("tensorflow")
+from support.tf_graphs import session_of, tf
 
 FOLDER = "graphs/tf/ssd_mobilenet_v1_coco"
 INPUT = "image_tensor:0"
@@ -69,9 +68,7 @@ def frozen_graph(shared, seed=0):
 
 def run_graph(graph, feeds, outputs=OUTPUTS):
     """TensorFlow's values of some tensors of a GraphDef, by name."""
-    configuration = tf.compat.v1.ConfigProto()
-    configuration.graph_options.rewrite_options.disable_meta_optimizer = True
-    with tf.Graph().as_default(), tf.compat.v1.Session(config=configuration) as session:
+    with tf.Graph().as_default() as imported, session_of(imported) as session:
         tf.import_graph_def(graph, name="")
         return dict(zip(outputs, session.run(outputs, feeds), strict=True))
 

@@ -1,10 +1,14 @@
 """Frozen graphs: their forms, their interfaces, and what is wrong with some."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import graphport
+import graphport_ops as ops
 from support.commands import assert_clean_failure, graphport_command
+from support.plugins import offering
 from support.runtimes import SUFFIXES, assert_same, convert, run
 from support.tf_files import X, placeholder, write_graph
 from support.tf_graphs import tf, weights
@@ -88,10 +92,7 @@ def test_calls_have_limits(tmp_path):
 
 def test_a_long_chain_needs_no_recursion(tmp_path):
     names = ["y", *(f"n{index}" for index in range(5000))]
-    chain = (
-        f'node {{ name: "{b}" op: "Identity" input: "{a}" }}'
-        for a, b in zip(names, names[1:], strict=False)
-    )
+    chain = (f'node {{ name: "{b}" op: "Identity" input: "{a}" }}' for a, b in pairwise(names))
     (tmp_path / "model.pbtxt").write_text(TEXT + "\n".join(chain))
     assert list(graphport.load(tmp_path / "model.pbtxt").output_types) == ["n4999:0"]
 
@@ -101,7 +102,7 @@ def test_outputs_are_what_nothing_reads(tmp_path):
         x = placeholder()
         tf.split(x, 2, 1, name="halves")
         tf.math.top_k(x, name="top")
-        tf.debugging.Assert(True, [x])
+        tf.raw_ops.Assert(condition=True, data=[x])
         tf.constant(3.0)
 
     graph = graphport.load(write_graph(tmp_path / "saved_model.pb", build))
@@ -118,6 +119,23 @@ def test_a_cut_takes_its_type_from_the_node_that_reads_it(tmp_path, target):
         graphport.load(path)
     converted = convert(path, tmp_path, target, inputs="decoded[6]")
     assert_same(run(converted, {"decoded:0": values}), {"y:0": values.reshape(2, 3)})
+
+
+def test_an_unknown_operator_is_named_and_can_be_cut_off_or_supplied(tmp_path, target):
+    path, text = tmp_path / "model.pbtxt", TEXT.replace('op: "Mul"', 'op: "Mystery"')
+    path.write_text(text + 'node { name: "z" op: "Relu" input: "y" }')
+    with pytest.raises(graphport.UnsupportedError, match="Mystery: node 'y'"):
+        graphport.load(path)
+    converted = convert(path, tmp_path, target, inputs="y[2,4]{f32}")
+    assert_same(run(converted, {"y:0": X}), {"z:0": X.clip(0)})
+
+    @graphport.extractor("Mystery")
+    def mystery(b, x, y):
+        return b.add(ops.Multiply(), x, y)
+
+    plugin = offering(extractors=graphport.extractors_in(mystery))
+    converted = convert(path, tmp_path, target, plugins=[plugin])
+    assert_same(run(converted, {"x:0": X}), {"z:0": X.clip(0) * 2})
 
 
 def test_a_default_holds_unless_the_placeholder_is_named(tmp_path, target):
@@ -141,10 +159,8 @@ def test_old_graphs_write_an_unknown_shape_as_a_scalar(tmp_path):
     text = TEXT.replace('dim { size: -1 name: "batch" } dim { size: 4 }', "")
     (tmp_path / "new.pbtxt").write_text(text)
     (tmp_path / "old.pbtxt").write_text(text.replace("producer: 1000", "producer: 21"))
-    assert graphport.load(tmp_path / "old.pbtxt", inputs="x[2,4]").output_types["y:0"].shape == (
-        2,
-        4,
-    )
+    old = graphport.load(tmp_path / "old.pbtxt", inputs="x[2,4]")
+    assert old.output_types["y:0"].shape == (2, 4)
     with pytest.raises(graphport.Error, match="0 dimensions"):
         graphport.load(tmp_path / "new.pbtxt", inputs="x[2,4]")
 

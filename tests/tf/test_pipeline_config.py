@@ -175,7 +175,7 @@ def test_a_config_that_is_missing_or_not_text_is_refused(tmp_path):
     source, options = write(tmp_path, config=PLAIN.config.encode("utf-16"))
     with pytest.raises(graphport.ModelError, match="UTF-8"):
         graphport.load(source, **options)
-    with pytest.raises(graphport.ModelError, match="absent.*names no file"):
+    with pytest.raises(graphport.ModelError, match=r"absent.*names no file"):
         graphport.load(source, pipeline_config=tmp_path / "absent")
 
 

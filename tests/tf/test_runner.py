@@ -1,13 +1,16 @@
 """Running source models on TensorFlow."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 
 import graphport
 from graphport import Context, DType, Interface, TensorType
 from graphport_tf.runner import open_session
+from graphport_tf.side_effects import require_harmless
 from support.commands import graphport_command
-from support.runtimes import assert_same
+from support.runtimes import assert_same, convert, run
 from support.tf_files import (
     SPEC,
     Accumulator,
@@ -18,6 +21,8 @@ from support.tf_files import (
     write_graph,
 )
 from support.tf_graphs import tf, weights
+
+SavedModel = pytest.importorskip("tensorflow.core.protobuf.saved_model_pb2").SavedModel
 
 
 def outputs_of(path, feeds, outputs=None, **options):
@@ -31,7 +36,7 @@ def outputs_of(path, feeds, outputs=None, **options):
 def test_a_saved_model_whole_and_cut_inside_a_call(tmp_path):
     expected = save_network(tmp_path)
     assert_same(outputs_of(tmp_path, {"x": X}), expected)
-    inner = {"StatefulPartitionedCall/StatefulPartitionedCall/project:0": X @ weights(4, 300)}
+    inner = {"StatefulPartitionedCall/" * 3 + "project:0": X @ weights(4, 300)}
     assert_same(outputs_of(tmp_path, {"x": X}, list(inner)), inner)
     assert_same(outputs_of(tmp_path, inner, list(expected)), expected)
 
@@ -93,23 +98,121 @@ def test_side_effects_are_refused(op_type, in_branch, tmp_path):
     assert not list(tmp_path.glob("touched*"))
 
 
-def test_side_effects_of_the_restore_step_are_refused(tmp_path):
+def test_every_operator_that_converts_may_run():
+    nodes = [tf.compat.v1.NodeDef(op=op_type) for op_type in Context().plugins.extractors("tf")]
+    require_harmless(nodes, tf.compat.v1.GraphDef().library)
+
+
+@contextmanager
+def editing(path, message):
+    parsed = message.FromString(path.read_bytes())
+    yield parsed
+    path.write_bytes(parsed.SerializeToString())
+
+
+def add_text(nodes, name, text):
+    node = nodes.add(name=name, op="Const")
+    node.attr["dtype"].type = tf.string.as_datatype_enum
+    node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(str(text)))
+
+
+def add_write(nodes, path, text="text"):
+    """Add the node `write`. `text` is how its scope refers to the output of the node `text`."""
+    add_text(nodes, "text", path)
+    nodes.add(name="write", op="WriteFile", input=[text, text])
+
+
+def named(nodes, name):
+    return next(node for node in nodes if node.name == name)
+
+
+@pytest.mark.parametrize("waiting", ["save/restore_all", "save/Const"])
+def test_side_effects_of_the_restore_step_are_refused(waiting, tmp_path):
     save_version_1(tmp_path)
-    path = tmp_path / "model.ckpt.meta"
-    meta = tf.compat.v1.MetaGraphDef.FromString(path.read_bytes())
-    nodes = {node.name: node for node in meta.graph_def.node}
-    meta.graph_def.node.add(name="write", op="WriteFile", input=["save/Const", "save/Const"])
-    nodes[meta.saver_def.restore_op_name].input.append("^write")
-    path.write_bytes(meta.SerializeToString())
+    with editing(tmp_path / "model.ckpt.meta", tf.compat.v1.MetaGraphDef) as meta:
+        add_write(meta.graph_def.node, tmp_path / "touched")
+        named(meta.graph_def.node, waiting).input.append("^write")
     with pytest.raises(graphport.Error, match="WriteFile"):
-        outputs_of(path, {"x:0": X})
+        outputs_of(tmp_path / "model.ckpt.meta", {"x:0": X})
+    assert not (tmp_path / "touched").exists()
 
-    nodes["save/RestoreV2"].input[0] = "save/RestoreV2/tensor_names"
-    path.write_bytes(meta.SerializeToString())
+
+def test_side_effects_in_a_saved_models_restore_function_are_refused(tmp_path):
+    save_network(tmp_path)
+    with editing(tmp_path / "saved_model.pb", SavedModel) as saved:
+        functions = saved.meta_graphs[0].graph_def.library.function
+        restore = next(f for f in functions if "traced_restore" in f.signature.name)
+        add_write(restore.node_def, tmp_path / "touched", "text:output:0")
+    with pytest.raises(graphport.Error, match=r"\(WriteFile\) could have side effects"):
+        outputs_of(tmp_path, {"x": X})
+    assert not (tmp_path / "touched").exists()
+
+
+@pytest.mark.parametrize("through_the_fed_name", [False, True])
+def test_the_restore_step_reads_no_other_checkpoint(through_the_fed_name, tmp_path):
+    save_version_1(tmp_path)
+    with editing(tmp_path / "model.ckpt.meta", tf.compat.v1.MetaGraphDef) as meta:
+        nodes = meta.graph_def.node
+        add_text(nodes, "other", tmp_path / "saved/variables/variables")
+        named(nodes, "save/RestoreV2").input[0] = "other"
+        if through_the_fed_name:
+            nodes.add(name="fed", op="Identity", input=["other"])
+            meta.saver_def.filename_tensor_name = "fed:0"
     with pytest.raises(graphport.Error, match="could read other files"):
-        outputs_of(path, {"x:0": X})
+        outputs_of(tmp_path / "model.ckpt.meta", {"x:0": X})
 
 
+@pytest.mark.parametrize("key", ["__saved_model_init_op", "saved_model_main_op", "legacy_init_op"])
+def test_a_saved_models_initializer_is_never_run(key, tmp_path):
+    expected = save_network(tmp_path)
+    with editing(tmp_path / "saved_model.pb", SavedModel) as saved:
+        meta = saved.meta_graphs[0]
+        add_write(meta.graph_def.node, tmp_path / "touched")
+        if key in meta.signature_def:
+            meta.signature_def[key].outputs[key].name = "write"
+        else:
+            meta.collection_def[key].node_list.value.append("write")
+    assert_same(outputs_of(tmp_path, {"x": X}), expected)
+    assert not (tmp_path / "touched").exists()
+
+
+def test_an_asset_is_never_read(tmp_path):
+    (tmp_path / "number.txt").write_text("3")
+    root = tf.Module()
+    root.asset = tf.saved_model.Asset(tmp_path / "number.txt")
+    root.serve = tf.function(
+        lambda x: {"y": x * tf.strings.to_number(tf.io.read_file(root.asset))}, [SPEC]
+    )
+    tf.saved_model.save(root, str(tmp_path / "model"), root.serve)
+    with pytest.raises(graphport.UnsupportedError, match="ReadFile"):
+        graphport.load(tmp_path / "model")
+    with pytest.raises(graphport.Error, match=r"\(ReadFile\) could have side effects"):
+        outputs_of(tmp_path / "model", {"x": X}, ["y"])
+
+
+@pytest.mark.parametrize("pattern", ["variables", "variables/*.index", "variables/*.data-*"])
+def test_no_part_of_a_checkpoint_may_lie_outside_the_folder(pattern, tmp_path):
+    save_network(tmp_path / "model")
+    (part,) = (tmp_path / "model").glob(pattern)
+    part.symlink_to(part.rename(tmp_path / "elsewhere"))
+    with pytest.raises(graphport.ModelError, match="outside its folder"):
+        graphport.load(tmp_path / "model")
+    with pytest.raises(graphport.ModelError, match="outside its folder"):
+        outputs_of(tmp_path / "model", {"x": X}, ["scores"])
+
+
+def test_a_folder_of_links_into_one_store_is_followed(tmp_path):
+    """This is how Hugging Face's cache keeps a model."""
+    expected = save_network(tmp_path / "saved")
+    folder = (tmp_path / "saved").rename(tmp_path / "modèle [1]")
+    (tmp_path / "blobs").mkdir()
+    for index, path in enumerate([path for path in folder.rglob("*") if path.is_file()]):
+        path.symlink_to(path.rename(tmp_path / "blobs" / str(index)))
+    assert_same(outputs_of(folder, {"x": X}), expected)
+    assert_same(run(convert(folder, tmp_path, "onnx"), {"x": X}), expected)
+
+
+@pytest.mark.slow
 def test_verify_from_the_command_line(tmp_path):
     root = tf.Module()
     root.first, root.second = (tf.function(f, input_signature=[SPEC]) for f in (tf.sin, tf.cos))

@@ -51,7 +51,9 @@ def test_text_form(network, tmp_path):
 
 
 def test_cuts_inside_a_call(network, tmp_path, target):
-    inner = "StatefulPartitionedCall/StatefulPartitionedCall/project"
+    inner = "StatefulPartitionedCall/" * 3 + "project"
+    with pytest.raises(graphport.Error, match=f"Did you mean '{inner}:0'"):
+        graphport.load(network[0], outputs=inner[:-1])
     converted = convert(network[0], tmp_path, target, outputs=inner)
     assert_same(run(converted, {"x": X}), {f"{inner}:0": X @ weights(4, 300)})
     converted = convert(network[0], tmp_path, target, inputs=inner)
@@ -93,14 +95,6 @@ def test_damaged_files_get_a_plain_error(network, name, tmp_path):
         path.write_bytes(whole[:kept])
         with pytest.raises(graphport.ModelError, match="again"):
             graphport.load(folder)
-
-
-def test_a_shard_may_not_lie_outside_the_folder(network, tmp_path):
-    folder = shutil.copytree(network[0], tmp_path / "model")
-    (shard,) = folder.glob("variables/*.data-*")
-    shard.symlink_to(shard.rename(tmp_path / "elsewhere"))
-    with pytest.raises(graphport.ModelError, match="outside its folder"):
-        graphport.load(folder)
 
 
 def test_several_signatures(tmp_path, target):

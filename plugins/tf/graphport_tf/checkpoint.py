@@ -1,6 +1,7 @@
 """TensorFlow's checkpoints: a sorted table `PREFIX.index`, and shards that hold the values."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -25,17 +26,29 @@ _MAGIC = bytes.fromhex("57fb808b247547db")
 _MAX_KEY = 4096
 
 
+@dataclass(frozen=True)
+class Prefix:
+    """How the names of a checkpoint's files start."""
+
+    anchor: Path
+    """A file that the user named. The checkpoint may not leave its folder."""
+    location: str
+
+    def file(self, suffix: str = "") -> Path:
+        return companion_path(self.anchor, self.location + suffix)
+
+
 class Checkpoint:
-    def __init__(self, prefix: Path, context: Context) -> None:
+    def __init__(self, prefix: Prefix, context: Context) -> None:
         self._context = context
-        self.index = prefix.with_name(f"{prefix.name}.index")
+        self.index = prefix.file(".index")
         if not self.index.exists():
-            if prefix.is_file():
-                cause = f"the checkpoint '{prefix}' is in the format from before TensorFlow 0.12"
+            if (single := prefix.file()).is_file():
+                cause = f"the checkpoint '{single}' is in the format from before TensorFlow 0.12"
                 raise UnsupportedError(cause, "Save it again with TensorFlow, or freeze the graph.")
             remedy = "Put that file there, or name the checkpoint with --checkpoint PREFIX."
             raise ModelError(f"the variables are in '{self.index}', which is missing", remedy)
-        self._prefix = prefix.name
+        self._prefix = prefix
         self._shards: dict[int, SourceFile] = {}
         try:
             self._entries = dict(_table(context.open(self.index)))
@@ -59,6 +72,14 @@ class Checkpoint:
         shape = [len(range(size)[cut]) for size, cut in zip(whole.shape, window, strict=True)]
         return Tensor.computed(whole.dtype, shape, lambda array: array[window], whole)
 
+    def require_own_shards(self) -> None:
+        """Fail if a shard lies outside the folder, before another program follows it there."""
+        for shard in {self._parse("BundleEntryProto", k).shard_id for k in self._entries if k}:
+            self._shard_path(shard)
+
+    def _shard_path(self, shard: int) -> Path:
+        return self._prefix.file(f".data-{shard:05}-of-{self._header.num_shards:05}")
+
     def _parse(self, message: str, key: bytes) -> Any:
         parsed = SCHEMA.new(message)
         try:
@@ -72,8 +93,7 @@ class Checkpoint:
 
     def _stored(self, entry: Any) -> Tensor:
         if entry.shard_id not in self._shards:
-            name = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._header.num_shards:05}"
-            path = companion_path(self.index, name)
+            path = self._shard_path(entry.shard_id)
             if not path.exists():
                 remedy = "Put that file beside the checkpoint's index."
                 raise ModelError(f"its value is in '{path}', which is missing", remedy)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from graphport import Context, Error, ModelError, SourceFile, UsageError, companion_path
+from graphport import Context, Error, ModelError, SourceFile, UsageError
+from graphport_tf.checkpoint import Prefix
 from graphport_tf.messages import SCHEMA
 from graphport_tf.recognition import is_checkpoint, saved_model_file
 
@@ -20,8 +21,8 @@ class Model:
     """The type of the file's message."""
     meta: Any
     """A MetaGraphDef. A bare graph is wrapped in one."""
-    checkpoint: Path | None
-    """The prefix of the files that should hold its variables."""
+    checkpoint: Prefix | None
+    """The files that should hold its variables."""
     position: int = 0
     """Which of a SavedModel's meta graphs it is."""
     inputs: dict[str, Any] = field(default_factory=dict)
@@ -44,7 +45,7 @@ def open_model(path: Path, context: Context) -> Model:
     elif ".meta" in (suffix.lower() for suffix in path.suffixes[-2 if _is_text(path) else -1 :]):
         file = context.open(path)
         meta = _parse(file, "MetaGraphDef", "meta graph")
-        prefix = path.with_name(path.name[: path.name.lower().rindex(".meta")])
+        prefix = Prefix(path, path.name[: path.name.lower().rindex(".meta")])
         model = Model("meta graph", file, "MetaGraphDef", meta, prefix)
     else:
         file = context.open(path)
@@ -70,7 +71,7 @@ def _parse(file: SourceFile, message: str, what: str) -> Any:
     return read(message, file, f"a TensorFlow {what}")
 
 
-def _checkpoint_prefix(given: Path) -> Path:
+def _checkpoint_prefix(given: Path) -> Prefix:
     """Accept any of a checkpoint's files too, or a folder that holds just one checkpoint."""
     if given.is_dir():
         found = sorted(given.glob("*.index"))
@@ -78,7 +79,8 @@ def _checkpoint_prefix(given: Path) -> Path:
             cause = f"the folder '{given}' holds {len(found)} checkpoints"
             raise Error(cause, "Give --checkpoint the path of an .index file.")
         given = found[0]
-    return given.with_suffix("") if is_checkpoint(given) or given.suffix == ".meta" else given
+    name = given.stem if is_checkpoint(given) or given.suffix == ".meta" else given.name
+    return Prefix(given.with_name(f"{name}.index"), name)
 
 
 def _saved_model(file: SourceFile, context: Context) -> Model:
@@ -93,7 +95,7 @@ def _saved_model(file: SourceFile, context: Context) -> Model:
         cause = f"the SavedModel has no graph with the tags '{','.join(sorted(wanted))}'"
         raise Error(cause, f"Choose one with --tags: {listed}.")
     position = offered.index(frozenset(wanted))
-    prefix = companion_path(file.path, "variables/variables")
+    prefix = Prefix(file.path, "variables/variables")
     return Model("SavedModel", file, "SavedModel", graphs[position], prefix, position)
 
 

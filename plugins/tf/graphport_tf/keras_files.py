@@ -29,14 +29,8 @@ def exported(path: Path, context: Context) -> Iterator[Model]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         # -P keeps the current folder, which may be the model's, off the import path.
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "graphport_tf.keras_tracing",
-            path.absolute(),
-            folder,
-        ]
+        command = [sys.executable, "-P", "-m", "graphport_tf.keras_tracing"]
+        command += [str(path.absolute()), scratch]
         environment = os.environ | {"KERAS_HOME": scratch}
         done = subprocess.run(
             command, capture_output=True, stdin=subprocess.DEVNULL, env=environment

@@ -30,10 +30,8 @@ class KerasModel:
         import_tensorflow()
         import keras
 
-        if (
-            tuple(int(part) for part in keras.__version__.split(".")[:3] if part.isdigit())
-            < _SAFE_FROM
-        ):
+        version = tuple(int(part) for part in keras.__version__.split(".")[:3] if part.isdigit())
+        if version < _SAFE_FROM:
             cause = f"Keras {keras.__version__} cannot load a file safely"
             raise Error(cause, f"Upgrade it to {'.'.join(map(str, _SAFE_FROM))} or later.")
         self._tree = keras.tree

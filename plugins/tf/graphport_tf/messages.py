@@ -11,6 +11,7 @@ _TYPES = """INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 B
 TYPE_NAMES = dict(enumerate(_TYPES.split()))
 DATA_TYPES = {f"DT_{name}": code for code, name in TYPE_NAMES.items()}
 DATA_TYPES |= {f"{name}_REF": code + REFERENCE for name, code in DATA_TYPES.items() if code}
+_ENDIANNESS = {"LITTLE": 0, "BIG": 1}
 
 MESSAGES = {
     "GraphDef": """repeated NodeDef node = 1; FunctionDefLibrary library = 2;
@@ -51,10 +52,10 @@ MESSAGES = {
     "SignatureDef": "repeated TensorEntry inputs = 1; repeated TensorEntry outputs = 2",
     "TensorEntry": "string key = 1; TensorInfo value = 2",
     "TensorInfo": "string name = 1; DataType dtype = 2; TensorShapeProto tensor_shape = 3",
-    "BundleHeaderProto": "int32 num_shards = 1; int32 endianness = 2",
+    "BundleHeaderProto": "int32 num_shards = 1; Endianness endianness = 2",
     "BundleEntryProto": """DataType dtype = 1; TensorShapeProto shape = 2; int32 shard_id = 3;
         int64 offset = 4; int64 size = 5; repeated TensorSliceProto slices = 7""",
     "TensorSliceProto": "repeated Extent extent = 1",
     "Extent": "int64 start = 1; int64 length = 2",
 }
-SCHEMA = Schema("graphport_tf", MESSAGES, {"DataType": DATA_TYPES})
+SCHEMA = Schema("graphport_tf", MESSAGES, {"DataType": DATA_TYPES, "Endianness": _ENDIANNESS})

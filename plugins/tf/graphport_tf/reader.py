@@ -66,7 +66,9 @@ class _Reader:
             nodes=[op for op in operations if op.op_type not in PLACEHOLDERS],
             types=self._types,
             problems=self._problems,
-            aliases={split_name(name)[0]: name for name in (*inputs, *named) if ":" in name},
+            aliases={
+                split_name(name)[0]: name for name in (*inputs, *named) if name in scope.producers
+            },
             format=f"TensorFlow {model.format}",
         )
 

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, DType, Error, Interface, Session, Symbol, TensorType
+from graphport_tf.checkpoint import Checkpoint
 from graphport_tf.containers import Model, open_model
 from graphport_tf.flattening import Flattener
 from graphport_tf.keras_files import exported
 from graphport_tf.keras_tracing import KerasModel, import_tensorflow
-from graphport_tf.operations import Scope, split_name, tensor_name
+from graphport_tf.operations import PASSING, Scope, split_name, tensor_name
 from graphport_tf.reader import read_model
 from graphport_tf.recognition import is_keras
-from graphport_tf.side_effects import called_functions, require_harmless
+from graphport_tf.side_effects import called_functions, has_hidden_calls, require_harmless
 
 
 def open_session(path: Path, wanted: Interface | None, context: Context) -> Session:
@@ -69,11 +70,8 @@ class GraphSession:
             for name in (*self.interface.inputs, *self.interface.outputs)
         }
         graph = _parse(tf, model)
-        self._restoring = _restoring(model)
+        self._restoring = _restoring(model, graph, context)
         self._assigning: list[str] = []
-        if self._restoring:
-            restore, file_name = self._restoring[0], split_name(*self._restoring[1])[0]
-            require_harmless(_needed(graph, [restore], file_name), graph.library, ["RestoreV2"])
         roots = self._restoring[:1] if self._restoring else ()
         top_level = {node.name for node in graph.node}
         if any(split_name(tensor)[0] not in top_level for tensor in self._tensors.values()):
@@ -106,10 +104,8 @@ class GraphSession:
         self._fed: dict[str, str] = {}
         replaced: dict[str, str] = {}
         for index, (name, type) in enumerate(self.interface.inputs.items()):
-            tensor, dtype = (
-                self._tensors[name],
-                self._tf.as_dtype(type.dtype.numpy).as_datatype_enum,
-            )
+            tensor = self._tensors[name]
+            dtype = self._tf.as_dtype(type.dtype.numpy).as_datatype_enum
             own = nodes[split_name(tensor)[0]]
             placeholder = graph.node.add(name=f"graphport/fed_{index}", op="Placeholder")
             placeholder.attr["dtype"].type = (
@@ -158,26 +154,41 @@ def _parse(tf: Any, model: Model) -> Any:
     return whole if model.message == "GraphDef" else meta.graph_def
 
 
-def _restoring(model: Model) -> tuple[str, dict[str, str]] | None:
-    """The graph's own restore step and its feed, if it has variables."""
-    saver, graph = model.meta.saver_def, model.meta.graph_def
+def _restoring(model: Model, graph: Any, context: Context) -> tuple[str, dict[str, str]] | None:
+    """The graph's own restore step and its feed, if it has variables.
+
+    A SavedModel's initializers, which fill tables from its assets, are never run.
+    """
+    saver = model.meta.saver_def
     if not any(node.op in ("Variable", "VariableV2", "VarHandleOp") for node in graph.node):
         return None
     if not saver.restore_op_name or model.checkpoint is None:
         cause = "TensorFlow cannot restore the variables of a graph that has no saver"
         raise Error(cause, "Use the SavedModel or the .meta file, or freeze the graph.")
+    nodes = _needed(graph, [saver.restore_op_name])
+    require_harmless(nodes, graph.library, ["RestoreV2"])
     file_name = tensor_name(saver.filename_tensor_name)
-    scope = Scope(Flattener(graph, model.file).operations([saver.restore_op_name]))
+    scope = Scope(Flattener(model.meta.graph_def, model.file).operations([saver.restore_op_name]))
     restores = [op for op in scope.operations if op.op_type == "RestoreV2"]
-    nested = (n for op in scope.operations for body in op.bodies for n in body.walk())
-    if any(nested) or any(scope.origin(op.inputs[0]) != scope.origin(file_name) for op in restores):
+    strays = any(not _is_copy(op.inputs[0], file_name, scope) for op in restores)
+    if strays or has_hidden_calls(nodes, graph.library):
         cause = "restoring its variables could read other files, so the model is not run"
         raise Error(cause, "Export the model again.")
-    return saver.restore_op_name, {file_name: str(model.checkpoint.absolute())}
+    Checkpoint(model.checkpoint, context).require_own_shards()
+    return saver.restore_op_name, {file_name: str(model.checkpoint.file().absolute())}
 
 
-def _needed(graph: Any, roots: Sequence[str], fed: str = "") -> list[Any]:
-    """The nodes that run for the roots, if the node `fed` is given its value."""
+def _is_copy(tensor: str, fed: str, scope: Scope) -> bool:
+    """Whether a tensor takes the value that another is fed, and not one from further back."""
+    for _ in scope.operations:
+        if tensor == fed or not (op := scope.producers.get(tensor)) or op.op_type not in PASSING:
+            break
+        tensor = op.inputs[0]
+    return tensor == fed
+
+
+def _needed(graph: Any, roots: Sequence[str]) -> list[Any]:
+    """The nodes that run for the roots."""
     nodes = {node.name: node for node in graph.node}
     found: dict[str, Any] = {}
     pending = list(roots)
@@ -187,7 +198,7 @@ def _needed(graph: Any, roots: Sequence[str], fed: str = "") -> list[Any]:
             raise Error(f"TensorFlow has no tensor called '{name}'", "Choose another tensor.")
         if name not in found:
             found[name] = nodes[name]
-            pending += nodes[name].input if name != fed else ()
+            pending += nodes[name].input
     return list(found.values())
 
 

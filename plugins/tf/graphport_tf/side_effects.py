@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphport import Error
+from graphport_tf.operations import CALLS
 from graphport_tf.state import assigns
 
 # TensorFlow marks most operators that have effects as stateful. These are the others.
@@ -24,7 +25,8 @@ def called_functions(nodes: Iterable[Any], library: Any) -> list[Any]:
     found: dict[str, Any] = {}
     pending = list(nodes)
     while pending:
-        for name in _function_names(pending.pop()):
+        node = pending.pop()
+        for name in (node.op, *_function_names(node)):
             if name in functions and name not in found:
                 found[name] = functions[name]
                 pending += functions[name].node_def
@@ -32,17 +34,25 @@ def called_functions(nodes: Iterable[Any], library: Any) -> list[Any]:
 
 
 def _function_names(node: Any) -> Iterator[str]:
-    yield node.op
     for value in node.attr.values():
         yield from (function.name for function in (value.func, *value.list.func))
+
+
+def _with_called(nodes: list[Any], library: Any) -> list[Any]:
+    return [*nodes, *(node for f in called_functions(nodes, library) for node in f.node_def)]
+
+
+def has_hidden_calls(nodes: list[Any], library: Any) -> bool:
+    """Whether anything but a plain call runs a function, as a branch or a loop does."""
+    others = (node for node in _with_called(nodes, library) if node.op not in CALLS)
+    return any(any(_function_names(node)) for node in others)
 
 
 def require_harmless(nodes: list[Any], library: Any, allowed: Iterable[str] = ()) -> None:
     from tensorflow.python.framework import op_def_registry
 
-    functions = called_functions(nodes, library)
-    names = {function.signature.name for function in functions}
-    for node in (*nodes, *(node for function in functions for node in function.node_def)):
+    names = {function.signature.name for function in library.function}
+    for node in _with_called(nodes, library):
         known = op_def_registry.get(node.op)
         if known is None and node.op not in names:
             cause = f"TensorFlow does not know the operator {node.op} of node '{node.name}'"

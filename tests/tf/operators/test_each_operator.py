@@ -1,29 +1,91 @@
 """Every operator against TensorFlow: at fixed sizes, at dynamic ones, and after a reshape."""
 
+import functools
+
+import numpy as np
 import pytest
 
-from graphport import extractors_in, modules_of
-from tf.operators.cases import elementwise, layers, signals, tensors
+from graphport import Context
+from support.runtimes import assert_same, convert, run
+from support.tf_graphs import Case, floats, session_of, tf, weights
+from tf.operators.cases import elementwise, layers, programs, signals, structure, tensors
 
-CASES = [*elementwise.CASES, *tensors.CASES, *layers.CASES, *signals.CASES]
+CASES = [*elementwise.CASES, *tensors.CASES, *layers.CASES, *signals.CASES, *structure.CASES]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.op_type}_")
 
-# These modules hold what gives a graph its structure, which is tested with the reader.
-STRUCTURAL = ("structure", "control_flow", "lists")
-# TensorFlow's random values cannot be matched, and it no longer runs the two old operators.
-TESTED_APART = {
-    *("RandomUniform", "RandomUniformInt", "RandomStandardNormal"),
-    *("TopK", "BatchNormWithGlobalNormalization"),
+RANDOM = {
+    "RandomUniform": lambda x: tf.random.uniform(tf.shape(x)),
+    "RandomUniformInt": lambda x: tf.random.uniform(tf.shape(x), -3, 4, tf.int32),
+    "RandomStandardNormal": lambda x: tf.random.normal(tf.shape(x)),
 }
 
 
-def test_every_extractor_has_a_case():
-    modules = modules_of("graphport_tf.extractors")
-    computing = [m for m in modules if m.__name__.rpartition(".")[2] not in STRUCTURAL]
-    supported = {extractor.op_type for extractor in extractors_in(*computing)}
+@functools.cache
+def graph_with_variables():
+    """A graph that holds and reads variables in every way, its outputs, and their initializers."""
+    raw, v1, table = tf.raw_ops, tf.compat.v1, weights(2, 5, 3)
+    with tf.Graph().as_default() as graph:
+        indices = v1.placeholder(tf.int32, [None, 2], "indices")
+        old = [kind(shape=table.shape, dtype=tf.float32) for kind in (raw.Variable, raw.VariableV2)]
+        new = tf.Variable(table)
+        results = [
+            *(tf.gather(variable, indices) for variable in old),
+            *(tf.gather(new, indices), new.gather_nd(indices), new * 2),
+            raw.ResourceGather(resource=new.handle, indices=indices, dtype=new.dtype, batch_dims=1),
+            raw.VariableShape(input=new.handle),
+        ]
+        initializers = [new.initializer, v1.assign(old[0], -table), v1.assign(old[1], table + 1)]
+        saver = v1.train.Saver([*old, new])
+        return graph, [tf.identity(y).name for y in results], initializers, saver
+
+
+def operators_in(graph):
+    inner = (node for function in graph.library.function for node in function.node_def)
+    return {node.op for node in (*graph.node, *inner)}
+
+
+def test_every_listed_operator_is_compared_with_tensorflow():
     tested = {case.op_type for case in CASES}
-    assert supported - TESTED_APART == tested
     assert len(tested) >= 180
+    # `test_control_flow.py` runs the programs.
+    built = [
+        *(programs.program_of(f, "functional", (4, 2, 3)) for f in programs.ONLY_FUNCTIONAL),
+        *(
+            programs.program_of(function, form, (None, None, 3))
+            for function in programs.PROGRAMS
+            for form in ("dataflow", "functional")
+        ),
+    ]
+    graphs = [graph_with_variables()[0].as_graph_def(), *(program.written for program in built)]
+    tested = tested.union(RANDOM, *map(operators_in, graphs))
+    assert set(Context().plugins.extractors("tf")) - tested == set()
+
+
+def test_variables(tmp_path, target):
+    graph, outputs, initializers, saver = graph_with_variables()
+    feeds = {"indices:0": np.array([[1, 0], [0, 1]], np.int32)}
+    with session_of(graph) as session:
+        session.run(initializers)
+        expected = session.run({name: name for name in outputs}, feeds)
+        saver.save(session, str(tmp_path / "model"))
+    assert_same(
+        run(convert(tmp_path / "model.meta", tmp_path, target, outputs=outputs), feeds), expected
+    )
+
+
+@pytest.mark.parametrize("op_type", RANDOM)
+def test_random_values_are_spread_as_tensorflows_are(op_type, tmp_path, target):
+    """No runtime has TensorFlow's generator. The bound is over six standard errors."""
+    case = Case(op_type, RANDOM[op_type], floats("N 50 2000"))
+    assert op_type in operators_in(case.build(dynamic=True)[0].as_graph_def())
+    feeds, expected = case.reference(1)
+    (ours,), (theirs,) = (
+        run(case.convert(tmp_path, target, True), feeds).values(),
+        expected.values(),
+    )
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    for bound in np.linspace(-3.1, 3.1, 32):
+        assert abs(np.mean(ours < bound) - np.mean(theirs < bound)) < 0.008
 
 
 @each_case

@@ -54,6 +54,25 @@ def gather_nd(
     return b.add(ops.GatherND(), x, indices)
 
 
+@extractor("ResourceGather")
+def gather_from_variable(
+    b: Builder,
+    x: OutPort,
+    indices: OutPort,
+    *,
+    dtype: DType,
+    batch_dims: int = 0,
+    validate_indices: bool = True,
+) -> OutPort:
+    axis = batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    return gather_v2(b, x, indices, b.constant(axis), batch_dims=axis)
+
+
+@extractor("ResourceGatherNd")
+def gather_nd_from_variable(b: Builder, x: OutPort, indices: OutPort, *, dtype: DType) -> OutPort:
+    return gather_nd(b, x, indices)
+
+
 @extractor("ScatterNd")
 def scatter_nd(
     b: Builder,

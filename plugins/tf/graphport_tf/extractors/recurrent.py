@@ -1,7 +1,10 @@
 """The fused cells of recurrent networks."""
 
+from collections.abc import Sequence
+
 import graphport_ops as ops
-from graphport import Builder, OutPort, extractor
+from graphport import Builder, DType, Extraction, Graph, OutPort, Parameter, extractor
+from graphport_ops import build
 from graphport_tf.extractors.slicing import split
 from graphport_tf.extractors.terms import Term
 
@@ -30,21 +33,82 @@ def lstm_block_cell(
     cell_clip: float = 3.0,
     use_peephole: bool = False,
 ) -> list[OutPort]:
-    def gate(total: Term, state: Term, peephole: OutPort) -> Term:
-        return (total + state * peephole if use_peephole else total).apply(ops.Sigmoid())
+    totals = _gates(Term(b, x), hidden, weights, bias, 4)
+    peepholes = (input_peephole, forget_peephole, output_peephole) if use_peephole else None
+    return _lstm_step(totals, Term(b, cell), peepholes, forget_bias, cell_clip)
 
-    old = Term(b, cell)
-    admit, candidate, forget, emit = _gates(Term(b, x), hidden, weights, bias, 4)
-    admit, forget = (
-        gate(admit, old, input_peephole),
-        gate(forget + forget_bias, old, forget_peephole),
-    )
+
+def _lstm_step(
+    totals: Sequence[Term],
+    old: Term,
+    peepholes: Sequence[OutPort] | None,
+    forget_bias: float,
+    cell_clip: float,
+) -> list[OutPort]:
+    """TensorFlow's seven results, of which the second is the cell and the last the output."""
+
+    def gate(total: Term, state: Term, index: int) -> Term:
+        return (total + state * peepholes[index] if peepholes else total).apply(ops.Sigmoid())
+
+    admit, candidate, forget, emit = totals
+    admit, forget = gate(admit, old, 0), gate(forget + forget_bias, old, 1)
     candidate = candidate.apply(ops.Tanh())
     new = candidate * admit + old * forget
     if cell_clip > 0:
         new = new.apply(ops.Clamp(min=-cell_clip, max=cell_clip))
-    emit, squashed = gate(emit, new, output_peephole), new.apply(ops.Tanh())
+    emit, squashed = gate(emit, new, 2), new.apply(ops.Tanh())
     return [t.port for t in (admit, new, forget, emit, candidate, squashed, squashed * emit)]
+
+
+@extractor("BlockLSTM", "BlockLSTMV2")
+def block_lstm(
+    b: Builder,
+    steps: OutPort,
+    x: OutPort,
+    cell: OutPort,
+    hidden: OutPort,
+    weights: OutPort,
+    input_peephole: OutPort,
+    forget_peephole: OutPort,
+    output_peephole: OutPort,
+    bias: OutPort,
+    *,
+    node: Extraction,
+    forget_bias: float | None = None,
+    cell_clip: float | None = None,
+    use_peephole: bool = False,
+) -> list[OutPort]:
+    """A loop of cells, since an LSTM operator gives neither its gates nor each step's cell."""
+    first_version = node.source.op_type == "BlockLSTM"
+    forget_bias = 1.0 * first_version if forget_bias is None else forget_bias
+    cell_clip = 3.0 * first_version if cell_clip is None else cell_clip
+    outer = (cell, hidden, x, weights, bias, input_peephole, forget_peephole, output_peephole)
+    inner = Builder(Graph(f"{b.name}/step", resizable=b.graph.resizable), b.name, b.origin)
+    time = inner.parameter("iteration", DType.i64, ())
+    # The first two are carried, and the weights are better off as constants of the body.
+    passed = [port for index, port in enumerate(outer) if index < 2 or port.constant is None]
+    given = [
+        inner.constant(port.constant)
+        if index >= 2 and port.constant
+        else inner.add(Parameter(type=port.type))
+        for index, port in enumerate(outer)
+    ]
+    totals = _gates(Term(inner, given[2]).take(time), given[1], given[3], given[4], 4)
+    if not first_version:
+        totals[1:3] = totals[2], totals[1]
+    peepholes = given[5:] if use_peephole else None
+    results = _lstm_step(totals, Term(inner, given[0]), peepholes, forget_bias, cell_clip)
+    used = [index for index in range(len(results)) if node.uses_output(index)]
+    ends = (inner.constant(True), results[1], results[-1], *(results[index] for index in used))
+    for index, port in enumerate(ends):
+        inner.result(f"{inner.graph.name}/{index}", port)
+    inner.graph.prune()
+
+    loop = b.add_node(ops.Loop(body=inner.graph, carried=2), steps, b.constant(True), *passed)
+    skipped = build.vector(b, (Term(b, x).size(0) - steps).port, 0, 0)
+    padded = (b.add(ops.Pad(), rows, [0, 0, 0], skipped) for rows in loop.out_ports[2:])
+    by_index = dict(zip(used, padded, strict=True))
+    return [by_index.get(index) or b.constant(0) for index in range(len(results))]
 
 
 @extractor("GRUBlockCell")

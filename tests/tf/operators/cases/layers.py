@@ -23,7 +23,24 @@ def transposed(op_type, forwards, x, filters, **attributes):
     return Case(op_type, function, x)
 
 
+def block_lstm(op_type, steps, **attributes):
+    """TensorFlow defines only the cell and the output beyond the last step."""
+
+    def function(x, cell, hidden, peephole):
+        results = getattr(tf.raw_ops, op_type)(
+            seq_len_max=tf.shape(x, tf.int64)[0] if steps is None else steps,
+            x=x, cs_prev=cell, h_prev=hidden, w=weights(7, 16), b=weights(16),
+            **{"wci": peephole, "wcf": weights(4), "wco": -peephole, **attributes},
+        )
+        return list(results) if steps is None else [results.cs, results.h]
+
+    return Case(op_type, function, floats("H N 3"), floats("N 4"), floats("N 4"), floats("4"))
+
+
 CASES = [
+    block_lstm("BlockLSTM", 3),
+    block_lstm("BlockLSTM", None, use_peephole=True, cell_clip=0.5, forget_bias=0.25),
+    block_lstm("BlockLSTMV2", None),
     raw("MatMul", floats("H W"), floats("W 3")),
     raw("MatMul", floats("W H"), floats("3 W"), transpose_a=True, transpose_b=True),
     raw("MatMul", ints("H W"), ints("W 3")),

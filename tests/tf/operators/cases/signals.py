@@ -56,6 +56,7 @@ RANGES = f32([-1, 0.5, -4], [2, 3, -0.5])
 
 CASES = [
     *(raw(op, IMAGES, [9, 4], **flags) for op in RESIZES for flags in FLAGS),
+    *(raw(op, floats("2 3 5 3"), [7, 8], **flags) for op in RESIZES[:2] for flags in FLAGS),
     *(resized(op, half_pixel_centers=True) for op in RESIZES),
     resized("ResizeNearestNeighbor"),
     *(
