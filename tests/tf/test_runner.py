@@ -65,6 +65,12 @@ def test_an_input_takes_another_size_and_type(tmp_path):
     assert_same(outputs_of(path, {"x:0": ones}, ["y:0"]), {"y:0": -ones.astype(np.float32)})
 
 
+def test_a_failure_gives_tensorflows_reason(tmp_path):
+    path = write_graph(tmp_path / "model.pb", lambda: tf.reshape(placeholder(None), [7], "y"))
+    with pytest.raises(graphport.Error, match=r"cannot run it: Input to reshape .* 8 values"):
+        outputs_of(path, {"x:0": X}, ["y:0"])
+
+
 EFFECTS = {
     "WriteFile": lambda path: tf.io.write_file(path, "text"),
     "ReadFile": tf.io.read_file,

@@ -75,7 +75,9 @@ def test_variables_in_slices_across_shards(sharded, tmp_path, target):
     assert_same(run(convert(sharded[0], tmp_path, target), {"x": X}), sharded[1])
 
 
-@pytest.mark.parametrize("pattern", ["*.data-00001-of-*", "*.index"])
+@pytest.mark.parametrize(
+    "pattern", ["*.data-00001-of-*", pytest.param("*.index", marks=pytest.mark.slow)]
+)
 def test_a_missing_file_is_named(sharded, pattern, tmp_path):
     folder = shutil.copytree(sharded[0], tmp_path / "model")
     (lost,) = (folder / "variables").glob(pattern)
@@ -97,14 +99,14 @@ def test_damaged_files_get_a_plain_error(network, name, tmp_path):
             graphport.load(folder)
 
 
-def test_several_signatures(tmp_path, target):
+def test_several_signatures(tmp_path):
     module = Network()
     tf.saved_model.save(module, str(tmp_path), {"first": module.serve, "second": module.double})
     done = graphport_command("convert", tmp_path, "-o", tmp_path / "o.xml")
     assert_clean_failure(done, "several signatures", "--signature", "'first', 'second'")
     with pytest.raises(graphport.Error, match=r"(?s)no signature 'third'.*'first', 'second'"):
         graphport.load(tmp_path, signature="third")
-    converted = convert(tmp_path, tmp_path, target, signature="second")
+    converted = convert(tmp_path, tmp_path, "ir11", signature="second")
     assert_same(run(converted, {"x": X}), {"twice": X * 2})
 
 

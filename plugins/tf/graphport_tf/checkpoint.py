@@ -72,10 +72,10 @@ class Checkpoint:
         shape = [len(range(size)[cut]) for size, cut in zip(whole.shape, window, strict=True)]
         return Tensor.computed(whole.dtype, shape, lambda array: array[window], whole)
 
-    def require_own_shards(self) -> None:
-        """Fail if a shard lies outside the folder, before another program follows it there."""
-        for shard in {self._parse("BundleEntryProto", k).shard_id for k in self._entries if k}:
-            self._shard_path(shard)
+    def files(self) -> list[Path]:
+        """The index, and each shard that it refers to. Fails if one lies outside the folder."""
+        shards = {self._parse("BundleEntryProto", key).shard_id for key in self._entries if key}
+        return [self.index, *map(self._shard_path, shards)]
 
     def _shard_path(self, shard: int) -> Path:
         return self._prefix.file(f".data-{shard:05}-of-{self._header.num_shards:05}")

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -34,6 +35,8 @@ class KerasModel:
         if version < _SAFE_FROM:
             cause = f"Keras {keras.__version__} cannot load a file safely"
             raise Error(cause, f"Upgrade it to {'.'.join(map(str, _SAFE_FROM))} or later.")
+        if path.suffix.lower() == ".keras" and not zipfile.is_zipfile(path):
+            raise ModelError("not a Keras file, or a damaged one", "Download or save it again.")
         self._tree = keras.tree
         with TemporaryDirectory() as scratch:
             if not path.suffix.islower():  # Keras goes by the suffix.
@@ -41,9 +44,11 @@ class KerasModel:
             try:
                 self.model = keras.saving.load_model(path.absolute(), compile=False, safe_mode=True)
             except Exception as error:
-                raise ModelError(
-                    f"Keras cannot load it in safe mode: {_gist(error)}", _EXPORT
-                ) from error
+                cause = f"Keras cannot load it in safe mode: {_gist(error)}"
+                if "No model config" in cause:
+                    remedy = "Load them into their model, and save that with model.save()."
+                    raise ModelError("the file holds only weights", remedy) from error
+                raise ModelError(cause, _EXPORT) from error
         self.inputs = getattr(self.model, "inputs", None)
         if not self.inputs:
             raise ModelError("the model does not state its inputs", _EXPORT)

@@ -4,9 +4,11 @@ TensorFlow parses the file and restores the variables itself, so that little her
 the translation that is being checked.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,7 @@ def open_session(path: Path, wanted: Interface | None, context: Context) -> Sess
         return whole
     with ExitStack() as stack:
         session = GraphSession(stack.enter_context(exported(path, context)), wanted, context)
-        session.files = stack.pop_all()
+        session.files.push(stack.pop_all())
     return session
 
 
@@ -58,11 +60,10 @@ class KerasSession:
 class GraphSession:
     """Every run starts from the saved variables, as the converted model does."""
 
-    files: ExitStack | None = None
-    """Keeps temporary files for as long as they are needed."""
-
     def __init__(self, model: Model, wanted: Interface | None, context: Context) -> None:
         self._tf = tf = import_tensorflow()
+        self.files = ExitStack()
+        """Keeps temporary files for as long as they are needed."""
         self.interface = wanted or _own_interface(model, context)
         signature = {key: info.name for key, info in (model.inputs | model.outputs).items()}
         self._tensors = {
@@ -70,12 +71,15 @@ class GraphSession:
             for name in (*self.interface.inputs, *self.interface.outputs)
         }
         graph = _parse(tf, model)
-        self._restoring = _restoring(model, graph, context)
+        self._restoring = _restoring(model, graph, context, self.files)
         self._assigning: list[str] = []
         roots = self._restoring[:1] if self._restoring else ()
         top_level = {node.name for node in graph.node}
         if any(split_name(tensor)[0] not in top_level for tensor in self._tensors.values()):
-            graph = _inlined(tf, graph, [*signature.values(), *roots], self._tensors.values())
+            graph, moved = _inlined(
+                tf, graph, [*signature.values(), *roots], self._tensors.values()
+            )
+            self._tensors = {name: moved.get(t, t) for name, t in self._tensors.items()}
         self._cut(graph)
         computing = _needed(graph, [*self._tensors.values(), *self._assigning])
         require_harmless(computing, graph.library)
@@ -94,7 +98,9 @@ class GraphSession:
             self._session.run(self._assigning, fed)
             results = self._session.run([self._tensors[n] for n in self.interface.outputs], fed)
         except self._tf.errors.OpError as error:
-            cause = f"TensorFlow cannot run it: {error.message.strip().splitlines()[-1]:.300}"
+            # The cause comes after a traceback, and before the nodes in double brackets.
+            lines = error.message.partition("[[")[0].strip("\n\t ").removesuffix("\\t").splitlines()
+            cause = f"TensorFlow cannot run it: {''.join(lines[-1:]):.300}"
             raise Error(cause, "Give inputs that suit the model with --inputs.") from None
         return [np.asarray(result) for result in results]
 
@@ -154,7 +160,9 @@ def _parse(tf: Any, model: Model) -> Any:
     return whole if model.message == "GraphDef" else meta.graph_def
 
 
-def _restoring(model: Model, graph: Any, context: Context) -> tuple[str, dict[str, str]] | None:
+def _restoring(
+    model: Model, graph: Any, context: Context, files: ExitStack
+) -> tuple[str, dict[str, str]] | None:
     """The graph's own restore step and its feed, if it has variables.
 
     A SavedModel's initializers, which fill tables from its assets, are never run.
@@ -174,8 +182,16 @@ def _restoring(model: Model, graph: Any, context: Context) -> tuple[str, dict[st
     if strays or has_hidden_calls(nodes, graph.library):
         cause = "restoring its variables could read other files, so the model is not run"
         raise Error(cause, "Export the model again.")
-    Checkpoint(model.checkpoint, context).require_own_shards()
-    return saver.restore_op_name, {file_name: str(model.checkpoint.file().absolute())}
+    parts, prefix = (
+        Checkpoint(model.checkpoint, context).files(),
+        model.checkpoint.file().absolute(),
+    )
+    if re.search(r"[\[*?]", str(prefix)):  # TensorFlow would take the path for a pattern.
+        plain = Path(files.enter_context(TemporaryDirectory()), "checkpoint")
+        for part in parts:
+            plain.with_suffix(part.suffix).symlink_to(part.absolute())
+        prefix = plain
+    return saver.restore_op_name, {file_name: str(prefix)}
 
 
 def _is_copy(tensor: str, fed: str, scope: Scope) -> bool:
@@ -202,8 +218,13 @@ def _needed(graph: Any, roots: Sequence[str]) -> list[Any]:
     return list(found.values())
 
 
-def _inlined(tf: Any, graph: Any, kept: Sequence[str], tensors: Any) -> Any:
-    """Have TensorFlow inline calls, so that the tensors inside them have names."""
+def _inlined(
+    tf: Any, graph: Any, kept: Sequence[str], tensors: Collection[str]
+) -> tuple[Any, dict[str, str]]:
+    """Have TensorFlow inline calls, so that the tensors inside them have names.
+
+    Also gives the new names of those calls' results.
+    """
     from tensorflow.python.grappler import tf_optimizer
 
     configuration = _configuration(tf)
@@ -213,7 +234,8 @@ def _inlined(tf: Any, graph: Any, kept: Sequence[str], tensors: Any) -> Any:
     options.disable_meta_optimizer, options.min_graph_nodes = False, -1
     configuration.experimental.disable_functional_ops_lowering = True
     meta = tf.compat.v1.MetaGraphDef(graph_def=graph)
-    calls = {tensor.partition("/")[0] for tensor in tensors}
+    calls = {tensor.partition("/")[0] for tensor in tensors if "/" in tensor}
+    moved = {}
     # A node that is asked for is not inlined, so calls are asked for through an Identity.
     for node in graph.node:
         if node.op.endswith("PartitionedCall") and node.name in calls:
@@ -222,10 +244,10 @@ def _inlined(tf: Any, graph: Any, kept: Sequence[str], tensors: Any) -> Any:
                 reader = meta.graph_def.node.add(name=name, op="Identity")
                 reader.input.append(f"{node.name}:{index}")
                 reader.attr["T"].type = dtype
-    readers = [node.name for node in meta.graph_def.node[len(graph.node) :]]
+                moved[reader.input[0]] = f"{name}:0"
     others = [name for name in kept if split_name(name)[0] not in calls]
-    meta.collection_def["train_op"].node_list.value.extend(readers + others)
-    return tf_optimizer.OptimizeGraph(configuration, meta)
+    meta.collection_def["train_op"].node_list.value.extend([*moved.values(), *others])
+    return tf_optimizer.OptimizeGraph(configuration, meta), moved
 
 
 def _configuration(tf: Any) -> Any:

@@ -29,7 +29,11 @@ def block_lstm(op_type, steps, **attributes):
     def function(x, cell, hidden, peephole):
         results = getattr(tf.raw_ops, op_type)(
             seq_len_max=tf.shape(x, tf.int64)[0] if steps is None else steps,
-            x=x, cs_prev=cell, h_prev=hidden, w=weights(7, 16), b=weights(16),
+            x=x,
+            cs_prev=cell,
+            h_prev=hidden,
+            w=weights(7, 16),
+            b=weights(16),
             **{"wci": peephole, "wcf": weights(4), "wco": -peephole, **attributes},
         )
         return list(results) if steps is None else [results.cs, results.h]
