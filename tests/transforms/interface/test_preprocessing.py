@@ -1,5 +1,7 @@
 """--mean, --scale, --reverse-channels and --layout, against onnxruntime on NumPy's results."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -127,3 +129,27 @@ def test_a_malformed_flag_is_wrong_usage(tmp_path):
     source = write(tmp_path, classifier())
     done = graphport_command("convert", source, "-o", tmp_path / "m.xml", "--scale", "1/255")
     assert_clean_failure(done, "--scale", "1/255", status=2)
+
+
+DENSE = "(float[N,3] x) => (float[N,2] y) { y = MatMul(x, w) }"
+
+
+@pytest.mark.parametrize(
+    ("model", "layout", "left"),
+    [
+        (classifier(), "nchw", {}),
+        (classifier(), "nchw->nhwc", {"Transpose": 1}),
+        (classifier(pads=1), "nchw", {"Add": 1}),
+        (channels_last(), "nhwc", {}),
+        (parse(DENSE, w=floats(3, 2)), "nc", {}),
+    ],
+)
+def test_the_steps_are_folded_into_the_weights(model, layout, left, tmp_path):
+    def operators(**options):
+        graph = graphport.load(write(tmp_path, model), **options)
+        graphport.optimize(graph)
+        names = [node.op.type_name for node in graph.nodes() if node.in_ports]
+        return Counter("MatMul" if name == "Gemm" else name for name in names)
+
+    added = operators(layout=layout, mean=MEAN, scale=SCALE, reverse_channels=True) - operators()
+    assert added == left

@@ -141,6 +141,10 @@ class _Freeing:
             return [self._for_each_sample(b, part, axis) for part in sources]
         if isinstance(op, Recurrent):
             return [*sources[:4], *(self._for_each_sample(b, state, 1) for state in sources[4:])]
+        if isinstance(op, ops.Loop):
+            for index, state in enumerate(sources[2 : 2 + op.carried], 2):
+                if state.dtype.is_float and len(state.shape or ()) == 2:
+                    sources[index] = self._for_each_sample(b, state, 0)
         return sources
 
     def _is_whole(self, node: Node, axis: int) -> bool:
