@@ -29,14 +29,15 @@ STAGE = Tolerance("stage", 5e-4, 2**-22, root_mean_square=True)
 """From one quantizer to the next, when both models quantize the same values."""
 
 
-def tolerance_for(inexact: Inexact, context: Context) -> Tolerance:
+def tolerance_for(inexact: Inexact) -> Tolerance:
     if Inexact.QUANTIZED in inexact:
         return QUANTIZED
-    return F16 if is_half(inexact, context) else F32
+    return F16 if Inexact.HALF in inexact else F32
 
 
-def is_half(inexact: Inexact, context: Context) -> bool:
-    return Inexact.HALF in inexact or bool(context.options.get("fp16"))
+def from_options(context: Context) -> Inexact:
+    """What the conversion added to the source's own inexactness."""
+    return Inexact.HALF if context.options.get("fp16") else Inexact.NOTHING
 
 
 def chosen(tolerance: Tolerance, context: Context) -> Tolerance:

@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 
 import graphport_ops as ops
 from graphport import Context, Graph, Interface, OutPort, Parameter
-from graphport_verify.analysis import inexactness
-from graphport_verify.comparison import F16, STAGE, chosen, is_half, measure
+from graphport_verify.analysis import Inexact, inexactness
+from graphport_verify.comparison import F16, STAGE, chosen, from_options, measure
 from graphport_verify.inputs import Feeds
 from graphport_verify.reference import Reference
 from graphport_verify.sessions import RemoteSession
@@ -34,7 +34,7 @@ def compare_stages(
         return []
     floats = [name for name, type in graph.output_types.items() if type.dtype.is_float]
     fetched = [*joints, *(name for name in floats if name in result.interface.outputs)]
-    half = any(is_half(cause, context) for cause in inexactness(graph))
+    half = any(Inexact.HALF in cause | from_options(context) for cause in inexactness(graph))
     stages = [
         OutputVerdict(n, chosen(F16 if half else STAGE, context)) for n in fetched[len(noise) :]
     ]

@@ -9,7 +9,14 @@ from graphport import Array, Context, Error, Graph, Op
 from graphport_ops.detection import DetectionOutput
 from graphport_verify.adaptation import Adaptation, given_options, source_specs, without_adaptation
 from graphport_verify.analysis import Inexact, inexactness
-from graphport_verify.comparison import Difference, Tolerance, chosen, measure, tolerance_for
+from graphport_verify.comparison import (
+    Difference,
+    Tolerance,
+    chosen,
+    from_options,
+    measure,
+    tolerance_for,
+)
 from graphport_verify.inputs import Feeds
 from graphport_verify.reference import Reference
 from graphport_verify.sessions import RemoteSession, RuntimeFailure, require_runtimes
@@ -119,12 +126,10 @@ def _run_trials(
     # Position decides only where the target could not hold a name.
     by_name = own.inputs.keys() == theirs.inputs.keys()
     input_names = dict(zip(own.inputs, own.inputs if by_name else theirs.inputs, strict=True))
-    causes = inexactness(graph)
+    causes = [cause | from_options(context) for cause in inexactness(graph)]
     makers = [node.in_port().source.node.op for node in reference.adaptation.plain.outputs]
     for name, inexact in zip(own.outputs, causes, strict=True):
-        verdict.outputs.append(
-            OutputVerdict(name, chosen(tolerance_for(inexact, context), context))
-        )
+        verdict.outputs.append(OutputVerdict(name, chosen(tolerance_for(inexact), context)))
     tried = []
     for feeds, expected in trials(graph, reference, context):
         tried.append(feeds)

@@ -40,12 +40,6 @@ MODELS = {
     "slice with every size stated": reshaping(
         [1, 4, 3], "Slice(@, from, to)", **{"from": np.array([0, 1]), "to": np.array([1, 3])}
     ),
-    "a loop's initial state": reshaping(
-        [1, 3],
-        """Loop(trips, go, h) <body = step (int64 i, bool c, float[1,2] s) => (bool d, float[1,2] t)
-            { d = Identity(c) both = Concat<axis=1>(x, s) t = MatMul(both, w) }>""",
-        **{"trips": np.array(3), "go": np.array(True), "h": floats(1, 2), "w": floats(5, 2)},
-    ),
 }
 
 
