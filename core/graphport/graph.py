@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+from operator import attrgetter
 
 from graphport.dims import Symbol
 from graphport.errors import Error, ModelError
@@ -35,7 +36,9 @@ class Graph:
         self.edits = 0
         """Counts edits, which is how a pass is seen to have changed something."""
         self._nodes: dict[Node, None] = {}
+        self._by_operator: dict[type[Op], dict[Node, None]] = {}
         self._stale: set[Node] = set()
+        self._seen_at: dict[str, int] = {}
         self._sorted = True
         self._positions = count()
 
@@ -56,19 +59,30 @@ class Graph:
 
         Editing meanwhile is safe: removed nodes are skipped, and new ones are not visited.
         """
-        self._sort()
-        listed = (
-            [n for n in self._nodes if isinstance(n._op, kinds)] if kinds else list(self._nodes)
-        )
+        if kinds:
+            listed = self._in_order(kind for kind in self._by_operator if issubclass(kind, kinds))
+        else:
+            self._sort()
+            listed = list(self._nodes)
         return (node for node in listed if node in self._nodes)
+
+    def changed_nodes(self, watcher: str) -> Iterator[Node]:
+        """Like `nodes`, without those that are as they were when `watcher` last asked.
+
+        A node changes with its operator, its sources or their types and values, and when it becomes
+        a value's only consumer. This keeps a pass that runs often and looks no further cheap.
+        """
+        since, self._seen_at[watcher] = self._seen_at.get(watcher, -1), self.edits
+        self._sort()
+        return (n for n in list(self._nodes) if n._edited_at > since and n in self._nodes)
 
     def owners(self) -> list[Node]:
         """The nodes that have nested graphs."""
-        return [node for node in self._nodes if node._op._body_fields]
+        return self._in_order(kind for kind in self._by_operator if kind._body_fields)
 
     def walk(self, *kinds: type[Op]) -> Iterator[Node]:
         """Like `nodes`, but through nested graphs too, each before the node that owns it."""
-        for node in self.nodes():
+        for node in self.nodes() if self.owners() else self.nodes(*kinds):
             for name in node._op._body_fields:
                 yield from getattr(node._op, name).walk(*kinds)
             if not kinds or isinstance(node._op, kinds):
@@ -76,13 +90,11 @@ class Graph:
 
     def operator_counts(self) -> Counter[str]:
         """The nodes of each operator, nested ones too, without inputs, constants and outputs."""
-        kinds = Counter([type(node._op) for node in self._nodes])
         counts: Counter[str] = Counter()
-        for kind, number in kinds.items():
-            if kind not in (Parameter, Constant, Result):
-                counts[kind.__name__] += number
-        if any(kind._body_fields for kind in kinds):
-            for node in self.owners():
+        for kind, nodes in self._by_operator.items():
+            if nodes and kind not in (Parameter, Constant, Result):
+                counts[kind.__name__] += len(nodes)
+            for node in nodes if kind._body_fields else ():
                 for body in node.op.bodies.values():
                     counts += body.operator_counts()
         return counts
@@ -100,13 +112,13 @@ class Graph:
         """Bring types and known values up to date after edits."""
         if not self._stale:
             return
-        for node in self.nodes():
-            if node in self._stale:
-                try:
-                    self._infer(node)
-                except Error as error:
-                    raise error.at(node=node.label) from error.__cause__
-                self._stale.discard(node)
+        self._sort()
+        for node in filter(self._stale.__contains__, self._nodes):
+            try:
+                self._infer(node)
+            except Error as error:
+                raise error.at(node=node.label) from error.__cause__
+            self._stale.discard(node)
 
     def remove(self, node: Node) -> None:
         """Remove a node whose outputs are unused."""
@@ -116,8 +128,9 @@ class Graph:
         for port in node.in_ports:
             port.disconnect()
         del self._nodes[node]
+        self._unlist(node)
         self._stale.discard(node)
-        self._edited()
+        self._edited(node)
         if isinstance(node.op, Parameter | Result):
             (self.inputs if isinstance(node.op, Parameter) else self.outputs).remove(node)
 
@@ -175,9 +188,23 @@ class Graph:
         return node
 
     def _append(self, node: Node) -> None:
-        self._edited()
+        self._edited(node)
         node._position = next(self._positions)
         self._nodes[node] = None
+        self._list(node)
+
+    def _list(self, node: Node) -> None:
+        self._by_operator.setdefault(type(node._op), {})[node] = None
+
+    def _unlist(self, node: Node) -> None:
+        del self._by_operator[type(node._op)][node]
+
+    def _in_order(self, kinds: Iterable[type[Op]]) -> list[Node]:
+        listed = [node for kind in kinds for node in self._by_operator[kind]]
+        if len(listed) > 1:
+            self._sort()
+            listed.sort(key=attrgetter("_position"))
+        return listed
 
     def _follows_shape(self, op: Op, sources: Sequence[OutPort]) -> bool:
         return self.resizable and (op.reads_shape or any(s._follows_shape for s in sources))
@@ -191,13 +218,15 @@ class Graph:
         for port, (type, known) in zip(node.out_ports, facts, strict=True):
             follows = follows_shape and known is not None
             if not port._same_facts(type, known, follows):
-                self._stale.update(consumer.node for consumer in port._consumers)
+                for consumer in port._consumers:
+                    self._stale.add(consumer.node)
+                    consumer.node._edited_at = self.edits + 1
             port.type, port._known, port._follows_shape = type, known, follows
 
-    def _edited(self, stale: Node | None = None) -> None:
-        self.edits += 1
-        if stale is not None:
-            self._stale.add(stale)
+    def _edited(self, node: Node, *, stale: bool = False) -> None:
+        self.edits = node._edited_at = self.edits + 1
+        if stale:
+            self._stale.add(node)
 
     def _require_member(self, node: Node) -> None:
         if node not in self._nodes:

@@ -19,7 +19,10 @@ OpT = TypeVar("OpT", bound=Op)
 class Node:
     """Made by a `Builder`. Names need not be unique; writers make them so."""
 
-    __slots__ = ("_op", "_position", "graph", "in_ports", "name", "origin", "out_ports")
+    __slots__ = (
+        *("_edited_at", "_op", "_position", "_sources"),
+        *("graph", "in_ports", "name", "origin", "out_ports"),
+    )
 
     def __init__(
         self, graph: Graph, op: Op, sources: Sequence[OutPort], name: str, origin: tuple[str, ...]
@@ -32,6 +35,9 @@ class Node:
         self.out_ports: list[OutPort] = []
         self._op = op
         self._position = 0
+        self._edited_at = 0
+        self._sources: list[OutPort] | None = list(sources)
+        """None once an input has been edited, until they are next asked for."""
 
     def __repr__(self) -> str:
         return f"<{self.label}>"
@@ -47,8 +53,10 @@ class Node:
 
     @op.setter
     def op(self, op: Op) -> None:
+        self.graph._unlist(self)
         self._op = op
-        self.graph._edited(stale=self)
+        self.graph._list(self)
+        self.graph._edited(self, stale=True)
 
     def op_as(self, kind: type[OpT]) -> OpT:
         """The operator, typed as the class that it is known to be."""
@@ -59,11 +67,14 @@ class Node:
     @property
     def sources(self) -> list[OutPort]:
         """The ports that feed this node."""
-        return [port.source for port in self.in_ports]
+        if self._sources is None:
+            self._sources = [port.source for port in self.in_ports]
+        return self._sources.copy()
 
     @property
     def is_used(self) -> bool:
-        return any(port._consumers for port in self.out_ports)
+        ports = self.out_ports
+        return bool(ports[0]._consumers) if len(ports) == 1 else any(p._consumers for p in ports)
 
     def in_port(self, index: int = 0) -> InPort:
         return self.in_ports[index]

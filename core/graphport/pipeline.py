@@ -95,7 +95,7 @@ class Pipeline:
                     edits = body.edits
                     self._apply(item, body)
                     if body.edits != edits:
-                        graph._edited(stale=node)
+                        graph._edited(node, stale=True)
             graph.infer()
         item.run(graph, self._context)
         graph.infer()

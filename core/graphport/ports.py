@@ -126,6 +126,12 @@ class OutPort:
         self.redirect(inserted)
         return inserted
 
+    def _release(self, consumer: InPort) -> None:
+        del self._consumers[consumer]
+        if len(self._consumers) == 1:  # Having a value to itself may let a node be rewritten.
+            for last in self._consumers:
+                last.node._edited_at = self.node.graph.edits + 1
+
     def _same_facts(self, type: TensorType, known: Array | None, follows_shape: bool) -> bool:
         if self.type != type or self._follows_shape != follows_shape:
             return False
@@ -167,20 +173,20 @@ class InPort:
             return
         graph._require_member(source.node)
         if old is not None:
-            del old._consumers[self]
-        self._source = source
+            old._release(self)
+        self._source, self.node._sources = source, None
         source._consumers[self] = None
         unchanged = old and old._same_facts(source.type, source._known, source._follows_shape)
-        graph._edited(stale=None if unchanged else self.node)
+        graph._edited(self.node, stale=not unchanged)
         if source.node._position >= self.node._position:
             graph._sorted = False
 
     def disconnect(self) -> None:
         """Leave this port without a source. It needs one again before the graph is used."""
         if self._source is not None:
-            del self._source._consumers[self]
-            self._source = None
-            self.node.graph._edited(stale=self.node)
+            self._source._release(self)
+            self._source = self.node._sources = None
+            self.node.graph._edited(self.node, stale=True)
 
     def insert(self, op: Op, *others: Operand) -> OutPort:
         """Put a node on this one connection. `others` are its further inputs."""

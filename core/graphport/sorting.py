@@ -1,6 +1,6 @@
 """Topological sorting, in linear time and without recursion."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -14,13 +14,16 @@ class Cycle(Exception):
         self.members = members
 
 
-def dependencies_first(roots: Iterable[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
+def dependencies_first(roots: Iterable[T], needs: Callable[[T], Collection[T]]) -> list[T]:
     """The roots and all that they need. Roots that are already sorted keep their order."""
     done: dict[T, None] = {}
     for root in roots:
         if root in done:
             continue
-        path = {root: iter(needs(root))}
+        if all(map(done.__contains__, first := needs(root))):  # Most are, so this saves much time.
+            done[root] = None
+            continue
+        path = {root: iter(first)}
         stack = [root]
         while stack:
             for needed in path[stack[-1]]:

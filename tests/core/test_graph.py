@@ -115,3 +115,23 @@ def test_a_deep_graph_needs_no_recursion(b, target, tmp_path):
     graphport.optimize(b.graph)
     assert len(b.graph) == 3004
     assert save(b.graph, tmp_path, target).exists()
+
+
+def test_a_watcher_is_given_only_what_changed_since_it_last_asked():
+    b = Builder(Graph())
+    x, wider = (b.parameter(name, DType.f32, [size]) for name, size in (("x", 2), ("wider", 3)))
+    first = b.add(ops.Relu(), x, name="first")
+    b.result("y", b.add(ops.Abs(), first, name="second"))
+    b.result("z", b.add(ops.Exp(), x, name="sibling"))
+
+    def changed():
+        b.graph.infer()
+        return {node.name for node in b.graph.changed_nodes("test")}
+
+    assert len(changed()) == len(b.graph)
+    assert changed() == set()
+    first.node.op = ops.Tanh()
+    assert changed() == {"first"}
+    assert list(b.graph.nodes(ops.Tanh, ops.Relu)) == [first.node]
+    first.node.in_port().connect(wider)
+    assert changed() == {"first", "second", "y", "sibling"}
