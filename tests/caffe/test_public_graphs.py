@@ -10,6 +10,7 @@ import pytest
 
 import graphport
 from graphport import Context, DType, Interface, TensorType
+from graphport.cutting import build_graph
 from graphport.text_format import Message
 from graphport_caffe.network import read_network
 from graphport_caffe.runner import OpenCVSession
@@ -86,18 +87,23 @@ def seeded(layer, index, shape):
 
 def needed_weights(path, network, inputs, monkeypatch):
     """The shapes are those that the extractors ask for. OpenCV fails on any that are wrong."""
-    weights, layers, take = {}, {layer.name: layer for layer in network.layers}, Blobs.take
+    asked, fitted = {}, Blobs.fitted
 
-    def recording(self, b, *shapes):
-        weights[b.name] = [seeded(layers[b.name], *item) for item in enumerate(shapes)]
-        return take(self, b, *shapes)
+    def recording(self, *shapes):
+        asked[id(self)] = shapes
+        return fitted(self, *shapes)
 
     context = Context({"inputs": inputs})
     context.inspecting = True
+    source = context.read(path)
     with monkeypatch.context() as patch:
-        patch.setattr(Blobs, "take", recording)
-        context.load(path)
-    return weights
+        patch.setattr(Blobs, "fitted", recording)
+        build_graph(source, context)
+    return {
+        layer.name: [seeded(layer, *item) for item in enumerate(asked[id(blobs)])]
+        for layer, node in zip(network.layers, source.nodes, strict=True)
+        if id(blobs := node.attributes.get("blobs")) in asked
+    }
 
 
 def plain(message):
@@ -171,7 +177,7 @@ def test_every_graph_is_listed(shared):
 )
 def test_matches_the_reference(shared, tmp_path, monkeypatch, name):
     text = (shared / "graphs" / "caffe" / name / "deploy.prototxt").read_text()
-    path = write(tmp_path, re.sub(r"\$(\w+)", lambda found: str(PLACEHOLDERS[found[1]]), text))
+    path = write(tmp_path, re.sub(r"\$([A-Z_]+)", lambda found: str(PLACEHOLDERS[found[1]]), text))
     inputs = [f"{blob}{list(shape)}" for blob, shape in GRAPHS[name].items()]
     network = read_network(path, Context())
     weights = needed_weights(path, network, inputs, monkeypatch)

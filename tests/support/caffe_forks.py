@@ -240,7 +240,10 @@ def yolov3_detection_output(
                 if score > confidence_threshold
             ]
     rows = np.reshape(rows, (-1, 7))
-    kept = greedy(rows[:, 3:], np.argsort(-rows[:, 2]), lambda o: o >= nms_threshold)
+    rows = rows[np.argsort(-rows[:, 2])]
+    # Whatever suppresses a box also suppresses its copies for other classes, and so does the box.
+    firsts = np.sort(np.unique(rows[:, 3:], axis=0, return_index=True)[1])
+    kept = greedy(rows[:, 3:], firsts, lambda o: o >= nms_threshold)
     return table(rows[kept], sum(num_box * x[0, 0].size for x in maps))
 
 

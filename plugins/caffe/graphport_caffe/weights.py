@@ -39,18 +39,22 @@ class Blobs:
 
     def take(self, b: Builder, *shapes: Sequence[Dim]) -> list[OutPort]:
         """A constant for each of the shapes that the layer needs, which must be all that it has."""
+        numbered = enumerate(self.fitted(*shapes))
+        return [b.constant(tensor, name=f"{b.name}/blob{index}") for index, tensor in numbered]
+
+    def fitted(self, *shapes: Sequence[Dim]) -> list[Tensor]:
+        """As `take`, for weights that a layer computes with before they become constants."""
         tensors = self.tensors
         if not tensors and self.optional:
             tensors = [_zeros(shape) for shape in shapes]
         if len(tensors) != len(shapes):
             raise self._misfit(shapes)
-        ports = []
+        fitted = []
         for index, (tensor, shape) in enumerate(zip(tensors, shapes, strict=True)):
-            fitted = _fit(tensor, shape, index in self.loose)
-            if fitted is None:
+            if (reshaped := _fit(tensor, shape, index in self.loose)) is None:
                 raise self._misfit(shapes)
-            ports.append(b.constant(fitted, name=f"{b.name}/blob{index}"))
-        return ports
+            fitted.append(reshaped)
+        return fitted
 
     def _misfit(self, shapes: Sequence[Sequence[Dim]]) -> Error:
         needs = f"it needs weights {_listed(shapes)}" if shapes else "it takes no weights"

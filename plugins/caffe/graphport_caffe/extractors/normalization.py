@@ -6,7 +6,17 @@ from typing import Literal
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, DType, ModelError, OutPort, Shape, ShapeError, extractor
+from graphport import (
+    Array,
+    Builder,
+    DType,
+    ModelError,
+    OutPort,
+    Shape,
+    ShapeError,
+    Tensor,
+    extractor,
+)
 from graphport.text_format import Message
 from graphport_caffe.extractors.common import affine, axis_of, require_image
 from graphport_caffe.weights import Blobs
@@ -42,15 +52,18 @@ def batch_norm(
 ) -> OutPort:
     if scale_bias or scale_filler is not None or bias_filler is not None:
         return _nvidia_batch_norm(b, x, blobs, eps, phase)
-    mean, variance, count = blobs.take(b, _channels(x), _channels(x), [1])
+    *sums, count = blobs.fitted(_channels(x), _channels(x), [1])
     if not (phase == "TEST" if use_global_stats is None else use_global_stats):
         return _by_batch_statistics(b, x, eps)
-    # The statistics are stored as sums, with the weight that they have gathered.
-    factor = b.add(ops.Select(), b.add(ops.Equal(), count, 0), count, b.add(ops.Divide(), 1, count))
-    statistics = [b.add(ops.Multiply(), total, factor) for total in (mean, variance)]
-    sizes = [size for size in mean.dims if isinstance(size, int)]
-    neutral = [build.full(b, sizes, value, DType.f32) for value in (1, 0)]
+    shape = sums[0].shape
+    neutral = (np.broadcast_to(np.float32(value), shape) for value in (1, 0))
+    statistics = (Tensor.computed(DType.f32, shape, _average, total, count) for total in sums)
     return b.add(ops.BatchNorm(epsilon=float(eps)), x, *neutral, *statistics)
+
+
+def _average(total: Array, count: Array) -> Array:
+    """A statistic is stored as a sum, with the weight that it has gathered."""
+    return total * (1 / count if count else count)
 
 
 def _nvidia_batch_norm(b: Builder, x: OutPort, blobs: Blobs, eps: float, phase: str) -> OutPort:
