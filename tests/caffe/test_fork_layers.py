@@ -12,7 +12,7 @@ from support.runtimes import assert_same, convert, run
 PROPOSAL = 'python_param {{ module: "{}" layer: "ProposalLayer" param_str: "{}" }}'
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CASES)
 def test_matches_the_fork(tmp_path, target, name, dynamic):
     case = CASES[name]

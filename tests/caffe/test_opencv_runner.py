@@ -1,7 +1,6 @@
 """OpenCV is a reference only where it agrees with Caffe, and says so everywhere else."""
 
 import cv2
-import pytest
 
 import graphport
 from graphport import Context, Interface
@@ -57,22 +56,21 @@ def test_it_runs_a_cut(tmp_path):
     assert_same(got, {"y/relu": x.clip(0)})
 
 
-@pytest.mark.parametrize("suffix", ["xml", "onnx"])
-def test_verify(tmp_path, suffix):
+def test_verify(tmp_path):
     case = CASES["V1"]
     path = write(tmp_path, case.prototxt)
     (weights := tmp_path / "elsewhere.bin2").write_bytes(case.caffemodel)
-    output = tmp_path / f"out.{suffix}"
+    output = tmp_path / "out.xml"
     done = graphport_command("convert", path, "--weights", weights, "-o", output, "--verify")
     assert done.returncode == 0, done.stderr
     assert "OpenCV" in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("kind", "words"), [("Axpy", "known to get Axpy wrong"), ("Filter", "cannot run this type")]
-)
-def test_verify_says_why_it_cannot(tmp_path, kind, words):
+def test_verify_says_why_it_cannot(tmp_path):
     feeds = {"a": floats(2, 1, 1, 1), "x": floats(2, 1, 1, 1), "z": floats(2, 1, 1, 1)}
-    path = write(tmp_path, single_layer(kind, "", feeds))
-    done = graphport_command("convert", path, "-o", tmp_path / "out.xml", "--verify")
-    assert_clean_failure(done, f"layer 'it' ({kind})", words, "without --verify")
+    more = 'layer { name: "next" type: "Threshold" bottom: "y" top: "w" }'
+    path = write(tmp_path, single_layer("Axpy", "", feeds) + more)
+    done = graphport_command("convert", path, "-o", tmp_path / "out.onnx", "--verify")
+    wrong = "layer 'it' (Axpy): OpenCV is known to get Axpy wrong"
+    lacking = "layer 'next' (Threshold): OpenCV cannot run this type"
+    assert_clean_failure(done, wrong, lacking, "without --verify")

@@ -4,6 +4,7 @@ import inspect
 import math
 import re
 import zlib
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -85,25 +86,26 @@ def seeded(layer, index, shape):
     return noise / 4 + 0.9 * (index in positive.get(layer.type, ()))
 
 
-def needed_weights(path, network, inputs, monkeypatch):
+def needed_weights(path, network, inputs):
     """The shapes are those that the extractors ask for. OpenCV fails on any that are wrong."""
-    asked, fitted = {}, Blobs.fitted
+    weights = {}
 
-    def recording(self, *shapes):
-        asked[id(self)] = shapes
-        return fitted(self, *shapes)
+    @dataclass
+    class Recording(Blobs):
+        layer: object = None
+
+        def fitted(self, *shapes):
+            weights[self.layer.name] = [seeded(self.layer, *item) for item in enumerate(shapes)]
+            return super().fitted(*shapes)
 
     context = Context({"inputs": inputs})
     context.inspecting = True
     source = context.read(path)
-    with monkeypatch.context() as patch:
-        patch.setattr(Blobs, "fitted", recording)
-        build_graph(source, context)
-    return {
-        layer.name: [seeded(layer, *item) for item in enumerate(asked[id(blobs)])]
-        for layer, node in zip(network.layers, source.nodes, strict=True)
-        if id(blobs := node.attributes.get("blobs")) in asked
-    }
+    for layer, node in zip(network.layers, source.nodes, strict=True):
+        if "blobs" in node.attributes:
+            node.attributes["blobs"] = Recording(**vars(node.attributes["blobs"]), layer=layer)
+    build_graph(source, context)
+    return weights
 
 
 def plain(message):
@@ -175,12 +177,12 @@ def test_every_graph_is_listed(shared):
     "name",
     [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in GRAPHS],
 )
-def test_matches_the_reference(shared, tmp_path, monkeypatch, name):
+def test_matches_the_reference(shared, tmp_path, name):
     text = (shared / "graphs" / "caffe" / name / "deploy.prototxt").read_text()
     path = write(tmp_path, re.sub(r"\$([A-Z_]+)", lambda found: str(PLACEHOLDERS[found[1]]), text))
     inputs = [f"{blob}{list(shape)}" for blob, shape in GRAPHS[name].items()]
     network = read_network(path, Context())
-    weights = needed_weights(path, network, inputs, monkeypatch)
+    weights = needed_weights(path, network, inputs)
     write(tmp_path, path.read_bytes(), weights)
     feeds, reference = feeds_for(network, GRAPHS[name]), Reference(path, network, weights)
 

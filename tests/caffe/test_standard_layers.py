@@ -56,6 +56,7 @@ def test_matches_caffe(tmp_path, target, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SIZED_CASES)
 def test_matches_caffe_with_dynamic_sizes(tmp_path, target, name):
     case = CASES[name]
@@ -64,6 +65,7 @@ def test_matches_caffe_with_dynamic_sizes(tmp_path, target, name):
     assert_computes(path, target, case.feeds, case.outputs, inputs=inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n in SIZED_CASES if CASES[n].feeds.keys() <= {"x", "ties"}])
 def test_follows_a_resize_with_kept_shape_operators(tmp_path, name):
     case = CASES[name]
