@@ -1,6 +1,7 @@
 """The parts of ONNX's file format that we use. Importing `onnx` would take over a second."""
 
 from enum import IntEnum
+from typing import Any
 
 from graphport import DType
 from graphport.wire import Schema
@@ -25,8 +26,8 @@ SCHEMA = Schema(
             string overload = 8""",
         "Attribute": """string name = 1; float f = 2; int64 i = 3; bytes s = 4; Tensor t = 5;
             Graph g = 6; repeated float floats = 7; repeated int64 ints = 8;
-            repeated bytes strings = 9; int32 type = 20; string ref_attr_name = 21;
-            SparseTensor sparse_tensor = 22""",
+            repeated bytes strings = 9; Type tp = 14; int32 type = 20;
+            string ref_attr_name = 21; SparseTensor sparse_tensor = 22""",
         "Tensor": """repeated int64 dims = 1; int32 data_type = 2; bytes segment = 3;
             repeated bulk float float_data = 4; repeated int32 int32_data = 5;
             repeated int64 int64_data = 7; string name = 8; bulk bytes raw_data = 9;
@@ -46,6 +47,11 @@ MODEL_GRAPH, GRAPH_INITIALIZER, TENSOR_RAW_DATA = 7, 5, 9
 EXTERNAL = 1
 
 
+def domain_of(message: Any) -> str:
+    """The default domain has two spellings."""
+    return "" if message.domain == "ai.onnx" else str(message.domain)
+
+
 class AttributeType(IntEnum):
     """Each is named after the field that holds the value."""
 
@@ -58,6 +64,7 @@ class AttributeType(IntEnum):
     ints = 7
     strings = 8
     sparse_tensor = 11
+    tp = 13
 
 
 DTYPES = {

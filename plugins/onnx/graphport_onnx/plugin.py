@@ -5,6 +5,7 @@ from pathlib import Path
 from graphport import (
     Extractor,
     Frontend,
+    Pass,
     Runner,
     Writer,
     deferred,
@@ -41,6 +42,13 @@ def graphport_extractors(frontend: str) -> list[Extractor] | None:
 def graphport_writers() -> list[Writer]:
     objection = deferred("graphport_onnx.emitters:objection")
     return [Writer("onnx", ".onnx", objection, deferred("graphport_onnx.writer:write"))]
+
+
+@hookimpl
+def graphport_passes() -> list[Pass]:
+    from graphport_onnx.kernel_types import kernel_types
+
+    return [kernel_types]
 
 
 @hookimpl

@@ -1,6 +1,9 @@
 """Reading an ONNX file into source nodes."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,8 @@ from graphport import (
     TensorType,
     UnsupportedError,
 )
-from graphport_onnx.messages import SCHEMA, AttributeType
+from graphport_onnx.local_functions import LocalFunctions, require_room
+from graphport_onnx.messages import SCHEMA, AttributeType, domain_of
 from graphport_onnx.values import TensorReader, read_type
 
 NEWEST_OPSET = 29
@@ -33,96 +37,162 @@ def read_model(path: Path, context: Context) -> Any:
 
 def read(path: Path, context: Context) -> SourceGraph:
     model = read_model(path, context)
-    opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
+    opsets = _opsets(model)
     if not opsets:
         if model.ir_version >= 3:
             remedy = "Download or export it again."
             raise ModelError("the model is truncated or damaged: it states no opset", remedy)
         opsets[""] = 1
-    graph = _GraphReader(TensorReader(path, context), opsets).graph(model.graph)
+    graph = GraphReader(path, context, model.functions).graph(model.graph, Frame(opsets))
     graph.format = f"ONNX, opset {opsets.get('', 'none')}"
     graph.metadata = {_text(entry.key): _text(entry.value) for entry in model.metadata_props}
     return graph
 
 
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+def _opsets(owner: Any) -> dict[str, int]:
+    return {domain_of(entry): entry.version for entry in owner.opset_import}
 
 
 def _text(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
 
 
-class _GraphReader:
-    def __init__(self, tensors: TensorReader, opsets: dict[str, int]) -> None:
-        self._tensors = tensors
-        self._opsets = opsets
+@dataclass(frozen=True)
+class Frame:
+    """Where nodes stand: in the model's own graph, or in one call of a function."""
 
-    def graph(self, proto: Any) -> SourceGraph:
+    opsets: Mapping[str, int]
+    node_prefix: str = ""
+    tensor_prefix: str = ""
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """The caller's tensor for each of the function's inputs; empty where it is omitted."""
+    attributes: Mapping[str, tuple[Any, "Frame"]] = field(default_factory=dict)
+    """The function's attributes, each with the frame in which it was written."""
+    depth: int = 0
+
+    def tensor(self, name: str) -> str:
+        return self.arguments.get(name, name and self.tensor_prefix + name)
+
+    def attributes_of(self, node: Any) -> dict[str, tuple[Any, "Frame"]]:
+        """A node's attributes. One that refers to an attribute that is not given is left out."""
+        return {
+            item.name: self.attributes[item.ref_attr_name] if item.ref_attr_name else (item, self)
+            for item in node.attribute
+            if not item.ref_attr_name or item.ref_attr_name in self.attributes
+        }
+
+
+class GraphReader:
+    """Reads graphs, and puts the body of each function in the place of its calls."""
+
+    def __init__(self, path: Path, context: Context, functions: Sequence[Any] = ()) -> None:
+        self._tensors = TensorReader(path, context)
+        self._plugins = context.plugins
+        self._functions = LocalFunctions(functions)
+        self._calls = 0
+        self._expanded = 0
+
+    def graph(self, proto: Any, frame: Frame) -> SourceGraph:
         constants: dict[str, Tensor] = {}
         problems: dict[str, str] = {}
         stored = [(tensor.name, self._tensors.read, tensor) for tensor in proto.initializer]
         stored += [(t.values.name, self._tensors.read_sparse, t) for t in proto.sparse_initializer]
         for name, read_tensor, tensor in stored:
             try:
-                constants[name] = read_tensor(tensor)
+                constants[frame.tensor(name)] = read_tensor(tensor)
             except UnsupportedError as error:
-                problems[name] = error.cause
+                problems[frame.tensor(name)] = error.cause
             except Error as error:
                 raise error.at(node=f"tensor '{name}'") from None
 
         # An input with an initializer is a weight, unless --input names it.
-        inputs = [
-            info for info in proto.input if info.name not in constants and info.name not in problems
-        ]
+        weights = {name for name, _, _ in stored}
+        inputs = {frame.tensor(i.name): i for i in proto.input if i.name not in weights}
         types: dict[str, TensorType] = {}
         for info in (*proto.value_info, *proto.output):
             with suppress(UnsupportedError):
-                types[info.name] = read_type(info)
-        for info in inputs:
+                types[frame.tensor(info.name)] = read_type(info)
+        for name, info in inputs.items():
             try:
-                types[info.name] = read_type(info)
+                types[name] = read_type(info)
             except UnsupportedError as error:
-                problems[info.name] = error.cause
+                problems[name] = error.cause
         return SourceGraph(
-            inputs=[info.name for info in inputs],
-            outputs=[info.name for info in proto.output],
-            nodes=[self._node(node) for node in proto.node],
+            inputs=list(inputs),
+            outputs=[frame.tensor(info.name) for info in proto.output],
+            nodes=self._nodes(proto.node, frame),
             constants=constants,
             types=types,
             problems=problems,
             name=proto.name or "model",
         )
 
-    def _node(self, proto: Any) -> SourceNode:
-        domain, outputs = _domain(proto.domain), list(proto.output)
-        op_type = f"{domain}.{proto.op_type}" if domain else proto.op_type
-        name = proto.name or next(filter(None, outputs), op_type)
-        node = SourceNode(
-            name, op_type, list(proto.input), outputs, {}, self._opsets.get(domain, 1)
+    def call(
+        self,
+        function: Any,
+        node: SourceNode,
+        attributes: Mapping[str, tuple[Any, Frame]],
+        caller: Frame,
+    ) -> list[SourceNode]:
+        """The nodes of a function's body, reading and giving the tensors of `node`."""
+        if len(node.inputs) > len(function.input) or len(node.outputs) > len(function.output):
+            raise ModelError("it has more inputs or outputs than its function")
+        opsets = {**caller.opsets, **_opsets(function)}
+        defaults = {item.name: (item, Frame(opsets)) for item in function.attribute_proto}
+        self._calls += 1
+        frame = Frame(
+            opsets,
+            f"{node.name}/",
+            f"{function.name}#{self._calls}/",
+            dict(zip_longest(function.input, node.inputs, fillvalue="")),
+            {**defaults, **attributes},
+            caller.depth + 1,
         )
-        if not domain and domain not in self._opsets:
+        results = zip(function.output, node.outputs, strict=False)
+        return self._nodes(function.node, frame) + [
+            SourceNode(node.name, "Identity", [frame.tensor(inner)], [outer])
+            for inner, outer in results
+            if outer
+        ]
+
+    def _nodes(self, protos: Sequence[Any], frame: Frame) -> list[SourceNode]:
+        if frame.depth:
+            self._expanded += len(protos)
+        return [node for proto in protos for node in self._node(proto, frame)]
+
+    def _node(self, proto: Any, frame: Frame) -> list[SourceNode]:
+        domain = domain_of(proto)
+        op_type = f"{domain}.{proto.op_type}" if domain else proto.op_type
+        name = frame.node_prefix + (proto.name or next(filter(None, proto.output), op_type))
+        inputs, outputs = (list(map(frame.tensor, names)) for names in (proto.input, proto.output))
+        node = SourceNode(name, op_type, inputs, outputs, {}, frame.opsets.get(domain, 1))
+        if not domain and domain not in frame.opsets:
             remedy = "Download or export it again."
             raise ModelError("the model states no version of the default opset", remedy)
         if not domain and node.version > NEWEST_OPSET:
             node.problem = f"opset {node.version} is newer than {NEWEST_OPSET}; export an older one"
         try:
-            node.attributes = {item.name: self._attribute(item) for item in proto.attribute}
+            attributes = frame.attributes_of(proto)
+            function = self._functions.called_by(proto)
+            if function and not self._plugins.extractor("onnx", op_type, node.version):
+                require_room(self._expanded + self._functions.size(function))
+                return self.call(function, node, attributes, frame)
+            node.attributes = {key: self._attribute(*item) for key, item in attributes.items()}
         except UnsupportedError as error:
             node.problem = error.cause
         except Error as error:
             raise error.at(node=node.label) from None
-        return node
+        return [node]
 
-    def _attribute(self, proto: Any) -> Any:
-        field = _ATTRIBUTE_FIELDS.get(proto.type)
+    def _attribute(self, proto: Any, frame: Frame) -> Any:
+        held = _ATTRIBUTE_FIELDS.get(proto.type)
         if not proto.type:  # The oldest files leave the type out.
             present = (described.name for described, _ in proto.ListFields())
-            field = next((name for name in present if name in AttributeType.__members__), None)
-        if field is None:
+            held = next((name for name in present if name in AttributeType.__members__), None)
+        if held is None:
             raise UnsupportedError(f"the attribute '{proto.name}' has a type that is not supported")
-        value = getattr(proto, field)
-        match field:
+        value = getattr(proto, held)
+        match held:
             case "s":
                 return _text(value)
             case "t":
@@ -130,7 +200,8 @@ class _GraphReader:
             case "sparse_tensor":
                 return self._tensors.read_sparse(value)
             case "g":
-                return self.graph(value)
+                require_room(self._expanded)
+                return self.graph(value, frame)
             case "strings":
                 return [_text(item) for item in value]
             case "ints" | "floats":

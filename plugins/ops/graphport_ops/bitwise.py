@@ -22,3 +22,15 @@ class BitwiseOr(Binary):
 class BitwiseXor(Binary):
     function = np.bitwise_xor
     commutative = True
+
+
+class ShiftLeft(Binary):
+    """Shift by at least 0 and less than the type's width. High bits are lost."""
+
+    function = np.left_shift
+
+
+class ShiftRight(Binary):
+    """Shift integers that are not negative, by at least 0 and less than the type's width."""
+
+    function = np.right_shift

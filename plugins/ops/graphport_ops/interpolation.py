@@ -6,7 +6,18 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from graphport import Array, AxisUse, Dim, ModelError, Op, OutPort, Symbol, TensorType
+from graphport import (
+    Array,
+    AxisUse,
+    Builder,
+    Dim,
+    DType,
+    ModelError,
+    Op,
+    OutPort,
+    Symbol,
+    TensorType,
+)
 from graphport_ops.checks import (
     checked_size,
     current_dims,
@@ -14,6 +25,8 @@ from graphport_ops.checks import (
     require_one_of,
     widened,
 )
+from graphport_ops.elementwise import Round
+from graphport_ops.terms import Term
 
 Mode = Literal["nearest", "linear", "cubic"]
 Coordinates = Literal[
@@ -25,6 +38,9 @@ Coordinates = Literal[
     "tf_half_pixel_for_nn",
 ]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+
+TIE = 1e-6
+"""A position this close to the middle between two pixels is there but for rounding errors."""
 
 
 class Interpolate(Op):
@@ -72,6 +88,65 @@ class Interpolate(Op):
                 y = np.moveaxis(np.tensordot(self.weights(size, wanted), y, (1, axis)), 0, axis)
         return y
 
+    def decompose(self, b: Builder, x: OutPort, target: OutPort) -> OutPort:
+        y = self.widen(Term(b, x))
+        for index, axis in enumerate(self.axes):
+            size, wanted = y.size(axis).to(DType.f32), Term(b, target).reshape(-1).take(index)
+            count = wanted.to(DType.f32) if self.by == "sizes" else (size * wanted).floor()
+            scale = count / size if self.by == "sizes" else wanted
+            length = wanted if self.by == "sizes" else count.to(DType.i64)
+            y = self.resample(y, axis, self.positions(size, length, scale), scale)
+        return self.narrow(y, x.dtype).port
+
+    def widen(self, x: Term) -> Term:
+        """The data in a type that `resample` can filter."""
+        return x if self.mode == "nearest" or x.port.dtype is DType.f64 else x.to(DType.f32)
+
+    def narrow(self, y: Term, dtype: DType) -> Term:
+        """The inverse of `widen`."""
+        if dtype.is_integer and y.port.dtype.is_float:
+            y = y.apply(Round()).at_least(dtype.limits[0]).at_most(dtype.limits[1])
+        return y.to(dtype)
+
+    def positions(self, size: Term, length: Term, scale: Term) -> Term:
+        """Where `length` output elements lie on an input axis. `size` and `scale` are f32."""
+        index, count = length.count_up().to(DType.f32), length.to(DType.f32)
+        if self.coordinates == "align_corners":
+            return index * (size - 1) / (count - 1).at_least(1)
+        if self.coordinates == "asymmetric":
+            return index / scale
+        centers = (index + 0.5) / scale
+        if self.coordinates == "pytorch_half_pixel":
+            return (count > 1).select(centers - 0.5, 0)
+        if self.coordinates == "half_pixel_symmetric":
+            return centers - 0.5 + (size - count / scale) / 2
+        return centers - 0.5 if self.coordinates == "half_pixel" else centers
+
+    def resample(self, x: Term, axis: int, positions: Term, scale: Term) -> Term:
+        """Read one axis at the given positions."""
+        rank, last, low = x.port.rank, x.size(axis) - 1, positions.floor()
+        axis %= rank
+        if self.mode == "nearest":
+            further = {
+                "round_prefer_floor": positions - low > 0.5 + TIE,
+                "round_prefer_ceil": positions - low >= 0.5 - TIE,
+                "ceil": positions > low,
+            }.get(self.rounding)
+            nearest = low + further.to(DType.f32) if further else low
+            return x.take(nearest.to(DType.i64).at_least(0).at_most(last), axis)
+        squeeze = scale.at_most(1) if self.antialias else Term(x.b, x.b.constant(1.0))
+        reach = ((1 if self.mode == "linear" else 2) / squeeze).ceil().to(DType.i64)
+        taps = low.to(DType.i64).unsqueeze([1]) + ((reach * 2).count_up() + (1 - reach))
+        distance = abs(taps.to(DType.f32) - positions.unsqueeze([1])) * squeeze
+        weights = (1 - distance).at_least(0)
+        if self.mode == "cubic":
+            weights = cubic_filter(distance, self.cube_coefficient)
+        if self.exclude_outside:
+            weights = ((taps >= 0) & (taps <= last)).select(weights, 0)
+        weights = (weights / weights.sum(1, keep_dims=True)).to(x.port.dtype)
+        pixels = x.take(taps.at_least(0).at_most(last), axis)
+        return (pixels * weights.unsqueeze(range(2, rank - axis + 1))).sum(axis + 1)
+
     def axis_use(self) -> AxisUse | None:
         # Runtimes filter only along the axes where they expect an image.
         return AxisUse(data=(0,), axis_attributes=("axes",)) if self.mode == "nearest" else None
@@ -79,10 +154,11 @@ class Interpolate(Op):
     def nearest_indices(self, size: int, wanted: float) -> Array:
         """For each output position on an axis, the input position that it copies."""
         positions, _ = self._positions(size, wanted)
+        low = np.floor(positions)
         rounded = {
-            "round_prefer_floor": np.ceil(positions - np.float32(0.5)),
-            "round_prefer_ceil": np.floor(positions + np.float32(0.5)),
-            "floor": np.floor(positions),
+            "round_prefer_floor": low + (positions - low > 0.5 + TIE),
+            "round_prefer_ceil": low + (positions - low >= 0.5 - TIE),
+            "floor": low,
             "ceil": np.ceil(positions),
         }[self.rounding]
         return np.asarray(np.clip(rounded, 0, size - 1), np.int64)
@@ -128,6 +204,13 @@ class Interpolate(Op):
             if self.coordinates == "half_pixel_symmetric":
                 positions += (size - count / scale) / 2
         return positions, float(scale)
+
+
+def cubic_filter(distance: Term, a: float) -> Term:
+    """Keys's cubic convolution kernel."""
+    near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return (distance <= 1).select(near, (distance < 2).select(far, 0))
 
 
 def scaled_size(size: Dim, scale: float) -> Dim:

@@ -1,11 +1,16 @@
-"""Matrix products."""
+"""Matrix products and determinants."""
 
 import numpy as np
 
-from graphport import Array, Builder, Op, OutPort, Shape, ShapeError, TensorType
+from graphport import Array, Builder, DType, Op, OutPort, Shape, ShapeError, TensorType
+from graphport_ops import build
 from graphport_ops.checks import broadcast_shapes, merge, same_dtype, unknown_shape, widened
 from graphport_ops.elementwise import Add, Multiply
-from graphport_ops.shaping import Transpose
+from graphport_ops.indexing import GatherElements
+from graphport_ops.loops import loop
+from graphport_ops.reductions import ArgMax
+from graphport_ops.shaping import Broadcast, Transpose
+from graphport_ops.terms import Term
 
 
 class MatMul(Op):
@@ -76,3 +81,37 @@ class Gemm(Op):
         if c is None:
             return product
         return b.add(Add(), product, c if self.beta == 1 else b.add(Multiply(), c, self.beta))
+
+
+class Determinant(Op):
+    """The determinant of each matrix in the last two axes."""
+
+    def infer(self, x: OutPort) -> TensorType:
+        if x.rank < 2:
+            raise ShapeError("it needs a matrix")
+        merge(x.dims[-2], x.dims[-1], "the rows and the columns of its matrix")
+        return TensorType(x.dtype, x.dims[:-2])
+
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(np.linalg.det(widened(x)))
+
+    def decompose(self, b: Builder, x: OutPort) -> OutPort:
+        wide = Term(b, x).to(DType.f64 if x.dtype is DType.f64 else DType.f32)
+        count, size = build.count(b, x, range(x.rank - 2)), wide.size(-1)
+        ones = build.full(b, build.vector(b, count, 1, 1), 1, wide.port.dtype)
+        carried = [wide.reshape(count, size, size).port, ones]
+        product = Term(b, loop(b, size.port, carried, [], _eliminate)[1])
+        return product.reshape(wide.shape(range(x.rank - 2))).to(x.dtype).port
+
+
+def _eliminate(b: Builder, column: OutPort, matrices: OutPort, product: OutPort) -> list[OutPort]:
+    """One step of Gaussian elimination, with the largest remaining element as the pivot."""
+    x, at = Term(b, matrices), build.as_vector(b, column)
+    row = x.size(1).count_up().along_axis(1, 3)
+    best = (row >= column).select(abs(x.take(at, 2)), -1).apply(ArgMax(axis=1, keep_dims=True))
+    order = row.equals(column).select(best, row.equals(best).select(column, row))
+    x = x.apply(GatherElements(axis=1), order.apply(Broadcast(), x.shape()))
+    pivot = x.take(at, 1).take(at, 2)
+    factors = (row > column).select(x.take(at, 2) / pivot.equals(0).select(1, pivot), 0)
+    signed = best.equals(column).select(pivot, -pivot)
+    return [(x - factors * x.take(at, 1)).port, (signed * product).port]

@@ -10,6 +10,7 @@ from graphport import (
     Array,
     Arrays,
     AxisUse,
+    Builder,
     Dim,
     DType,
     ModelError,
@@ -187,6 +188,30 @@ class Pad(Op):
         if value is not None and self.mode == "constant":
             fill["constant_values"] = value.reshape(())
         return np.pad(x[tuple(crops)], widths, self.mode, **fill) if pads else x
+
+    def decompose(
+        self, b: Builder, x: OutPort, begin: OutPort, end: OutPort, value: OutPort | None = None
+    ) -> OutPort | None:
+        from graphport_ops.terms import Term  # It is built on this module.
+
+        if self.mode == "constant":
+            return None
+        y, known = Term(b, x), [port.ints() for port in (begin, end)]
+        for axis in range(x.rank):
+            if any(pads is None or pads[axis] for pads in known):
+                before, after = (Term(b, port).to(DType.i64).take(axis) for port in (begin, end))
+                size = y.size(axis) + before.at_most(0) + after.at_most(0)
+                place = (y.size(axis) + before + after).count_up() - before.at_least(0)
+                if self.mode == "edge":
+                    place = place.at_least(0).at_most(size - 1)
+                elif self.mode == "wrap":
+                    place = place % size.at_least(1)
+                else:
+                    repeats = int(self.mode == "symmetric")
+                    period = ((size + (repeats - 1)) * 2).at_least(1)
+                    place = (place % period).at_most(period - repeats - place % period)
+                y = y.take(place - before.at_most(0), axis)
+        return y.port
 
     def axis_use(self) -> AxisUse:
         return AxisUse(data=(0,), per_axis_inputs=(1, 2))

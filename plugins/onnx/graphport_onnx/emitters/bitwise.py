@@ -1,7 +1,26 @@
 """Operators on the bits of integers."""
 
+from graphport import DType, Op, OutPort
+from graphport_onnx.emission import Emitter, Value
 from graphport_onnx.emitters.elementwise import plain
 from graphport_onnx.emitters.table import emits
-from graphport_ops.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor
+from graphport_ops.bitwise import (
+    BitwiseAnd,
+    BitwiseNot,
+    BitwiseOr,
+    BitwiseXor,
+    ShiftLeft,
+    ShiftRight,
+)
 
 emits(BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor)(plain)
+
+
+@emits(ShiftLeft, ShiftRight)
+def shift(e: Emitter, op: Op, x: OutPort, amount: OutPort) -> Value:
+    direction = "LEFT" if isinstance(op, ShiftLeft) else "RIGHT"
+    if x.dtype.is_unsigned and x.dtype is not DType.u16:
+        return e.node("BitShift", x, amount, direction=direction)
+    # This opset shifts only unsigned types, and a cast keeps the low bits.
+    operands = (e.node("Cast", port, to=DType.u64) for port in (x, amount))
+    return e.node("Cast", e.node("BitShift", *operands, direction=direction), to=x.dtype)

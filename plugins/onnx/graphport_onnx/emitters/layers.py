@@ -8,11 +8,12 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Op, OutPort
 from graphport_onnx.emission import Emitter, Input, Value
+from graphport_onnx.emitters.margins import fit_windows
 from graphport_onnx.emitters.table import emits
 from graphport_onnx.emitters.tensors import i64
 
 
-def _geometry(op: ops.Windowed, kernel: Sequence[int], x: OutPort) -> dict[str, Any]:
+def window_attributes(op: ops.Windowed, kernel: Sequence[int], x: OutPort) -> dict[str, Any]:
     sizes = () if x.shape is None or x.node.graph.resizable else x.dims[2:]
     windows = op.floor_windows(sizes) if isinstance(op, ops.Pool) else op.windows(kernel, sizes)
     attributes: dict[str, Any] = {"kernel_shape": kernel, "strides": [w.stride for w in windows]}
@@ -26,8 +27,11 @@ def _geometry(op: ops.Windowed, kernel: Sequence[int], x: OutPort) -> dict[str, 
 @emits(ops.Convolution, ops.ConvolutionInteger)
 def convolution(e: Emitter, op: ops.Grouped, x: OutPort, weights: OutPort, *rest: OutPort) -> Value:
     op_type = "Conv" if isinstance(op, ops.Convolution) else "ConvInteger"
-    geometry = _geometry(op, ops.kernel_of(weights), x)
-    return e.node(op_type, x, weights, *rest, group=op.groups, **geometry)
+    kernel = ops.kernel_of(weights)
+    op, data = fit_windows(e, op, kernel, x)
+    return e.node(
+        op_type, data, weights, *rest, group=op.groups, **window_attributes(op, kernel, x)
+    )
 
 
 @emits(ops.ConvolutionTranspose)
@@ -38,7 +42,7 @@ def convolution_transpose(
     weights: OutPort,
     bias: OutPort | None = None,
 ) -> Value:
-    geometry = _geometry(op, ops.kernel_of(weights), x)
+    geometry = window_attributes(op, ops.kernel_of(weights), x)
     extra = op.output_padding if any(op.output_padding) else None
     return e.node(
         "ConvTranspose", x, weights, bias, group=op.groups, output_padding=extra, **geometry
@@ -47,7 +51,8 @@ def convolution_transpose(
 
 @emits(ops.MaxPool)
 def max_pool(e: Emitter, op: ops.MaxPool, x: OutPort) -> Value:
-    return e.node("MaxPool", x, **_geometry(op, op.kernel, x))
+    op, data = fit_windows(e, op, op.kernel, x)
+    return e.node("MaxPool", data, **window_attributes(op, op.kernel, x))
 
 
 def _overhangs(op: ops.AvgPool, x: OutPort) -> str | None:
@@ -58,7 +63,9 @@ def _overhangs(op: ops.AvgPool, x: OutPort) -> str | None:
 
 @emits(ops.AvgPool, unless=_overhangs)
 def average_pool(e: Emitter, op: ops.AvgPool, x: OutPort) -> Value:
-    return e.node("AveragePool", x, count_include_pad=op.count_pads, **_geometry(op, op.kernel, x))
+    op, data = fit_windows(e, op, op.kernel, x)
+    geometry = window_attributes(op, op.kernel, x)
+    return e.node("AveragePool", data, count_include_pad=op.count_pads, **geometry)
 
 
 def _transposes_a_batch(op: ops.MatMul, x: OutPort, y: OutPort) -> str | None:
@@ -118,7 +125,20 @@ def _for_every_axis(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort
     return unchanged
 
 
-@emits(ops.Interpolate)
+def _resize_limits(op: ops.Interpolate, x: OutPort, target: OutPort) -> str | None:
+    if op.mode == "nearest" or x.shape is None:
+        return None
+    scales = target.value if op.by == "scales" else None
+    moved = {a % x.rank for i, a in enumerate(op.axes) if scales is None or scales[i] != 1}
+    images = {2: [{0, 1}], 4: [{2, 3}]}
+    if op.mode == "linear":
+        images |= {3: [{0, 1, 2}], 4: [{2, 3}, {1, 2}], 5: [{2, 3, 4}]}
+    if any(moved <= axes for axes in images.get(x.rank, ())):
+        return None
+    return "onnxruntime filters only the axes of an image"
+
+
+@emits(ops.Interpolate, unless=_resize_limits)
 def interpolate(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Value:
     # onnxruntime's removal of Transposes overlooks `axes`, so it is written only as a last resort.
     if x.shape is not None:

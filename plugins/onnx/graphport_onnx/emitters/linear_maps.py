@@ -1,4 +1,4 @@
-"""Einsum and Fourier transforms."""
+"""Einsum, determinants and Fourier transforms."""
 
 import numpy as np
 
@@ -7,11 +7,21 @@ from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
 from graphport_ops.einsum import Einsum
 from graphport_ops.fourier import DFT, RealDFT
+from graphport_ops.matrices import Determinant
 
 
 @emits(Einsum)
 def einsum(e: Emitter, op: Einsum, *operands: OutPort) -> Value:
     return e.node("Einsum", *operands, equation=op.explicit([x.rank for x in operands]))
+
+
+def _is_double(op: Determinant, x: OutPort) -> str | None:
+    return "onnxruntime's Det lacks f64" if x.dtype is DType.f64 else None
+
+
+@emits(Determinant, unless=_is_double)
+def determinant(e: Emitter, op: Determinant, x: OutPort) -> Value:
+    return e.node("Det", x)
 
 
 @emits(DFT, RealDFT)

@@ -1,13 +1,11 @@
-"""Paddings that ONNX lacks, or that onnxruntime gets wrong, for other emitters to use."""
+"""Paddings that onnxruntime gets wrong, for other emitters to use."""
 
 from collections.abc import Sequence
 from typing import TypeVar
 
-import numpy as np
-
 import graphport_ops as ops
 from graphport import OutPort
-from graphport_onnx.emission import Emitter, Input, Value
+from graphport_onnx.emission import Emitter, Input
 
 W = TypeVar("W", bound=ops.Windowed)
 
@@ -36,20 +34,3 @@ def fit_windows(e: Emitter, op: W, kernel: Sequence[int], x: OutPort) -> tuple[W
     pads = [half, e.node("Sub", total, half)][:: 1 if op.auto_pad == "same_upper" else -1]
     padded = e.node("Pad", x, e.node("Concat", *pads, axis=0), None, axes)
     return op.replace(auto_pad="explicit", pads_begin=(), pads_end=()), padded
-
-
-def symmetric_pad(e: Emitter, x: OutPort, begin: Input, end: Input, axes: Sequence[int]) -> Value:
-    """Mirror the axes, repeating their edges. `begin` and `end` are i64, for all axes."""
-    y: Input = x
-    zero, one = np.array(0, np.int64), np.array(1, np.int64)
-    for axis in axes:
-        size, before, after = (
-            e.node("Gather", vector, np.array(axis, np.int64))
-            for vector in (e.node("Shape", x), begin, end)
-        )
-        places = e.node("Range", e.node("Sub", zero, before), e.node("Add", size, after), one)
-        period = e.node("Add", size, size)
-        forwards = e.node("Mod", places, period)
-        backwards = e.node("Sub", e.node("Sub", period, one), forwards)
-        y = e.node("Gather", y, e.node("Min", forwards, backwards), axis=axis)
-    return y if isinstance(y, Value) else e.node("Identity", y)

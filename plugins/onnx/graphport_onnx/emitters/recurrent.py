@@ -1,18 +1,18 @@
 """Recurrent layers."""
 
 from graphport import DType, OutPort
-from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
-from graphport_ops.recurrent import LSTM, RNN, Recurrent
+from graphport_ops.recurrent import GRU, LSTM, RNN, Recurrent
 
 
 def _needs_a_loop(op: Recurrent, x: OutPort, *rest: OutPort) -> str | None:
-    if op.extras:
+    if "keep" in op.extras:
         return f"ONNX's {op.type_name} cannot start a new sequence midway"
     return "onnxruntime's recurrent layers lack f64" if x.dtype is DType.f64 else None
 
 
-@emits(LSTM, RNN, unless=_needs_a_loop)
+@emits(GRU, LSTM, RNN, unless=_needs_a_loop)
 def recurrent(
     e: Emitter,
     op: Recurrent,
@@ -20,8 +20,22 @@ def recurrent(
     weights: OutPort,
     recurrence: OutPort,
     bias: OutPort,
-    *states: OutPort,
+    *rest: OutPort,
 ) -> list[Value]:
-    inputs = (x, weights, recurrence, bias, None, *states)
-    hidden = recurrence.dims[2]
-    return e.nodes(op.type_name, 1 + op.states, *inputs, direction=op.direction, hidden_size=hidden)
+    extras = op.extras_of(rest)
+    lengths: Input = extras.get("lengths")
+    if isinstance(lengths, OutPort) and lengths.dtype is not DType.i32:
+        lengths = e.node("Cast", lengths, to=DType.i32)
+    return e.nodes(
+        op.type_name,
+        1 + op.states,
+        *(x, weights, recurrence, bias, lengths, *rest[: op.states], extras.get("peepholes")),
+        direction=op.direction,
+        hidden_size=recurrence.dims[2],
+        activations=[f.name for f in op.activations] or None,
+        activation_alpha=[float(f.alpha) for f in op.activations if f.alpha is not None] or None,
+        activation_beta=[float(f.beta) for f in op.activations if f.beta is not None] or None,
+        clip=None if op.clip is None else float(op.clip),
+        input_forget=op.attributes.get("coupled") or None,
+        linear_before_reset=op.attributes.get("linear_before_reset") or None,
+    )

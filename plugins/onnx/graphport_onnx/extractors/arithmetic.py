@@ -8,6 +8,8 @@ from graphport import Builder, DType, Extraction, Op, OutPort, extractor
 from graphport_onnx.extractors.common import Ints
 from graphport_onnx.values import dtype_of
 from graphport_ops import build
+from graphport_ops.einsum import Einsum
+from graphport_ops.matrices import Determinant
 
 _UNARY: dict[str, type[Op]] = {
     "Abs": ops.Abs,
@@ -162,6 +164,7 @@ def gemm(
     y: OutPort,
     c: OutPort | None = None,
     *,
+    node: Extraction,
     alpha: float = 1.0,
     beta: float = 1.0,
     transA: int = 0,
@@ -169,4 +172,17 @@ def gemm(
     broadcast: int = 0,
 ) -> OutPort:
     op = ops.Gemm(transpose_a=bool(transA), transpose_b=bool(transB), alpha=alpha, beta=beta)
-    return b.add(op, x, y) if c is None or beta == 0 else b.add(op, x, y, c)
+    operands = [x, y] if c is None or beta == 0 else [x, y, c]
+    if node.source.version >= 29 and (x.shape is None or x.rank != 2):
+        return op.decompose(b, *operands)
+    return b.add(op, *operands)
+
+
+@extractor("Einsum", since=12)
+def einsum(b: Builder, *operands: OutPort, equation: str) -> OutPort:
+    return b.add(Einsum(equation=equation), *operands)
+
+
+@extractor("Det", since=11)
+def det(b: Builder, x: OutPort) -> OutPort:
+    return b.add(Determinant(), x)

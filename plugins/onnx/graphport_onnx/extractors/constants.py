@@ -5,6 +5,7 @@ from graphport import Builder, DType, Extraction, ModelError, OutPort, Tensor, e
 from graphport_onnx.extractors.common import Floats, Ints
 from graphport_onnx.values import dtype_of
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 
 @extractor("Constant")
@@ -70,6 +71,24 @@ def random_uniform(
     seed: float | None = None,
 ) -> OutPort:
     return _random(b, ops.RandomUniform(low=low, high=high, seed=seed), like, shape, dtype, node)
+
+
+@extractor("Multinomial", since=7)
+def multinomial(
+    b: Builder,
+    logits: OutPort,
+    *,
+    node: Extraction,
+    dtype: int = 6,
+    sample_size: int = 1,
+    seed: float | None = None,
+) -> OutPort:
+    """Each sample is the number of classes that a uniform draw lies beyond."""
+    bounds = Term(b, logits).to(DType.f32).apply(ops.Softmax()).apply(ops.CumSum(), 1)
+    like = build.full(b, build.vector(b, bounds.size(0).port, sample_size, 1), 0, DType.f32)
+    draws = Term(b, _random(b, ops.RandomUniform(seed=seed), like, None, None, node))
+    beyond = (bounds.unsqueeze([1]) <= draws).to(DType.i64).sum(2)
+    return beyond.at_most(bounds.size(1) - 1).to(dtype_of(dtype)).port
 
 
 def _random(

@@ -1,9 +1,9 @@
-"""Convolutions and poolings."""
+"""Convolutions."""
 
 from typing import Any, Literal
 
 import graphport_ops as ops
-from graphport import Builder, Extraction, ModelError, OutPort, UnsupportedError, extractor
+from graphport import Builder, ModelError, OutPort, UnsupportedError, extractor
 from graphport_onnx.extractors.common import Ints
 
 AutoPad = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""]
@@ -95,32 +95,3 @@ def _pad_to_size(
         begins.append(total // 2 if upper else total - total // 2)
         ends.append(total - begins[-1])
     return op.replace(pads_begin=begins, pads_end=ends, output_padding=extras)
-
-
-@extractor("MaxPool", "AveragePool")
-def pool(
-    b: Builder,
-    x: OutPort,
-    *,
-    node: Extraction,
-    kernel_shape: Ints,
-    auto_pad: AutoPad = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    dilations: Ints = (),
-    pads: Ints = (),
-    storage_order: int = 0,
-    strides: Ints = (),
-) -> OutPort:
-    """`storage_order` only concerns MaxPool's indices, an output that is refused."""
-    window = geometry(auto_pad, pads, strides, dilations)
-    window |= {"kernel": kernel_shape, "ceil_mode": bool(ceil_mode)}
-    if node.source.op_type == "MaxPool":
-        return b.add(ops.MaxPool(**window), x)
-    return b.add(ops.AvgPool(count_pads=bool(count_include_pad), **window), x)
-
-
-@extractor("GlobalAveragePool", "GlobalMaxPool")
-def global_pool(b: Builder, x: OutPort, *, node: Extraction) -> OutPort:
-    kind = ops.ReduceMax if node.source.op_type == "GlobalMaxPool" else ops.ReduceMean
-    return b.add(kind(keep_dims=True), x, list(range(2, x.rank)))

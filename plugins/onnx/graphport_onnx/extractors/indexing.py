@@ -3,15 +3,18 @@
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, OutPort, extractor
+from graphport import Builder, DType, Op, OutPort, extractor
+from graphport_ops import build
+from graphport_ops.terms import Term
 
-Reduction = Literal["none", "add", "mul", "min", "max"]
+Reduction = Literal["none", "add", "mul", "min", "max", "mean"]
 _REDUCTIONS: dict[Reduction, ops.Reduction] = {
     "none": "none",
     "add": "sum",
     "mul": "prod",
     "min": "min",
     "max": "max",
+    "mean": "sum",
 }
 
 
@@ -34,7 +37,10 @@ def gather_nd(b: Builder, x: OutPort, indices: OutPort, *, batch_dims: int = 0) 
 def scatter_nd(
     b: Builder, x: OutPort, indices: OutPort, updates: OutPort, *, reduction: Reduction = "none"
 ) -> OutPort:
-    return b.add(ops.ScatterND(reduction=_REDUCTIONS[reduction]), x, indices, updates)
+    op = ops.ScatterND(reduction=_REDUCTIONS[reduction])
+    return (
+        _mean(b, op, x, indices, updates) if reduction == "mean" else b.add(op, x, indices, updates)
+    )
 
 
 @extractor("Scatter", since=9)
@@ -49,7 +55,18 @@ def scatter_elements(
     reduction: Reduction = "none",
 ) -> OutPort:
     op = ops.ScatterElements(axis=axis, reduction=_REDUCTIONS[reduction])
-    return b.add(op, x, indices, updates)
+    return (
+        _mean(b, op, x, indices, updates) if reduction == "mean" else b.add(op, x, indices, updates)
+    )
+
+
+def _mean(b: Builder, add: Op, x: OutPort, indices: OutPort, updates: OutPort) -> OutPort:
+    """The mean of each element and its updates. Integers are rounded down."""
+    wide = DType.i64 if x.dtype.is_integer else DType.f64 if x.dtype is DType.f64 else DType.f32
+    total = Term(b, x).to(wide).apply(add, indices, build.cast(b, updates, wide))
+    first, more = (build.full(b, build.shape(b, port), 1, wide) for port in (x, updates))
+    count = b.add(add, first, indices, more)
+    return ((total - total % count if wide.is_integer else total) / count).to(x.dtype).port
 
 
 @extractor("NonZero", since=9)

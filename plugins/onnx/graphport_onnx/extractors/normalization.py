@@ -1,10 +1,23 @@
 """Normalizations."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import graphport_ops as ops
-from graphport import Builder, Extraction, OutPort, UnsupportedError, extractor
-from graphport_onnx.extractors.common import Ints
+from graphport import (
+    Builder,
+    DType,
+    Extraction,
+    ModelError,
+    OutPort,
+    Ports,
+    UnsupportedError,
+    extractor,
+)
+from graphport_onnx.extractors.common import Ints, widened
 from graphport_onnx.values import dtype_of
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 
 @extractor("BatchNormalization")
@@ -23,9 +36,11 @@ def batch_norm(
     spatial: int = 1,
     is_test: int = 1,
     consumed_inputs: Ints = (),
-) -> OutPort:
-    """`momentum` only concerns training. Without `spatial`, each position has its own values."""
-    if training_mode or any(node.source.outputs[1:]):
+) -> Ports:
+    """Without `spatial`, each position has its own values."""
+    if training_mode:
+        return _training(b, x, (scale, bias), (mean, variance), epsilon, momentum)
+    if any(node.source.outputs[1:]):
         raise UnsupportedError("it runs in training mode", "Export the model in inference mode.")
     vectors = [build.cast(b, port, x.dtype) for port in (scale, bias, mean, variance)]
     op = ops.BatchNorm(epsilon=epsilon)
@@ -34,6 +49,76 @@ def batch_norm(
     rows = b.add(ops.Reshape(special_zero=True), x, [0, -1])
     normalized = b.add(op, rows, *(build.as_vector(b, vector) for vector in vectors))
     return b.add(ops.Reshape(), normalized, build.shape(b, x))
+
+
+def _moments(x: Term, axes: Ints) -> tuple[Term, Term]:
+    """The mean and the variance, with the axes kept."""
+    average = ops.ReduceMean(keep_dims=True)
+    mean = x.apply(average, list(axes))
+    centered = x - mean
+    return mean, (centered * centered).apply(average, list(axes))
+
+
+def _training(
+    b: Builder,
+    x: OutPort,
+    learned: Sequence[OutPort],
+    running: Sequence[OutPort],
+    epsilon: float,
+    momentum: float,
+) -> list[OutPort]:
+    """Normalize by the batch's own moments, and give the next running ones."""
+    moments = [term.reshape(-1) for term in _moments(widened(b, x), [0, *range(2, x.rank)])]
+    vectors = (build.cast(b, port, x.dtype) for port in (*learned, *(m.port for m in moments)))
+    updated = (
+        (Term(b, old) * momentum + new.to(old.dtype) * (1 - momentum)).port
+        for old, new in zip(running, moments, strict=True)
+    )
+    return [b.add(ops.BatchNorm(epsilon=epsilon), x, *vectors), *updated]
+
+
+@extractor("GroupNormalization", since=18)
+def group_norm(
+    b: Builder,
+    x: OutPort,
+    scale: OutPort,
+    bias: OutPort,
+    *,
+    node: Extraction,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> OutPort:
+    """Until version 21, the scale and the bias are for each group, not for each channel."""
+    data = Term(b, x)
+    if num_groups < 1 or (isinstance(x.dims[1], int) and x.dims[1] % num_groups):
+        raise ModelError(f"{x.dims[1]} channels cannot form {num_groups} groups")
+    members = Term(b, build.count(b, x, range(1, x.rank))) / num_groups
+    groups = data.reshape(data.size(0), num_groups, members)
+    if node.source.version < 21:
+        return (
+            groups.apply(ops.InstanceNorm(epsilon=epsilon), scale, bias).reshape(data.shape()).port
+        )
+    stashed = groups if x.dtype is DType.f64 else groups.to(dtype_of(stash_type))
+    y = stashed.apply(ops.MVN(axes=[2], epsilon=epsilon)).to(x.dtype).reshape(data.shape())
+    return (y * build.along_axis(b, scale, 1, x.rank) + build.along_axis(b, bias, 1, x.rank)).port
+
+
+@extractor("MeanVarianceNormalization", since=9)
+def mean_variance_norm(
+    b: Builder, x: OutPort, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9
+) -> OutPort:
+    data = widened(b, x)
+    mean, variance = _moments(data, axes or range(x.rank))
+    return ((data - mean) / (variance.apply(ops.Sqrt()) + epsilon)).to(x.dtype).port
+
+
+@extractor("LpNormalization")
+def lp_norm(b: Builder, x: OutPort, *, axis: int = -1, p: Literal[1, 2] = 2) -> OutPort:
+    data = widened(b, x)
+    norm = (abs(data) if p == 1 else data * data).sum(axis, keep_dims=True)
+    norm = norm if p == 1 else norm.apply(ops.Sqrt())
+    return (data / norm.equals(0).select(1, norm)).to(x.dtype).port
 
 
 @extractor("InstanceNormalization")
@@ -64,13 +149,8 @@ def layer_norm(
     y = b.add(ops.LayerNorm(axis=axis, epsilon=epsilon), x, scale, *([bias] if bias else []))
     if not node.uses_output(1) and not node.uses_output(2):
         return [y]
-    average, axes = ops.ReduceMean(keep_dims=True), list(range(axis % x.rank, x.rank))
-    x = build.cast(b, x, dtype_of(stash_type))
-    mean = b.add(average, x, axes)
-    centered = b.add(ops.Subtract(), x, mean)
-    variance = b.add(average, b.add(ops.Multiply(), centered, centered), axes)
-    deviation = b.add(ops.Sqrt(), b.add(ops.Add(), variance, epsilon))
-    return [y, mean, b.add(ops.Divide(), 1, deviation)]
+    mean, variance = _moments(Term(b, x).to(dtype_of(stash_type)), range(axis % x.rank, x.rank))
+    return [y, mean.port, (1 / (variance + epsilon).apply(ops.Sqrt())).port]
 
 
 @extractor("LRN")

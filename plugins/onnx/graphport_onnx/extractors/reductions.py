@@ -1,9 +1,13 @@
 """Reductions, rankings and running sums."""
 
+import math
+
 import graphport_ops as ops
-from graphport import Builder, Extraction, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, given, index_vector
+from graphport import Builder, DType, Extraction, OutPort, extractor
+from graphport_onnx.extractors.common import Ints, around_axis, given, index_vector, widened
 from graphport_ops import build
+from graphport_ops.loops import loop
+from graphport_ops.terms import Term
 
 _PLAIN: dict[str, type[ops.Reduce]] = {
     "ReduceMax": ops.ReduceMax,
@@ -12,7 +16,7 @@ _PLAIN: dict[str, type[ops.Reduce]] = {
     "ReduceProd": ops.ReduceProd,
     "ReduceSum": ops.ReduceSum,
 }
-_SUMS = ("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceSumSquare")
+_SUMS = ("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare")
 
 
 @extractor(*_PLAIN, *_SUMS)
@@ -32,13 +36,28 @@ def reduce(
     else:
         over = b.constant(list(axes or (() if noop_with_empty_axes else range(x.rank))))
     kind = node.source.op_type
+    if kind == "ReduceLogSumExp":
+        return _log_sum_exp(b, x, over, bool(keepdims))
+    dtype = x.dtype
     if kind == "ReduceL1":
         x = b.add(ops.Abs(), x)
     elif kind in ("ReduceL2", "ReduceSumSquare"):
-        x = b.add(ops.Multiply(), x, x)
+        x = b.add(ops.Multiply(), *[widened(b, x).port] * 2)
     total = b.add(_PLAIN.get(kind, ops.ReduceSum)(keep_dims=bool(keepdims)), x, over)
     last = {"ReduceL2": ops.Sqrt(), "ReduceLogSum": ops.Log()}.get(kind)
-    return b.add(last, total) if last else total
+    if last:
+        total = b.add(last, build.cast(b, total, DType.f64) if dtype.is_integer else total)
+    return build.cast(b, total, dtype)
+
+
+def _log_sum_exp(b: Builder, x: OutPort, axes: OutPort, keep_dims: bool) -> OutPort:
+    """The greatest element is taken out first, so that no exponential overflows."""
+    values = widened(b, x) if x.dtype.is_float else Term(b, x).to(DType.f64)
+    greatest = values.apply(ops.ReduceMax(keep_dims=True), axes)
+    shift = (abs(greatest) < math.inf).select(greatest, 0)
+    total = (values - shift).apply(ops.Exp()).apply(ops.ReduceSum(keep_dims=True), axes)
+    result = total.apply(ops.Log()) + shift
+    return (result if keep_dims else result.apply(ops.Squeeze(), axes)).to(x.dtype).port
 
 
 @extractor("ArgMax", "ArgMin")
@@ -76,3 +95,28 @@ def cum_sum(
 ) -> OutPort:
     op = ops.CumSum(exclusive=bool(exclusive), reverse=bool(reverse))
     return b.add(op, x, build.as_scalar(b, axis))
+
+
+@extractor("CumProd", since=26)
+def cum_prod(
+    b: Builder, x: OutPort, axis: OutPort, *, exclusive: int = 0, reverse: int = 0
+) -> OutPort:
+    def double_reach(
+        inner: Builder, _: OutPort, products: OutPort, reach: OutPort
+    ) -> list[OutPort]:
+        known, twice = Term(inner, products), Term(inner, reach) * 2
+        return [(twice < known.size(1)).port, (known * _earlier(known, reach)).port, twice.port]
+
+    sizes = Term(b, x).shape()
+    where = Term(b, build.as_scalar(b, axis)).to(DType.i64) % x.rank
+    rows = widened(b, x).reshape(*around_axis(sizes, where)).port
+    rows = build.flip(b, rows, 1) if reverse else rows
+    rows = _earlier(Term(b, rows), b.constant(1)).port if exclusive else rows
+    rows, _ = loop(b, -1, [rows, b.constant(1)], [], double_reach, b.constant(True))
+    return Term(b, build.flip(b, rows, 1) if reverse else rows).reshape(sizes).to(x.dtype).port
+
+
+def _earlier(rows: Term, distance: OutPort) -> Term:
+    """The elements that lie a distance back along axis 1, or 1 where there are none."""
+    place = rows.size(1).count_up() - distance
+    return (place >= 0).unsqueeze([1]).select(rows.take(place.at_least(0), 1), 1)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, DType, ModelError, OutPort, UnsupportedError, extractor
+from graphport import Builder, DType, ModelError, OutPort, extractor
 from graphport_onnx.extractors.common import Floats, Ints, given
 from graphport_ops import build, checks
+from graphport_ops.terms import Term
 
 # Version 1 of Upsample says "bilinear", and some exporters kept that word in later versions.
 OldMode = Literal["nearest", "linear", "bilinear"]
@@ -70,35 +71,67 @@ def resize(
     sizes: OutPort | None = None,
     *,
     mode: ops.Mode = "nearest",
-    coordinate_transformation_mode: ops.Coordinates = "half_pixel",
+    coordinate_transformation_mode: ops.Coordinates | Literal["tf_crop_and_resize"] = "half_pixel",
     nearest_mode: ops.Rounding = "round_prefer_floor",
     cubic_coeff_a: float = -0.75,
     exclude_outside: int = 0,
     extrapolation_value: float = 0.0,
     antialias: int = 0,
     axes: Ints = (),
-    keep_aspect_ratio_policy: str = "stretch",
+    keep_aspect_ratio_policy: Literal["stretch", "not_larger", "not_smaller"] = "stretch",
 ) -> OutPort:
-    """`roi` and `extrapolation_value` only concern tf_crop_and_resize, which is refused."""
     scales, sizes = given(scales), given(sizes)
     target = sizes or scales
     if target is None or (scales and sizes and scales.type.size):
         raise ModelError("it needs either scales or sizes")
-    if sizes and keep_aspect_ratio_policy != "stretch":
-        raise UnsupportedError(
-            f"the aspect ratio policy '{keep_aspect_ratio_policy}' is not supported"
-        )
     op = ops.Interpolate(
         axes=(),
         by="sizes" if sizes else "scales",
         mode=mode,
-        coordinates=coordinate_transformation_mode,
         rounding=nearest_mode,
         cube_coefficient=cubic_coeff_a,
         antialias=bool(antialias),
         exclude_outside=bool(exclude_outside),
     )
-    return _interpolate(b, op, x, target, axes)
+    crops = coordinate_transformation_mode == "tf_crop_and_resize"
+    if not crops:
+        op = op.replace(coordinates=coordinate_transformation_mode)
+        if not sizes or keep_aspect_ratio_policy == "stretch":
+            return _interpolate(b, op, x, target, axes)
+    elif not given(roi):
+        raise ModelError("tf_crop_and_resize needs a region")
+    axes = checks.normalize_axes(axes, x.rank) or range(x.rank)
+    old = Term(b, x).shape(axes).to(DType.f32)
+    factors, lengths = _measures(old, Term(b, target), keep_aspect_ratio_policy)
+    y = op.widen(Term(b, x))
+    for index, axis in enumerate(axes):
+        size, length, scale = (vector.take(index) for vector in (old, lengths, factors))
+        if crops and roi:
+            bounds = Term(b, roi).to(DType.f32) * (size - 1)
+            where = _within(bounds.take(index), bounds.take(len(axes) + index), length)
+            inside = ((where >= 0) & (where <= size - 1)).along_axis(axis, x.rank)
+            y = inside.select(op.resample(y, axis, where, scale), extrapolation_value)
+        else:
+            y = op.resample(y, axis, op.positions(size, length, scale), scale)
+    return op.narrow(y, x.dtype).port
+
+
+def _measures(old: Term, target: Term, policy: str) -> tuple[Term, Term]:
+    """The scale and the new size of each axis, given the one or the other."""
+    if target.port.dtype.is_float:
+        return target, (old * target).to(DType.i64)
+    scales = target.to(DType.f32) / old
+    if policy == "stretch":
+        return scales, target
+    scale = scales.apply(ops.ReduceMin() if policy == "not_larger" else ops.ReduceMax(), [0])
+    return scale.apply(ops.Broadcast(), old.shape()), (old * scale + 0.5).to(DType.i64)
+
+
+def _within(start: Term, stop: Term, length: Term) -> Term:
+    """Positions spread evenly from one to another, or the middle if there is to be only one."""
+    gaps = (length - 1).to(DType.f32)
+    spread = length.count_up().to(DType.f32) * (stop - start) / gaps.at_least(1) + start
+    return (gaps > 0).select(spread, (start + stop) * 0.5)
 
 
 def _interpolate(

@@ -5,27 +5,26 @@ from graphport import Builder, Match, OutPort, TensorType, patterns
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.native import Native
 from graphport_ops import build
-from graphport_ops.recurrent import LSTM, RNN, Recurrent
+from graphport_ops.recurrent import GRU, LSTM, RNN, Recurrent
 
-# For each operator, IR's activations, and which of our gates comes in each of IR's places.
-_FORMS: dict[type[Recurrent], tuple[tuple[str, ...], list[int]]] = {
-    LSTM: (("sigmoid", "tanh", "tanh"), [2, 0, 3, 1]),
-    RNN: (("tanh",), [0]),
-}
+# For each operator, which of our gates comes in each of IR's places.
+_GATE_ORDERS: dict[type[Recurrent], list[int]] = {LSTM: [2, 0, 3, 1], GRU: [0, 1, 2], RNN: [0]}
 
 
 def _is_plain(port: OutPort) -> bool:
-    weights = port.node.sources[1:4]
-    return not port.node.op_as(Recurrent).extras and all(w.constant for w in weights)
+    op, weights = port.node.op_as(Recurrent), port.node.sources[1:4]
+    special = op.extras or op.activations or op.clip is not None or op.attributes.get("coupled")
+    return not special and all(w.constant for w in weights)
 
 
-@lowering("ir-recurrent", patterns.op(tuple(_FORMS), where=_is_plain))
+@lowering("ir-recurrent", patterns.op(tuple(_GATE_ORDERS), where=_is_plain))
 def recurrent(b: Builder, match: Match) -> list[OutPort]:
     """Write a recurrent layer as a sequence layer, which has the batch first and one bias."""
     op = match.root.op_as(Recurrent)
     x, weights, recurrence, biases, *states = match.root.sources
-    activations, order = _FORMS[type(op)]
+    activations, order = tuple(name.lower() for name in op.usual), _GATE_ORDERS[type(op)]
     hidden = recurrence.dims[2]
+    assert isinstance(hidden, int)
 
     def regrouped(port: OutPort) -> OutPort:
         gates = build.reshape(b, port, op.directions, op.gates, -1)
@@ -36,11 +35,19 @@ def recurrent(b: Builder, match: Match) -> list[OutPort]:
     lengths = b.add(ops.Broadcast(), build.size(b, x, 0), build.shape(b, x, [1]))
     inputs = [*(b.add(swap, port) for port in (x, *states)), lengths]
     inputs += map(regrouped, (weights, recurrence, op.summed_bias(b, biases)))
+    late_reset = isinstance(op, GRU) and op.linear_before_reset
+    if late_reset:  # The last gate's two biases stay apart.
+        parts = build.reshape(b, biases, op.directions, 6, -1)
+        apart = build.reshape(b, b.add(ops.Gather(axis=1), parts, [2, 5]), op.directions, -1)
+        gates = build.slice_axis(b, inputs[-1], 1, 0, 2 * hidden)
+        inputs[-1] = b.add(ops.Concat(axis=1), gates, apart)
     steps, batch, _ = x.dims
     types = [TensorType(x.dtype, (batch, op.directions, steps, hidden))]
     types += [TensorType(x.dtype, (batch, op.directions, hidden))] * op.states
     data = {"hidden_size": hidden, "direction": op.direction, "activations": activations}
     data |= {"activations_alpha": (), "activations_beta": (), "clip": 0}
+    if isinstance(op, GRU):
+        data["linear_before_reset"] = late_reset
     layer = Native(
         layer_type=f"{op.type_name}Sequence", opset=5, data=list(data.items()), types=types
     )

@@ -1,0 +1,53 @@
+"""Operators that read between pixels."""
+
+import graphport_ops as ops
+from graphport import OutPort
+from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitters.layers import window_attributes
+from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitters.tensors import i64
+from graphport_ops.sampling import DeformableConvolution, GridSample, ROIAlign
+
+
+def _grid_limits(op: GridSample, x: OutPort, grid: OutPort) -> str | None:
+    runs = x.dtype is grid.dtype and (x.rank == 4 or (x.rank == 5 and op.mode != "cubic"))
+    return None if runs else "onnxruntime samples only images and volumes of floats"
+
+
+@emits(GridSample, unless=_grid_limits)
+def grid_sample(e: Emitter, op: GridSample, x: OutPort, grid: OutPort) -> Value:
+    return e.node(
+        "GridSample", x, grid, mode=op.mode, padding_mode=op.padding, align_corners=op.align_corners
+    )
+
+
+@emits(ROIAlign)
+def roi_align(e: Emitter, op: ROIAlign, x: OutPort, regions: OutPort, images: OutPort) -> Value:
+    return e.node(
+        "RoiAlign",
+        *(x, regions, i64(e, images)),
+        coordinate_transformation_mode="half_pixel" if op.half_pixel else "output_half_pixel",
+        mode=op.mode,
+        output_height=op.size[0],
+        output_width=op.size[1],
+        sampling_ratio=op.samples,
+        spatial_scale=float(op.scale),
+    )
+
+
+def _not_an_image(op: DeformableConvolution, x: OutPort, *rest: OutPort) -> str | None:
+    return None if x.rank == 4 else "onnxruntime deforms only convolutions of images"
+
+
+@emits(DeformableConvolution, unless=_not_an_image)
+def deformable_convolution(
+    e: Emitter,
+    op: DeformableConvolution,
+    x: OutPort,
+    weights: OutPort,
+    offsets: OutPort,
+    mask: OutPort | None = None,
+) -> Value:
+    geometry = window_attributes(op, ops.kernel_of(weights), x)
+    groups = {"group": op.groups, "offset_group": op.offset_groups}
+    return e.node("DeformConv", x, weights, offsets, None, mask, **groups, **geometry)

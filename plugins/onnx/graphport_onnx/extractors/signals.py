@@ -1,0 +1,130 @@
+"""Fourier transforms and mel filters. A last axis of 1 or 2 holds a real or a complex number."""
+
+import graphport_ops as ops
+from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
+from graphport_onnx.extractors.common import around_axis
+from graphport_onnx.values import dtype_of
+from graphport_ops import build, checks
+from graphport_ops.fourier import DFT, InverseRealDFT, RealDFT
+from graphport_ops.terms import Term
+
+
+def _scalar(b: Builder, port: OutPort, dtype: DType = DType.i64) -> Term:
+    return Term(b, build.as_scalar(b, port)).to(dtype)
+
+
+def _fitted(x: Term, axis: int, length: Term) -> Term:
+    """Cut, or padded with zeros, to a length."""
+    b, rank = x.b, x.port.rank
+    cut = Term(b, build.slice_axis(b, x.port, axis, 0, length.port))
+    lacking = (length - x.size(axis)).at_least(0).port
+    ends = build.vector(b, *(lacking if other == axis else 0 for other in range(rank)))
+    return cut.apply(ops.Pad(), [0] * rank, ends)
+
+
+def _transform(x: Term, axis: int, length: Term | None, inverse: bool, onesided: bool) -> Term:
+    b, real = x.b, x.port.dims[-1] == 1
+    if not real and x.port.dims[-1] != 2:
+        raise ShapeError(f"the last axis of {x.port.type} must have a fixed size of 1 or 2")
+    if inverse and onesided:
+        length = length or (x.size(axis) - 1) * 2
+        x = _fitted(x, axis, length / 2 + 1)
+    elif length:
+        x = _fitted(x, axis, length)
+    length = length or x.size(axis)
+    fixed = length.port.ints()
+    if real and onesided and not inverse and fixed:
+        return x.take(0, -1).apply(RealDFT(axis=axis, length=fixed[0]))
+    if real:
+        x = x.apply(ops.Pad(), [0] * x.port.rank, [0] * (x.port.rank - 1) + [1])
+    if not (inverse and onesided):
+        y = x.apply(DFT(axis=axis, inverse=inverse))
+        half = (length / 2 + 1).port
+        return Term(b, build.slice_axis(b, y.port, axis, 0, half)) if onesided else y
+    if fixed:
+        return x.apply(InverseRealDFT(axis=axis, length=fixed[0])).unsqueeze([-1])
+    mirrored = Term(b, build.slice_axis(b, x.port, axis, ((length - 1) / 2).port, 0, -1))
+    whole = x.apply(ops.Concat(axis=axis), mirrored * [1, -1])
+    return whole.apply(DFT(axis=axis, inverse=True)).take([0], -1)
+
+
+@extractor("DFT", since=17)
+def dft_17(
+    b: Builder,
+    x: OutPort,
+    length: OutPort | None = None,
+    *,
+    axis: int = 1,
+    inverse: int = 0,
+    onesided: int = 0,
+) -> OutPort:
+    return dft(b, x, length, b.constant(axis), inverse=inverse, onesided=onesided)
+
+
+@extractor("DFT", since=20)
+def dft(
+    b: Builder,
+    x: OutPort,
+    length: OutPort | None = None,
+    axis: OutPort | None = None,
+    *,
+    inverse: int = 0,
+    onesided: int = 0,
+) -> OutPort:
+    settings = (length and _scalar(b, length), bool(inverse), bool(onesided))
+    axis = axis or b.constant(-2)
+    if known := axis.ints():
+        along = checks.normalize_axis(known[0], x.rank)
+        if along == x.rank - 1:
+            raise ModelError("its last axis holds the parts of a number, and cannot be transformed")
+        return _transform(Term(b, x), along, *settings).port
+    sizes, where = Term(b, x).shape(range(x.rank - 1)), _scalar(b, axis) % x.rank
+    rows = Term(b, x).reshape(*around_axis(sizes, where), Term(b, x).size(-1))
+    y = _transform(rows, 1, *settings)
+    sizes = sizes.apply(ops.ScatterElements(), where.reshape(1), y.shape([1]))
+    return y.reshape(sizes, y.size(-1)).port
+
+
+@extractor("STFT", since=17)
+def stft(
+    b: Builder,
+    signal: OutPort,
+    step: OutPort,
+    window: OutPort | None = None,
+    length: OutPort | None = None,
+    *,
+    onesided: int = 1,
+) -> OutPort:
+    # PyTorch exports a real signal without its last axis.
+    x = Term(b, signal).unsqueeze([2] if signal.rank == 2 else [])
+    width = Term(b, window).size(0) if window else _scalar(b, length) if length else x.size(1)
+    starts = ((x.size(1) - width) / _scalar(b, step) + 1).count_up() * _scalar(b, step)
+    frames = x.take(starts.unsqueeze([1]) + width.count_up(), 1)
+    if window:
+        frames *= Term(b, window).unsqueeze([1])
+    return _transform(frames, 2, None, False, bool(onesided)).port
+
+
+@extractor("MelWeightMatrix", since=17)
+def mel_weight_matrix(
+    b: Builder,
+    bands: OutPort,
+    length: OutPort,
+    rate: OutPort,
+    lowest: OutPort,
+    highest: OutPort,
+    *,
+    output_datatype: int = 1,
+) -> OutPort:
+    wide, points, size = DType.f64, _scalar(b, bands) + 2, _scalar(b, length)
+    # The mel scale is a multiple of log(1 + hertz / 700), and the factor cancels out.
+    low, high = ((_scalar(b, edge, wide) / 700 + 1).apply(ops.Log()) for edge in (lowest, highest))
+    mels = points.count_up().to(wide) * (high - low) / points.to(wide) + low
+    hertz = (mels.apply(ops.Exp()) - 1) * 700
+    edges = (hertz * (size + 1).to(wide) / _scalar(b, rate, wide)).floor()
+    left, center, right = (edges.take((points - 2).count_up() + shift) for shift in range(3))
+    bins = (size / 2 + 1).count_up().to(wide).unsqueeze([1])
+    rising = (bins - left) / (center - left).at_least(1)
+    falling = (right - bins) / (right - center).at_least(1)
+    weights = (bins < center).select(rising, falling).at_least(0)
+    return bins.equals(center).select(1, weights).to(dtype_of(output_datatype)).port

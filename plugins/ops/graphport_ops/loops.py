@@ -1,0 +1,31 @@
+"""Building a Loop from a function that builds one step."""
+
+from collections.abc import Callable, Sequence
+
+from graphport import Builder, DType, Graph, Operand, OutPort, Parameter
+from graphport_ops.control_flow import Loop
+
+Step = Callable[..., Sequence[OutPort]]
+
+
+def loop(
+    b: Builder,
+    trips: Operand,
+    carried: Sequence[OutPort],
+    fixed: Sequence[OutPort],
+    step: Step,
+    condition: OutPort | None = None,
+) -> list[OutPort]:
+    """The last carried values, and then the collected ones.
+
+    `step` takes the body's builder, the iteration number, the carried values and the fixed ones.
+    It gives the next condition if there is a first, the next carried values, and those to collect.
+    """
+    inner = Builder(Graph("body", resizable=b.graph.resizable), b.name, b.origin)
+    now = inner.parameter("iteration", DType.i64, ())
+    given = [inner.add(Parameter(type=port.type)) for port in (*carried, *fixed)]
+    for port in (*([] if condition else [inner.constant(True)]), *step(inner, now, *given)):
+        inner.result("", port)
+    inner.graph.prune()
+    op = Loop(body=inner.graph, carried=len(carried))
+    return b.add_node(op, trips, condition or True, *carried, *fixed).out_ports
