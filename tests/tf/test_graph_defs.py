@@ -27,7 +27,11 @@ versions { producer: 1000 min_consumer: 12 }
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("model.pbtxt", TEXT), ("MODÈLE 1.PBTXT", "\ufeff" + TEXT.replace("\n", "\r\n"))],
+    [
+        ("model.pbtxt", TEXT),
+        ("model.pb", TEXT.partition("\n")[2]),
+        ("MODÈLE 1.PBTXT", "\ufeff" + TEXT.replace("\n", "\r\n")),
+    ],
 )
 def test_text_as_people_save_it(name, text, tmp_path, target):
     (tmp_path / name).write_bytes(text.encode())

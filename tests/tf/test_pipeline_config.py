@@ -148,17 +148,17 @@ REFUSED = [
     ("logit_scale: 2", "", "logit_scale is 1, not 2"),
     # What is malformed.
     ("num_classes: 3", "", "num_classes is missing"),
-    ("num_classes: 3", "num_classes: 2.5", "line 3"),
-    ("num_classes: 3", "num_classes { }", "must be a value"),
+    ("num_classes: 3", "num_classes: 2.5", "num_classes must be a whole number"),
+    ("num_classes: 3", "num_classes { }", "not a section"),
     ("y_scale: 2", "y_scale: 0", "positive"),
     ("y_scale: 2", "y_scale: nan", "y_scale"),
     ("num_layers: 2", "num_layers: 2000000000", "num_layers"),
     ("SIGMOID", "sigmoid", "IDENTITY or SIGMOID or SOFTMAX"),
     ("iou_threshold: 0.5", "iou_threshold: 50", "from 0 to 1"),
-    ("} }\ntrain", "}\ntrain", "the end of the file"),
+    ("} }\ntrain", "}\ntrain", "no closing"),
     ("model {", "a {" * 5000, "nest"),
     ("model {", "item {", "no section 'model'"),
-    ("model {", "#" * 2**20 + "\nmodel {", "1 MB"),
+    ("model {", "#" * 2**23 + "\nmodel {", "8 MiB"),
 ]
 
 

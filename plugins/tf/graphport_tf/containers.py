@@ -1,6 +1,7 @@
 """The files that a TensorFlow graph comes in, and which part of one is wanted."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from graphport_tf.messages import SCHEMA
 from graphport_tf.recognition import is_checkpoint, saved_model_file
 
 _DEFAULT_SIGNATURE = "serving_default"
+_TEXT_STARTS = (b"node {", b"meta_info_def {", b"#")
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Model:
 
     @property
     def is_text(self) -> bool:
-        return _is_text(self.file.path)
+        return _is_text(self.file)
 
 
 def open_model(path: Path, context: Context) -> Model:
@@ -42,7 +44,7 @@ def open_model(path: Path, context: Context) -> Model:
         raise ModelError("this is a checkpoint, which holds weights but no graph", remedy)
     if found := saved_model_file(path):
         model = _saved_model(context.open(found), context)
-    elif ".meta" in (suffix.lower() for suffix in path.suffixes[-2 if _is_text(path) else -1 :]):
+    elif path.name.lower().endswith((".meta", ".meta.pbtxt")):
         file = context.open(path)
         meta = _parse(file, "MetaGraphDef", "meta graph")
         prefix = Prefix(path, path.name[: path.name.lower().rindex(".meta")])
@@ -62,12 +64,14 @@ def open_model(path: Path, context: Context) -> Model:
     return model
 
 
-def _is_text(path: Path) -> bool:
-    return path.suffix.lower() == ".pbtxt"
+def _is_text(file: SourceFile) -> bool:
+    """TensorFlow writes text under any name if asked to, and `write_graph` does so by default."""
+    start = file.read(0, min(file.size, 20)).removeprefix(BOM_UTF8)
+    return file.path.suffix.lower() == ".pbtxt" or start.startswith(_TEXT_STARTS)
 
 
 def _parse(file: SourceFile, message: str, what: str) -> Any:
-    read = SCHEMA.read_text if _is_text(file.path) else SCHEMA.read
+    read = SCHEMA.read_text if _is_text(file) else SCHEMA.read
     return read(message, file, f"a TensorFlow {what}")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from graphport import Context
 from support.runtimes import assert_same, convert, run
-from support.tf_graphs import Case, floats, session_of, tf, weights
+from support.tf_graphs import Case, floats, raw, session_of, tf, weights
 from tf.operators.cases import elementwise, layers, programs, signals, structure, tensors
 
 CASES = [*elementwise.CASES, *tensors.CASES, *layers.CASES, *signals.CASES, *structure.CASES]
@@ -57,7 +57,7 @@ def test_every_listed_operator_is_compared_with_tensorflow():
         ),
     ]
     graphs = [graph_with_variables()[0].as_graph_def(), *(program.written for program in built)]
-    tested = tested.union(RANDOM, *map(operators_in, graphs))
+    tested = tested.union(RANDOM, ["TopK"], *map(operators_in, graphs))
     assert set(Context().plugins.extractors("tf")) - tested == set()
 
 
@@ -71,6 +71,13 @@ def test_variables(tmp_path, target):
     assert_same(
         run(convert(tmp_path / "model.meta", tmp_path, target, outputs=outputs), feeds), expected
     )
+
+
+def test_top_k_against_its_successor(tmp_path, target):
+    """TensorFlow has no kernel left for it."""
+    feeds, expected = raw("TopKV2", structure.X, 3).reference(0)
+    converted = structure.retired(raw("TopK", structure.X, k=3)).convert(tmp_path, target)
+    assert_same(run(converted, feeds), expected)
 
 
 @pytest.mark.parametrize("op_type", RANDOM)

@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, Op, OutPort, extractor
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import positions
-from graphport_tf.extractors.terms import Term
 
 _PLAIN: dict[str, Op] = {
     "Elu": ops.Elu(),

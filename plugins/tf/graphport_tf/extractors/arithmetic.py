@@ -16,7 +16,7 @@ from graphport import (
     extractor,
 )
 from graphport_ops import build
-from graphport_tf.extractors.terms import Term
+from graphport_ops.terms import Term
 
 _UNARY: dict[str, Op] = {
     "Abs": ops.Abs(),

@@ -2,7 +2,7 @@
 
 from graphport import Builder, DType, Extraction, Op, OutPort, UnsupportedError, extractor
 from graphport_ops.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor
-from graphport_tf.extractors.terms import Term
+from graphport_ops.terms import Term
 
 _KINDS: dict[str, Op] = {
     "BitwiseAnd": BitwiseAnd(),

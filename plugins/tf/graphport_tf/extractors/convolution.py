@@ -13,9 +13,9 @@ from graphport import (
     extractor,
 )
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import Ints, element, length_of
 from graphport_tf.extractors.layout import Format, Layout, Padding
-from graphport_tf.extractors.terms import Term
 
 
 def _sizes(filters: OutPort, layout: Layout) -> list[int]:

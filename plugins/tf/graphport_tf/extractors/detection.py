@@ -6,8 +6,8 @@ import graphport_ops as ops
 from graphport import Builder, DType, OutPort, ShapeError, UnsupportedError, extractor
 from graphport_ops import build
 from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import element, extremes
-from graphport_tf.extractors.terms import Term
 
 
 def _samples(first: Term, last: Term, size: Term, count: Term) -> Term:

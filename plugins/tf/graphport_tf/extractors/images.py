@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import Ints, extremes, positions, stack
 from graphport_tf.extractors.layout import NHWC
-from graphport_tf.extractors.terms import Term
 
 Padding = Literal["SAME", "VALID"]
 

@@ -5,8 +5,8 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import fixed_int, index_vector, move_axis
-from graphport_tf.extractors.terms import Term
 
 # Under these policies an index out of range is an error, so a valid run has none.
 Policy = Literal["", "DEFAULT", "ERROR"]

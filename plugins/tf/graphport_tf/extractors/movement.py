@@ -6,9 +6,9 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops import build
 from graphport_ops.batching import BatchToSpace, SpaceToBatch
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import columns, element, fixed_int, fixed_ints, positions, stack
 from graphport_tf.extractors.layout import Layout
-from graphport_tf.extractors.terms import Term
 
 
 @extractor("Concat")

@@ -5,8 +5,8 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.layout import NHWC, Format, Layout
-from graphport_tf.extractors.terms import Term
 
 
 @extractor("BiasAdd", "BiasAddV1")

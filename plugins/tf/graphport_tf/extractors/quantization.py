@@ -9,8 +9,8 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import fixed_int
-from graphport_tf.extractors.terms import Term
 
 
 def _bounds(b: Builder, x: OutPort, low: OutPort, high: OutPort, axis: int) -> tuple[Term, Term]:

@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, extractor
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import index_vector
-from graphport_tf.extractors.terms import Term
 
 
 def _seed(seed: int, seed2: int) -> float | None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, Graph, OutPort, Parameter, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.slicing import split
-from graphport_tf.extractors.terms import Term
 
 
 def _gates(

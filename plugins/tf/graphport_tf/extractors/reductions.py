@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, dims, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import fixed_int, index_vector
-from graphport_tf.extractors.terms import Term
 
 _KINDS: dict[str, type[ops.Reduce]] = {
     "All": ops.ReduceMin,

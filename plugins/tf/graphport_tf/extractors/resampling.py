@@ -10,9 +10,9 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, ShapeError, extractor
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import element
 from graphport_tf.extractors.resizing import coordinates_of, step_between
-from graphport_tf.extractors.terms import Term
 
 Filter = Callable[[int, Term, Term], tuple[Term, Term]]
 """Takes 0 for rows or 1 for columns, and the old and new size.

@@ -7,9 +7,9 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Builder, Dim, DType, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import element, index_vector
 from graphport_tf.extractors.layout import NHWC
-from graphport_tf.extractors.terms import Term
 
 _AXES = (2, 3)
 _MAX_COMPARED = 1 << 16

@@ -3,8 +3,8 @@
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import check_parts, extremes
-from graphport_tf.extractors.terms import Term
 
 _REDUCTIONS: dict[str, ops.Reduction] = {
     "Sum": "sum",

@@ -3,6 +3,7 @@
 import graphport_ops as ops
 from graphport import Builder, ModelError, OutPort, ShapeError, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.extractors.common import (
     check_parts,
     element,
@@ -11,7 +12,6 @@ from graphport_tf.extractors.common import (
     index_vector,
     length_of,
 )
-from graphport_tf.extractors.terms import Term
 
 Bound = OutPort | int
 

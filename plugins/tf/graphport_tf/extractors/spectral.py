@@ -4,10 +4,10 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops.complex_numbers import Complex, conjugate, parts_of
 from graphport_ops.fourier import DFT, InverseRealDFT, RealDFT
+from graphport_ops.terms import Term
 from graphport_tf.extractors.arithmetic import atan2
 from graphport_tf.extractors.common import fixed_ints, stack
 from graphport_tf.extractors.shaping import transpose
-from graphport_tf.extractors.terms import Term
 
 # `Tout`, `Treal` and `Tcomplex` name types that follow from the type of the input.
 

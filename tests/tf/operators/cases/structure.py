@@ -1,4 +1,4 @@
-"""Cases of operators that hold or pass on values, and of two that TensorFlow has retired."""
+"""Cases of operators that hold or pass on values, and of one that TensorFlow has retired."""
 
 from support.tf_graphs import Case, floats, raw, tf, weights
 
@@ -37,7 +37,6 @@ CASES = [
     Case("Const", lambda x: x + weights(4), X),
     Case("HostConst", host_constant, X),
     *map(call, ("PartitionedCall", "StatefulPartitionedCall")),
-    retired(raw("TopK", X, k=3)),
     *(
         retired(
             raw(

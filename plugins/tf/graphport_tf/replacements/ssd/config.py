@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from graphport import Context, Error, ModelError, UnsupportedError
+from graphport import Context, Error, ModelError, UnsupportedError, text_format
 from graphport_tf.replacements.ssd.anchors import Grid, read_grids
-from graphport_tf.replacements.ssd.text_format import CORRECT_IT, Section, parse
+from graphport_tf.replacements.ssd.sections import CORRECT_IT, Section
 
-MAX_BYTES = 1 << 20
 _MOST = 1 << 20
 
 # These shape the network, which is converted as the graph has it, or only matter to training.
@@ -42,18 +41,15 @@ def read_config(context: Context) -> Config:
     try:
         if not path.is_file():
             raise ModelError("--pipeline-config names no file", CORRECT_IT)
-        if (file := context.open(path)).size > MAX_BYTES:
-            raise ModelError("it is over 1 MB, so it is no pipeline config", CORRECT_IT)
-        return _config(parse(file.read().decode("utf-8-sig")))
-    except UnicodeDecodeError as error:
-        raise ModelError("it is not UTF-8 text", CORRECT_IT).at(file=path) from error
+        root = text_format.read(context.open(path), "a pipeline config", CORRECT_IT)
+        if "model" not in root:
+            raise ModelError("it has no section 'model', so it is no pipeline config", CORRECT_IT)
+        return _config(Section("", [root]))
     except Error as error:
         raise error.at(file=path) from error.__cause__
 
 
 def _config(root: Section) -> Config:
-    if "model" not in root.sections:
-        raise ModelError("it has no section 'model', so it is no pipeline config", CORRECT_IT)
     _, ssd = root.section("model").one_of("ssd")
     classes = ssd.count("num_classes", 0, _MOST)
     adds_background = ssd.flag("add_background_class", True)

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from graphport import SourceGraph, SourceNode, Tensor, UnsupportedError
+from graphport_tf.operations import PASSING
+from graphport_tf.replacements.ssd.sections import LEAVE_IT_OUT
 
-COPYING = frozenset(
-    ("Identity", "IdentityN", "StopGradient", "PartitionedCall", "StatefulPartitionedCall")
-)
-"""Once calls are inlined, these hand on their one input."""
 READING_SHAPE = frozenset(
     ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "TensorArraySizeV3", "TensorListLength")
 )
@@ -16,7 +14,7 @@ READING_SHAPE = frozenset(
 def not_an_ssd(why: str) -> UnsupportedError:
     return UnsupportedError(
         f"--pipeline-config needs an SSD as the Object Detection API exports it, but {why}",
-        "Leave --pipeline-config out, to convert the whole graph as it is.",
+        LEAVE_IT_OUT,
     )
 
 
@@ -57,7 +55,7 @@ class Producers:
 
     def constant(self, tensor: str) -> Sequence[float] | None:
         """The values of a small constant."""
-        node = next((each for each in self.chain(tensor) if each.op_type not in COPYING), None)
+        node = next((each for each in self.chain(tensor) if each.op_type not in PASSING), None)
         value = node.attributes.get("value") if node and node.op_type == "Const" else None
         if not isinstance(value, Tensor) or value.size > 4:
             return None

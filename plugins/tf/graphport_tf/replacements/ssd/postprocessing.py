@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from graphport import SourceNode
+from graphport_tf.operations import PASSING
 from graphport_tf.replacements.ssd.flow import (
-    COPYING,
     READING_SHAPE,
     Producers,
     downstream,
@@ -14,7 +14,7 @@ from graphport_tf.replacements.ssd.flow import (
     with_bodies,
 )
 
-_REARRANGING = COPYING | {"Reshape", "Squeeze", "ExpandDims"}
+_REARRANGING = PASSING | {"Reshape", "Squeeze", "ExpandDims"}
 
 Heads = tuple[str, ...]
 """The predictions of one kind, an NHWC tensor for each feature map."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphport import SourceNode
+from graphport_tf.operations import PASSING
 from graphport_tf.replacements.ssd.flow import (
-    COPYING,
     downstream,
     not_an_ssd,
     outputs_of,
@@ -51,7 +51,7 @@ def _only_carries(node: SourceNode) -> bool:
     if node.op_type in ("Pack", "Unpack"):
         return bool(node.attributes.get("axis", 0) == 0)
     listing = node.op_type.startswith(("TensorArray", "TensorList"))
-    return listing or node.op_type in (*COPYING, "ExpandDims", "Squeeze")
+    return listing or node.op_type in (*PASSING, "ExpandDims", "Squeeze")
 
 
 def _only_resizes(node: SourceNode, images: set[str]) -> bool:

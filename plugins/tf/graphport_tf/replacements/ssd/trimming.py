@@ -10,7 +10,7 @@ from graphport_tf.replacements.ssd.config import Config, read_config
 from graphport_tf.replacements.ssd.flow import Producers, downstream, not_an_ssd, outputs_of
 from graphport_tf.replacements.ssd.postprocessing import Postprocessing
 from graphport_tf.replacements.ssd.preprocessing import find_resizing
-from graphport_tf.replacements.ssd.text_format import CORRECT_IT
+from graphport_tf.replacements.ssd.sections import CORRECT_IT
 
 CLIPPING = "object-detection-ssd.clipping"
 """The key of the metadata in which the pass that follows learns how the graph clipped boxes."""
