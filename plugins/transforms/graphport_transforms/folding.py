@@ -24,7 +24,7 @@ MAX_GROWTH_BYTES = 1 << 18
 @graph_pass("constant-folding", phase="front", group=CLEANUP)
 def constant_folding(graph: Graph, context: Context) -> None:
     """Replace computations on constants and fixed shapes by their results."""
-    for node in graph.nodes():
+    for node in graph.changed_nodes("constant-folding"):
         if not node.op.foldable or not node.is_used:
             continue
         tensors = [port.constant for port in node.out_ports]

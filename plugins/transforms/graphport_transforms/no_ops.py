@@ -11,7 +11,7 @@ _CHECKED_ELEMENTS = 4096
 @graph_pass("no-ops", phase="front", group=CLEANUP, run_after=["constant-folding"])
 def no_ops(graph: Graph, context: Context) -> None:
     """Remove nodes that change nothing, such as a multiplication by 1."""
-    for node in graph.nodes():
+    for node in graph.changed_nodes("no-ops"):
         if len(node.out_ports) == 1 and node.in_ports and node.is_used:
             if (source := _passed_through(node)) is not None:
                 node.replace_with(source)

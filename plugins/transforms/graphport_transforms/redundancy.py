@@ -20,6 +20,8 @@ def duplicate_nodes(graph: Graph, context: Context) -> None:
     for node in graph.nodes():
         if isinstance(node.op, Parameter | Result) or node.op.random or not node.is_used:
             continue
+        if node.in_ports and node.in_ports[0].source.consumer_count == 1:
+            continue  # A twin would read that value too.
         try:
             first = seen.setdefault(_identity(node), node)
         except TypeError:  # An attribute that cannot be hashed is never found equal.
