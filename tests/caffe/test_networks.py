@@ -1,6 +1,7 @@
 """Which layers, inputs and fields of a prototxt make up the converted model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,6 +118,14 @@ def test_fields_for_training_are_ignored(tmp_path):
 def test_no_other_field_is_dropped(tmp_path, kind, fields, words):
     with pytest.raises(graphport.Error, match=words):
         graphport.load(write(tmp_path, single_layer(kind, fields, {"x": X})))
+
+
+def test_the_manuals_plugin_works(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "caffe.md").read_text(encoding="utf-8")
+    (plugin := tmp_path / "gain.py").write_text(manual.split("```python")[1].split("```")[0])
+    text = single_layer("Gain", "gain_param { factor: 0.5 }", {"x": X})
+    path, y = write(tmp_path, text, {"it": [floats(3)]}), X / 2 + floats(3).reshape(3, 1, 1)
+    assert_computes(path, "ir11", {"x": X}, {"y": y}, plugins=[plugin])
 
 
 @extractor("Gain")

@@ -151,6 +151,8 @@ class Reference:
 
     def own_weights(self, layers):
         """A copy of the model with only these layers' weights, which OpenCV reads much faster."""
+        if self.weights.keys() <= {layer.name for layer in layers}:
+            return self.path
         folder = self.path.parent / "part"
         folder.mkdir(exist_ok=True)
         weights = {layer.name: self.weights.get(layer.name, []) for layer in layers}

@@ -99,6 +99,13 @@ def test_stochastic_pooling_weights_each_value_by_its_share(tmp_path, target):
     assert_computes(path, target, {"x": x}, {"y": y})
 
 
+def test_a_convolution_needs_no_spatial_axes(tmp_path, target):
+    x, weights, bias = floats(2, 4), floats(3, 4), floats(3)
+    fields = "convolution_param { num_output: 3 kernel_size: 1 stride: 1 pad: 0 }"
+    path = write(tmp_path, single_layer("Convolution", fields, {"x": x}), {"it": [weights, bias]})
+    assert_computes(path, target, {"x": x}, {"y": x @ weights.T + bias})
+
+
 def test_an_average_over_nothing_is_refused(tmp_path):
     fields = "pooling_param { pool: AVE kernel_size: 1 stride: 2 }"
     path = write(tmp_path, single_layer("Pooling", fields, {"x": floats(1, 1, 4, 4)}))

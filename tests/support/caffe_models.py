@@ -1,6 +1,7 @@
 """Writing Caffe models for tests, and the stored results of real Caffe."""
 
 import functools
+from itertools import chain, starmap
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,8 +43,11 @@ def number_field(number, value):
 
 def blob(array, *, old=False):
     """A BlobProto. Old ones have four axes, each in a field of its own."""
-    array = np.asarray(array)
-    data = field(8 if array.dtype == np.float64 else 5, array.tobytes())
+    return _blob_head(array, old) + array.tobytes()
+
+
+def _blob_head(array, old=False):
+    data = field_header(8 if array.dtype == np.float64 else 5, array.nbytes)
     if old:
         sizes = (1,) * (4 - array.ndim) + array.shape
         return b"".join(number_field(n, size) for n, size in enumerate(sizes, 1)) + data
@@ -51,17 +55,28 @@ def blob(array, *, old=False):
 
 
 def stored_layer(name, arrays, kind=""):
-    return field(100, field(1, name), field(2, kind), *(field(7, blob(a)) for a in arrays))
+    return b"".join(_layer_pieces(name, arrays, kind))
+
+
+def _layer_pieces(name, arrays, kind=""):
+    """The values are not copied, since some are hundreds of megabytes."""
+    pieces = [field(1, name), field(2, kind)]
+    for array in map(np.asarray, arrays):
+        head = _blob_head(array)
+        pieces += [field_header(7, len(head) + array.nbytes), head, array.ravel().view("u1").data]
+    return [field_header(100, sum(map(len, pieces))), *pieces]
 
 
 def write(folder, prototxt, weights=None):
     """`weights` are a caffemodel's bytes, or each layer's arrays by its name."""
     path = Path(folder, "net.prototxt")
     path.write_bytes(prototxt.encode() if isinstance(prototxt, str) else prototxt)
-    if isinstance(weights, dict):
-        weights = b"".join(stored_layer(name, arrays) for name, arrays in weights.items())
     if weights:
-        path.with_suffix(".caffemodel").write_bytes(weights)
+        layers = (
+            starmap(_layer_pieces, weights.items()) if isinstance(weights, dict) else [[weights]]
+        )
+        with path.with_suffix(".caffemodel").open("wb") as file:
+            file.writelines(chain.from_iterable(layers))
     return path
 
 

@@ -16,7 +16,6 @@ from graphport import (
     Extraction,
     ModelError,
     OutPort,
-    ShapeError,
     Tensor,
     UnsupportedError,
     extractor,
@@ -56,12 +55,10 @@ def convolution(
 ) -> list[OutPort]:
     kind, axis = node.source.op_type, axis_of(first, axis)
     channels, axes = first.dims[axis], first.rank - axis - 1
-    if axes == 0:
-        raise ShapeError(f"it needs spatial axes after the channels, but is given {first.type}")
     if dilation and hole:  # DeepLab's first name for it.
         raise ModelError("it has both a dilation and a hole", "Give one of them.")
     kernel = per_axis("kernel", kernel_size, (kernel_h, kernel_w), axes)
-    require_positive(kernel_size=min(kernel, default=0), group=group)
+    require_positive(kernel_size=min(kernel or kernel_size, default=0), group=group)
     pads = per_axis("pad", pad, (pad_h, pad_w), axes)
     op = (ops.ConvolutionTranspose if kind == "Deconvolution" else ops.Convolution)(
         strides=per_axis("stride", stride, (stride_h, stride_w), axes),
@@ -102,6 +99,10 @@ def _picking(shape: Sequence[int]) -> Array:
 def _convolve(
     b: Builder, op: ops.Grouped, x: OutPort, axis: int, weights: list[OutPort]
 ) -> OutPort:
+    if axis == x.rank - 1:  # Without spatial axes, as after an InnerProduct, there is no kernel.
+        weights = [build.unsqueeze(b, weights[0], [2]), *weights[1:]]
+        y = _convolve(b, op, build.unsqueeze(b, x, [x.rank]), axis, weights)
+        return build.squeeze(b, y, [x.rank])
     if axis == 1:
         return b.add(op, x, *weights)
     y = b.add(op, build.reshape(b, x, -1, build.shape(b, x, range(axis, x.rank))), *weights)

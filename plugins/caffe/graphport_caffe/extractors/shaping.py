@@ -156,7 +156,7 @@ def batch_reindex(b: Builder, x: OutPort, indices: OutPort) -> OutPort:
 
 @extractor("Filter")
 def filter_(b: Builder, first: OutPort, second: OutPort, *others: OutPort) -> list[OutPort]:
-    *data, selector = first, second, *others
+    *data, selector = [first, second, *others]
     kept = build.squeeze(b, b.add(ops.NonZero(), build.as_vector(b, selector)), [0])
     return [b.add(ops.Gather(), x, kept) for x in data]
 
