@@ -53,15 +53,13 @@ class LayerList:
         kind: str,
         opset: int,
         data: Mapping[str, Any],
-        inputs: Sequence[End | Array],
+        inputs: Sequence[End | Tensor | Array],
         outputs: Sequence[TensorType],
         names: Sequence[list[str]] = (),
         children: str = "",
     ) -> list[End]:
         sources = [
-            item
-            if isinstance(item, End)
-            else self.add_constant(f"{name}/input{i}", Tensor.of(item))
+            item if isinstance(item, End) else self.add_constant(f"{name}/input{i}", _tensor(item))
             for i, item in enumerate(inputs)
         ]
         layer = len(self._layers)
@@ -90,6 +88,10 @@ class LayerList:
     def _label(self, opset: int, outputs: Sequence[TensorType]) -> str:
         """The attribute that follows a layer's type."""
         return f'version="opset{opset}"'
+
+
+def _tensor(values: Tensor | Array) -> Tensor:
+    return values if isinstance(values, Tensor) else Tensor.of(values)
 
 
 def _port_xml(port: int, type: TensorType, names: list[str] | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphport import Array, Builder, Op, Operand, OutPort, TensorType
+from graphport import Array, Builder, Op, Operand, OutPort, Tensor, TensorType
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,8 @@ class Layer:
     type: str
     opset: int
     data: Mapping[str, Any] = field(default_factory=dict)
-    inputs: Sequence[OutPort | Array] | None = None
-    """Arrays become constants. None means the node's own inputs."""
+    inputs: Sequence[OutPort | Tensor | Array] | None = None
+    """Tensors and arrays become constants. None means the node's own inputs."""
     unused_outputs: Sequence[TensorType] = ()
     """Outputs that the layer has beyond the node's."""
 

@@ -2,7 +2,18 @@
 
 from pathlib import Path
 
-from graphport import Pass, Runner, Writer, deferred, hookimpl, modules_of, passes_in
+from graphport import (
+    Context,
+    Option,
+    Pass,
+    Runner,
+    Writer,
+    deferred,
+    hookimpl,
+    modules_of,
+    passes_in,
+)
+from graphport_openvino import old_targets as old
 
 
 def is_ir(path: Path) -> bool:
@@ -12,12 +23,25 @@ def is_ir(path: Path) -> bool:
 @hookimpl
 def graphport_writers() -> list[Writer]:
     objection = deferred("graphport_openvino.layers:objection")
-    return [Writer("ir11", ".xml", objection, deferred("graphport_openvino.writer:write"))]
+    ir11 = Writer("ir11", ".xml", objection, deferred("graphport_openvino.writer:write"))
+    # What an old target takes depends on options, so it decomposes and refuses nodes itself.
+    write = deferred("graphport_openvino.old.writer:write")
+    return [ir11, *(Writer(name, ".xml", lambda _: None, write, False) for name in old.TARGETS)]
+
+
+@hookimpl
+def graphport_options() -> list[Option]:
+    return old.OPTIONS
+
+
+@hookimpl(tryfirst=True)
+def graphport_before_convert(context: Context) -> None:
+    old.check_options(context)
 
 
 @hookimpl
 def graphport_passes() -> list[Pass]:
-    return passes_in(*modules_of("graphport_openvino.lowerings"))
+    return [*passes_in(*modules_of("graphport_openvino.lowerings")), *old.passes()]
 
 
 @hookimpl

@@ -1,0 +1,1 @@
+"""IR 7, which the runtimes of 2020 read."""

@@ -1,0 +1,96 @@
+"""Resizing as Interp or Resample."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Builder, Context, Decline, DType, Match, Node, Op, OutPort, Types
+from graphport_openvino.old.resizing import Axis, axes_of, kernel_of
+from graphport_ops import build
+
+_RESAMPLE_TYPES = {"nearest": "NEAREST", "half_pixel": "LINEAR"}
+_MAX_SHRINK = 64
+
+
+class Resize(Op):
+    """An Interp or a Resample. Inputs: those of `source`, and the output's shape if it is fed."""
+
+    source: Op
+    layer_type: str
+    data: Sequence[tuple[str, Any]]
+
+    def infer(self, x: OutPort, target: OutPort, *shape: OutPort) -> Types:
+        return self.source.infer(x, target)
+
+    def decompose(self, b: Builder, x: OutPort, target: OutPort, *shape: OutPort) -> OutPort:
+        return b.add(self.source, x, target)
+
+
+def interp_or_resample(b: Builder, match: Match) -> OutPort:
+    op, (x, target) = match.root.op_as(ops.Interpolate), match.root.sources
+    axes = axes_of(op, x, target)
+    if axes is None or x.dtype is not DType.f32:
+        raise Decline("it does not resize floats to a known size")
+    if x.rank not in (4, 5) or [axis.index for axis in axes] != list(range(2, x.rank)):
+        raise Decline("it does not resize the spatial axes of an image")
+    kernel = kernel_of(op, axes)
+    data: dict[str, Any]
+    if op.mode == "cubic" and match.context.options["ir_cubic_area"]:
+        kind, data = "Resample", _resample("CUBIC")
+        warn_of_type(match.context, match.root, "CUBIC")
+    elif kernel in _RESAMPLE_TYPES:
+        kind, data = "Resample", _resample(_RESAMPLE_TYPES[kernel])
+    elif kernel and x.rank == 4:
+        kind = "Interp"
+        data = {"align_corners": int(kernel == "align_corners"), "pad_beg": 0, "pad_end": 0}
+    else:
+        raise Decline("neither layer samples where it does")
+    fed = []
+    factor = None if b.graph.resizable else _factor(op, axes, kind)
+    if factor:
+        data |= factor
+    elif kind == "Interp" and not b.graph.resizable:
+        data |= {"height": axes[0].new, "width": axes[1].new}
+    else:
+        fed = [_output_shape(b, op, x, target)]
+    return b.add(Resize(source=op, layer_type=kind, data=list(data.items())), x, target, *fed)
+
+
+def warn_of_type(context: Context, node: Node, kind: str) -> None:
+    context.warn(
+        f"{node.label} is written as a Resample of the type {kind}, which the CPU runtimes "
+        "refuse or miscompute; it has not been run on any other device"
+    )
+
+
+def _resample(kind: str) -> dict[str, Any]:
+    # 2020.2 demands a factor even where a second input gives the shape.
+    return {"type": f"caffe.ResampleParameter.{kind}", "antialias": 0, "factor": 1}
+
+
+def _factor(op: ops.Interpolate, axes: list[Axis], kind: str) -> dict[str, Any] | None:
+    """The attributes that scale every axis as the source does, at other sizes too."""
+    scale = axes[0].wanted
+    if op.by != "scales" or any(axis.wanted != scale for axis in axes):
+        return None
+    if scale % 1 == 0:
+        return {"factor": int(scale)}
+    if kind == "Resample":  # It rounds sizes up, and the source rounds them down.
+        exact = all(np.float32(axis.old) * np.float32(scale) == axis.new for axis in axes)
+        return {"factor": scale} if exact else None
+    zoom, shrink = Fraction(scale).limit_denominator(_MAX_SHRINK).as_integer_ratio()
+    if np.float32(zoom) / np.float32(shrink) == scale:
+        return {"zoom_factor": zoom, "shrink_factor": shrink}
+    return {"factor": scale}
+
+
+def _output_shape(b: Builder, op: ops.Interpolate, x: OutPort, target: OutPort) -> OutPort:
+    """As floats, which is all that Interp reads. Both layers drop their fractions."""
+    shape = build.cast(b, build.shape(b, x), DType.f32)
+    sizes = build.cast(b, target, DType.f32)
+    if op.by == "scales":
+        sizes = b.add(ops.Multiply(), b.add(ops.Gather(), shape, list(range(2, x.rank))), sizes)
+    return b.add(ops.Concat(axis=0), b.add(ops.Gather(), shape, [0, 1]), sizes)

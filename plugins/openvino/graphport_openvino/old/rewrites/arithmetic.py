@@ -1,0 +1,112 @@
+"""Elementwise operators, products and reductions."""
+
+import graphport_ops as ops
+from graphport import Builder, Op, OutPort
+from graphport_openvino.old.facts import is_per_channel, number, resizable, sizes
+from graphport_openvino.old.limits import BINARY
+from graphport_openvino.old.rewrites.table import REWRITES
+from graphport_ops import build
+
+_COMPARISONS = (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
+
+
+def with_rank(b: Builder, x: OutPort, rank: int) -> OutPort:
+    return build.unsqueeze(b, x, range(rank - x.rank))
+
+
+@REWRITES.add(*BINARY, *_COMPARISONS, ops.LogicalAnd, ops.LogicalOr, ops.Select)
+def broadcasting(b: Builder, op: Op, *inputs: OutPort) -> OutPort | None:
+    if op.commutative and inputs[0].constant and not inputs[1].constant:
+        return b.add(op, *inputs[::-1])
+    rank = max(port.rank for port in inputs)
+    if all(port.rank == rank for port in inputs):
+        return None
+    return b.add(op, *(with_rank(b, port, rank) for port in inputs))
+
+
+@REWRITES.add(ops.Identity)
+def identity(b: Builder, op: Op, x: OutPort) -> OutPort:
+    return x
+
+
+@REWRITES.add(ops.Sqrt)
+def sqrt(b: Builder, op: Op, x: OutPort) -> OutPort:
+    return b.add(ops.Power(), x, 0.5)
+
+
+@REWRITES.add(ops.Negative)
+def negative(b: Builder, op: Op, x: OutPort) -> OutPort:
+    return b.add(ops.Multiply(), x, -1)
+
+
+@REWRITES.add(ops.Ceiling)
+def ceiling(b: Builder, op: Op, x: OutPort) -> OutPort:
+    return b.add(ops.Negative(), b.add(ops.Floor(), b.add(ops.Negative(), x)))
+
+
+@REWRITES.add(ops.PRelu)
+def prelu(b: Builder, op: Op, x: OutPort, slope: OutPort) -> OutPort:
+    if (single := number(slope)) is not None and slope.rank <= x.rank:
+        return b.add(ops.LeakyRelu(slope=single), x)
+    if x.rank == 3 and is_per_channel(slope, x):
+        rows = [build.unsqueeze(b, with_rank(b, port, 3), [2]) for port in (x, slope)]
+        return build.squeeze(b, b.add(op, *rows), [2])
+    return _two_slopes(b, x, slope)
+
+
+@REWRITES.add(ops.LeakyRelu)
+def leaky_relu(b: Builder, op: ops.LeakyRelu, x: OutPort) -> OutPort:
+    return _two_slopes(b, x, b.constant(op.slope, x.dtype))
+
+
+def _two_slopes(b: Builder, x: OutPort, slope: OutPort) -> OutPort:
+    below = b.add(ops.Multiply(), b.add(ops.Minimum(), x, 0), slope)
+    return b.add(ops.Add(), b.add(ops.Relu(), x), below)
+
+
+@REWRITES.add(ops.MatMul)
+def matmul(b: Builder, op: ops.MatMul, x: OutPort, y: OutPort) -> OutPort | None:
+    if x.rank == 1:
+        product = b.add(op.replace(transpose_a=False), build.unsqueeze(b, x, [0]), y)
+        return build.squeeze(b, product, [max(product.rank - 2, 0)])
+    if y.rank == 1:
+        product = b.add(op.replace(transpose_b=False), x, build.unsqueeze(b, y, [1]))
+        return build.squeeze(b, product, [-1])
+    if y.constant and y.rank == 2 and not op.transpose_a:
+        return _dense(b, op, x, y)
+    if op.transpose_a or op.transpose_b:
+        return None
+    rank = max(x.rank, y.rank)
+    if x.rank != y.rank:
+        return b.add(op, with_rank(b, x, rank), with_rank(b, y, rank))
+    if resizable(x) or (rank <= 4 and x.dims[:-2] == y.dims[:-2]):
+        return None
+    batch = list(map(max, sizes(x)[:-2], sizes(y)[:-2]))
+    stacks = [
+        build.reshape(b, b.add(ops.Broadcast(), port, [*batch, 1, 1]), -1, *sizes(port)[-2:])
+        for port in (x, y)
+    ]
+    return build.reshape(b, b.add(op, *stacks), *batch, sizes(x)[-2], sizes(y)[-1])
+
+
+def _dense(b: Builder, op: ops.MatMul, x: OutPort, weights: OutPort) -> OutPort | None:
+    """As rows times weights of the shape [out, in]."""
+    if x.rank == 2 and op.transpose_b:
+        return None
+    if not op.transpose_b:
+        weights = b.add(ops.Transpose(order=(1, 0)), weights)
+    dense, (units, features) = ops.MatMul(transpose_b=True), sizes(weights)
+    if x.rank == 2:
+        return b.add(dense, x, weights)
+    rows = b.add(dense, build.reshape(b, x, -1, features), weights)
+    return build.reshape(b, rows, build.shape(b, x, range(x.rank - 1)), units)
+
+
+@REWRITES.add(ops.ReduceProd)
+def product_of_sizes(b: Builder, op: ops.ReduceProd, x: OutPort, axes: OutPort) -> OutPort | None:
+    if x.current_value is None or x.rank != 1 or not axes.constant:
+        return None
+    total = b.add(ops.Gather(), x, [0])
+    for index in range(1, sizes(x)[0]):
+        total = b.add(ops.Multiply(), total, b.add(ops.Gather(), x, [index]))
+    return total if op.keep_dims else build.squeeze(b, total, [0])

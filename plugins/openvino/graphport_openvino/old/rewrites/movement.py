@@ -1,0 +1,125 @@
+"""Operators that move elements. A Gather with fixed indices stands in for most odd forms."""
+
+from itertools import pairwise
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Array, Builder, DType, Op, OutPort
+from graphport_openvino.old.facts import ints, resizable, sizes
+from graphport_openvino.old.operators import GatherFromStart
+from graphport_openvino.old.rewrites.arithmetic import with_rank
+from graphport_openvino.old.rewrites.table import REWRITES
+from graphport_ops import build
+
+_EXACT_IN_F32 = 1 << 24
+
+
+def take(b: Builder, x: OutPort, axis: int, indices: Array) -> OutPort:
+    if np.array_equal(indices, np.arange(sizes(x)[axis])):
+        return x
+    return b.add(ops.Gather(axis=axis), x, indices)
+
+
+@REWRITES.add(ops.Gather)
+def gather(b: Builder, op: ops.Gather, x: OutPort, indices: OutPort) -> OutPort | None:
+    size = sizes(x)[op.axis]
+    if resizable(x) and x.current_value is None and not x.constant:
+        if indices.constant and indices.rank == 0 and (index := ints(indices)[0]) < 0:
+            row = build.slice_axis(b, x, op.axis, index, index + 1 or build.END)
+            return build.squeeze(b, row, [op.axis])
+        return None
+    if (known := indices.value) is not None:
+        return b.add(op, x, known % size) if known.min(initial=0) < 0 else None
+    if size > _EXACT_IN_F32:
+        return None
+    places = build.cast(b, indices, DType.f32)
+    is_negative = b.add(ops.Clamp(min=0, max=1), b.add(ops.Negative(), places))
+    places = b.add(ops.Add(), places, b.add(ops.Multiply(), is_negative, size))
+    return b.add(GatherFromStart(axis=op.axis), x, build.cast(b, places, DType.i32))
+
+
+@REWRITES.add(ops.Slice)
+def slice_(b: Builder, op: Op, x: OutPort, *bounds: OutPort) -> OutPort | None:
+    if resizable(x) or not all(port.constant for port in bounds):
+        return None
+    for start, stop, step, axis in zip(*map(ints, bounds), strict=True):
+        x = take(b, x, axis, np.arange(sizes(x)[axis])[start:stop:step])
+    return x
+
+
+@REWRITES.add(ops.Split)
+def split(b: Builder, op: ops.Split, x: OutPort, parts: OutPort) -> list[OutPort] | None:
+    """The layer's outputs are views, which some of the layers after it misread."""
+    if not parts.constant:
+        return None
+    edges = np.cumsum([0, *ints(parts)]).tolist()
+    return [build.slice_axis(b, x, op.axis, *pair) for pair in pairwise(edges)]
+
+
+@REWRITES.add(ops.Concat)
+def concat(b: Builder, op: ops.Concat, *parts: OutPort) -> OutPort | None:
+    filled = [part for part in parts if part.type.size]
+    return b.add(op, *filled) if 0 < len(filled) < len(parts) else None
+
+
+@REWRITES.add(ops.Pad)
+def pad(
+    b: Builder, op: ops.Pad, x: OutPort, begin: OutPort, end: OutPort, *value: OutPort
+) -> OutPort | None:
+    if not (begin.constant and end.constant):
+        return None
+    before, after = ints(begin), ints(end)
+    if min(*before, *after) < 0:
+        for axis, (first, last) in enumerate(zip(before, after, strict=True)):
+            if min(first, last) < 0:
+                x = build.slice_axis(b, x, axis, max(-first, 0), last if last < 0 else build.END)
+        return b.add(op, x, np.maximum(before, 0), np.maximum(after, 0), *value)
+    if op.mode == "constant" or resizable(x):
+        return None
+    for axis, widths in enumerate(zip(before, after, strict=True)):
+        x = take(b, x, axis, np.pad(np.arange(sizes(x)[axis]), widths, op.mode))
+    return x
+
+
+@REWRITES.add(ops.Tile)
+def tile(b: Builder, op: Op, x: OutPort, repeats: OutPort) -> OutPort | None:
+    counts = {axis: n for axis, n in enumerate(repeats.ints() or ()) if n != 1}
+    if not repeats.constant or len(counts) == 1:
+        return None
+    for axis, count in counts.items():
+        x = b.add(op, x, [count if other == axis else 1 for other in range(x.rank)])
+    return x
+
+
+@REWRITES.add(ops.Broadcast)
+def broadcast(b: Builder, op: Op, x: OutPort, shape: OutPort) -> OutPort | None:
+    if not shape.constant:
+        return None
+    wanted = np.broadcast_shapes(sizes(x), ints(shape))
+    x = with_rank(b, x, len(wanted))
+    pairs = zip(wanted, sizes(x), strict=True)
+    return b.add(ops.Tile(), x, b.constant([new if old == 1 else 1 for new, old in pairs]))
+
+
+@REWRITES.add(ops.DepthToSpace)
+def depth_to_space(b: Builder, op: ops.DepthToSpace, x: OutPort) -> OutPort:
+    block, (batch, height, width) = op.block_size, (build.shape(b, x, [i]) for i in (0, 2, 3))
+    channels = sizes(x)[1] // block**2
+    if op.mode == "blocks_first":
+        depth, order = (block, block, channels), (0, 3, 4, 1, 5, 2)
+    else:
+        depth, order = (channels, block, block), (0, 1, 4, 2, 5, 3)
+    moved = b.add(ops.Transpose(order=order), build.reshape(b, x, batch, *depth, height, width))
+    grown = (b.add(ops.Multiply(), size, block) for size in (height, width))
+    return build.reshape(b, moved, batch, channels, *grown)
+
+
+@REWRITES.add(ops.SpaceToDepth)
+def space_to_depth(b: Builder, op: ops.SpaceToDepth, x: OutPort) -> OutPort:
+    block, batch, channels = op.block_size, build.shape(b, x, [0]), sizes(x)[1]
+    height, width = (b.add(ops.Divide(), build.shape(b, x, [i]), block) for i in (2, 3))
+    order = (0, 3, 5, 1, 2, 4) if op.mode == "blocks_first" else (0, 1, 3, 5, 2, 4)
+    blocks = build.reshape(b, x, batch, channels, height, block, width, block)
+    moved = b.add(ops.Transpose(order=order), blocks)
+    return build.reshape(b, moved, batch, channels * block**2, height, width)

@@ -1,0 +1,107 @@
+"""The options and passes of the old targets. Their code is imported only for those targets."""
+
+from typing import Any
+
+from graphport import (
+    LOWERING,
+    Context,
+    Graph,
+    Option,
+    Pass,
+    UsageError,
+    deferred,
+    patterns,
+    replacement,
+)
+
+TARGETS = ("ir10", "ir7")
+
+
+def _opset(given: Any) -> int:
+    if str(given) not in ("1", "7"):
+        raise ValueError(given)
+    return int(given)
+
+
+OPTIONS = [
+    Option(
+        "ir_opset",
+        "With --to ir10: 1 for the runtimes of 2020, or 7 for 2021.4 (the default).",
+        metavar="1|7",
+        parse=_opset,
+        stage="save",
+    ),
+    Option(
+        "ir_cubic_area",
+        "With --to ir7: write cubic and area resizing as Resample, which CPUs cannot run.",
+        stage="save",
+    ),
+]
+
+
+def _writes_old_ir(graph: Graph, context: Context) -> bool:
+    return context.target in TARGETS
+
+
+def _writes_ir7(graph: Graph, context: Context) -> bool:
+    return context.target == "ir7"
+
+
+_resizing = deferred("graphport_openvino.old.ir7.resizing:interp_or_resample")
+_resizing.__doc__ = "Write resizing as IR 7's Interp or Resample, where that is exact."
+_shape = deferred("graphport_openvino.old.ir7.shapes:shape")
+_shape.__doc__ = "Write ShapeOf as IR 7's Shape."
+
+
+def check_options(context: Context) -> None:
+    for name, target in (("ir_opset", "ir10"), ("ir_cubic_area", "ir7")):
+        if context.options[name] and context.target != target:
+            flag = context.plugins.options[name].spelling
+            raise UsageError(f"{flag} only applies to {target}", f"Add --to {target}, or drop it.")
+    if context.target == "ir7" and context.options.get("verify"):
+        raise UsageError(
+            "--verify cannot run IR 7, which today's OpenVINO does not read",
+            "Drop --verify. With --to ir10 --ir-opset 1, the same runtimes get a verified model.",
+        )
+
+
+def passes() -> list[Pass]:
+    import graphport_ops as ops
+
+    return [
+        Pass(
+            "old-ir-shapes",
+            deferred("graphport_openvino.old.reshaping:check_shapes"),
+            phase="back",
+            graph_condition=_writes_old_ir,
+            nested=False,
+            run_before=["old-ir-lowering"],
+            summary="For IR 10 and IR 7, refuse dynamic inputs and warn of what a reshape breaks.",
+        ),
+        Pass(
+            "old-ir-lowering",
+            deferred("graphport_openvino.old.lowering:lower"),
+            phase="back",
+            group=LOWERING,
+            graph_condition=_writes_old_ir,
+            nested=False,
+            summary="Rewrite nodes into forms that the runtimes of IR 10 or IR 7 compute rightly.",
+        ),
+        replacement(
+            "interpolate-to-interp-or-resample",
+            patterns.op(ops.Interpolate),
+            phase="back",
+            group=LOWERING,
+            graph_condition=_writes_ir7,
+            nested=False,
+            run_before=["old-ir-lowering", "shapeof-to-shape"],
+        )(_resizing),
+        replacement(
+            "shapeof-to-shape",
+            patterns.op(ops.ShapeOf),
+            phase="back",
+            graph_condition=_writes_ir7,
+            nested=False,
+            run_after=["old-ir-lowering"],
+        )(_shape),
+    ]
