@@ -89,7 +89,7 @@ def passes() -> list[Pass]:
         ),
         replacement(
             "interpolate-to-interp-or-resample",
-            patterns.op(ops.Interpolate),
+            patterns.op((ops.Interpolate, ops.AreaResize)),
             phase="back",
             group=LOWERING,
             graph_condition=_writes_ir7,

@@ -19,6 +19,7 @@ from graphport_ops.activations import (
     Softsign,
     Swish,
 )
+from graphport_ops.area import AreaResize
 from graphport_ops.control_flow import If, Loop
 from graphport_ops.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
 from graphport_ops.elementwise import (
@@ -145,6 +146,7 @@ __all__ = [
     "Acosh",
     "Add",
     "Affine",
+    "AreaResize",
     "ArgExtreme",
     "ArgMax",
     "ArgMin",

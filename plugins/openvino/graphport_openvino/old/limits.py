@@ -109,6 +109,8 @@ def pad(op: ops.Pad, x: OutPort, begin: OutPort, end: OutPort, *value: OutPort) 
     if op.mode in ("reflect", "symmetric"):
         if any(count >= size for count, size in zip(counts, sizes(x) * 2, strict=True)):
             return "it mirrors less than a whole axis"
+    if op.mode == "reflect" and 1 in x.dims[2:]:
+        return "it reflects no tensor with a spatial size of 1"
     return None
 
 

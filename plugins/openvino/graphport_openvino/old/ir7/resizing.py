@@ -30,6 +30,8 @@ class Resize(Op):
 
 
 def interp_or_resample(b: Builder, match: Match) -> OutPort:
+    if isinstance(match.root.op, ops.AreaResize):
+        return _area(b, match)
     op, (x, target) = match.root.op_as(ops.Interpolate), match.root.sources
     axes = axes_of(op, x, target)
     if axes is None or x.dtype is not DType.f32:
@@ -40,7 +42,7 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
     data: dict[str, Any]
     if op.mode == "cubic" and match.context.options["ir_cubic_area"]:
         kind, data = "Resample", _resample("CUBIC")
-        warn_of_type(match.context, match.root, "CUBIC")
+        _warn_of_type(match.context, match.root, "CUBIC")
     elif kernel in _RESAMPLE_TYPES:
         kind, data = "Resample", _resample(_RESAMPLE_TYPES[kernel])
     elif kernel and x.rank == 4:
@@ -55,11 +57,27 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
     elif kind == "Interp" and not b.graph.resizable:
         data |= {"height": axes[0].new, "width": axes[1].new}
     else:
-        fed = [_output_shape(b, op, x, target)]
+        fed = [_output_shape(b, x, target, op.by)]
     return b.add(Resize(source=op, layer_type=kind, data=list(data.items())), x, target, *fed)
 
 
-def warn_of_type(context: Context, node: Node, kind: str) -> None:
+def _area(b: Builder, match: Match) -> OutPort:
+    op, (x, target) = match.root.op_as(ops.AreaResize), match.root.sources
+    if not match.context.options["ir_cubic_area"] or op.align_corners:
+        raise Decline("it is written as sums of pixels")
+    if x.rank != 4 or len(op.axes) != 2 or target.current_value is None:
+        raise Decline("it does not resize an image to a known size")
+    _warn_of_type(match.context, match.root, "AREA")
+    named = [axis % 4 for axis in op.axes]
+    order = [*(axis for axis in range(4) if axis not in named), *named]
+    image = b.add(ops.Transpose(order=order), x)
+    data = list(_resample("AREA").items())
+    layer = Resize(source=op.replace(axes=(2, 3)), layer_type="Resample", data=data)
+    image = b.add(layer, image, target, _output_shape(b, image, target, "sizes"))
+    return b.add(ops.Transpose(order=np.argsort(order).tolist()), image)
+
+
+def _warn_of_type(context: Context, node: Node, kind: str) -> None:
     context.warn(
         f"{node.label} is written as a Resample of the type {kind}, which the CPU runtimes "
         "refuse or miscompute; it has not been run on any other device"
@@ -87,10 +105,10 @@ def _factor(op: ops.Interpolate, axes: list[Axis], kind: str) -> dict[str, Any] 
     return {"factor": scale}
 
 
-def _output_shape(b: Builder, op: ops.Interpolate, x: OutPort, target: OutPort) -> OutPort:
+def _output_shape(b: Builder, x: OutPort, target: OutPort, by: str) -> OutPort:
     """As floats, which is all that Interp reads. Both layers drop their fractions."""
     shape = build.cast(b, build.shape(b, x), DType.f32)
     sizes = build.cast(b, target, DType.f32)
-    if op.by == "scales":
+    if by == "scales":
         sizes = b.add(ops.Multiply(), b.add(ops.Gather(), shape, list(range(2, x.rank))), sizes)
     return b.add(ops.Concat(axis=0), b.add(ops.Gather(), shape, [0, 1]), sizes)
