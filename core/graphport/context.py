@@ -13,7 +13,7 @@ from graphport.graph import Graph
 from graphport.options import resolve_options
 from graphport.passes import Pass
 from graphport.registry import Registry
-from graphport.report import PassRun
+from graphport.report import PassRun, Report
 from graphport.source import SourceGraph
 
 
@@ -78,6 +78,12 @@ class Context:
         from graphport.conversion import load_graph
 
         return load_graph(path, self)
+
+    def convert(self, source: Path, output: Path, to: str | None = None) -> Report:
+        """What `graphport.convert` does, without the hooks before and after a conversion."""
+        from graphport.conversion import convert_unchecked
+
+        return convert_unchecked(source, output, to, self)
 
     def is_enabled(self, item: Pass) -> bool:
         wanted = item.enabled or item.name in self.options["enable"]

@@ -126,11 +126,7 @@ def run_conversion(source: Path, output: Path, to: str | None, context: Context)
         "graphport_before_convert", source=source, output=output, context=context
     )
     with staging(output) as staged:
-        graph, before = _load_and_measure(source, context)
-        check_replaceable(output, graph.sources)
-        with blaming(source, "conversion"):
-            Pipeline(graph, context, tidy=True).run("middle")
-            report = lower_and_write(graph, before, staged, context, tidy=True)
+        graph, report = _convert(source, staged, context)
         findings: list[Finding] = context.plugins.notify(
             "graphport_check_output", source=source, written=staged.path, context=context
         )
@@ -144,11 +140,27 @@ def run_conversion(source: Path, output: Path, to: str | None, context: Context)
     if failed:
         raise MismatchError(
             "the converted model differs from the source",
-            f"Do not deploy {report.files[0]}. Add --blame to find the node and step at fault.",
+            f"Do not deploy {report.files[0]}.",
             details=tuple(line for finding in failed for line in finding.lines()),
             report=report,
         ).at(file=source)
     return report
+
+
+def convert_unchecked(source: Path, output: Path, to: str | None, context: Context) -> Report:
+    choose_writer(output, to, context)
+    with staging(output) as staged:
+        graph, report = _convert(source, staged, context)
+        report.files = staged.publish(graph.sources)
+    return report
+
+
+def _convert(source: Path, staged: Staging, context: Context) -> tuple[Graph, Report]:
+    graph, before = _load_and_measure(source, context)
+    check_replaceable(staged.destination, graph.sources)
+    with blaming(source, "conversion"):
+        Pipeline(graph, context, tidy=True).run("middle")
+        return graph, lower_and_write(graph, before, staged, context, tidy=True)
 
 
 def _load_and_measure(path: Path, context: Context) -> tuple[Graph, Size]:

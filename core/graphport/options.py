@@ -80,6 +80,7 @@ CORE_OPTIONS = (
     Option(
         "keep_shape_ops",
         "Keep shape computations, so that the runtime can resize the model.",
+        commands=("convert", "verify"),
         stage="load",
     ),
     Option(
@@ -87,13 +88,13 @@ CORE_OPTIONS = (
         "Run a pass that is off by default.",
         metavar="PASS",
         repeatable=True,
-        commands=("convert", "passes"),
+        commands=("convert", "passes", "verify"),
     ),
     Option(
         "disable",
         "Skip a pass.",
         metavar="PASS",
         repeatable=True,
-        commands=("convert", "passes"),
+        commands=("convert", "passes", "verify"),
     ),
 )
