@@ -84,6 +84,49 @@ def test_random_outputs_are_not_comparable_unless_the_noise_is_off(tmp_path):
     assert [output.status for output in found.outputs] == ["matches", "matches"]
 
 
+def test_noise_of_another_size_is_a_stage_that_differs(tmp_path):
+    text = """(float[9] x) => (float[N] y) {
+        stop = Constant<value = int64[1] {0}>() axis = Constant<value = int64[1] {0}>()
+        count = ReduceSum(x) scaled = Mul(count, w) bounded = Clip(scaled, low, high)
+        end = Cast<to=7>(bounded) part = Slice(x, stop, end, axis)
+        noise = RandomNormalLike(part) y = Add(part, noise)
+    }"""
+
+    def model(length):
+        return parse(text, w=floats(1), low=np.float32(length), high=np.float32(length))
+
+    other = convert(write(tmp_path, model(6), "other.onnx"), tmp_path, "onnx")
+    done = graphport_command("verify", write(tmp_path, model(4)), other)
+    assert done.returncode == 3
+    assert "up to 'noise', differs: " in done.stdout
+    assert "random numbers of shape [6], the source [4]" in done.stdout
+
+
+RUNNER = """
+import json
+from types import SimpleNamespace
+import numpy as np
+from graphport import DType, Interface, Runner, TensorType, hookimpl
+
+def open_gain(path, wanted, context):
+    interface = Interface({"x": TensorType(DType.f32, (3,))}, ["y"])
+    gain = np.float32(json.loads(path.read_text()))
+    return SimpleNamespace(interface=interface, run=lambda feeds: [feeds["x"] * gain])
+
+@hookimpl
+def graphport_runners():
+    return [Runner("gain", lambda path: path.suffix == ".gain", open_gain, "json", "")]
+"""
+
+
+def test_a_runner_may_come_from_a_plugin_file(tmp_path):
+    source = write(tmp_path, parse("(float[3] x) => (float[3] y) { y = Add(x, x) }"))
+    (plugin := tmp_path / "runner.py").write_text(RUNNER)
+    (converted := tmp_path / "m.gain").write_text("2")
+    done = graphport_command("verify", source, converted, "--plugin", plugin)
+    assert done.stdout.startswith("Verified: gain against"), done.stdout + done.stderr
+
+
 def test_an_output_of_zeros_proves_nothing(tmp_path):
     model = parse("(float[3] x) => (float[3] y) { y = Sub(x, x) }")
     assert verdict(model, tmp_path).outputs[0].status == "inconclusive"

@@ -122,6 +122,9 @@ class Adaptation:
     def from_source(self, name: str, array: Array) -> Array:
         return _reordered(array, *self._labels(name, array.ndim))
 
+    def to_source(self, name: str, array: Array) -> Array:
+        return _reordered(array, *self._labels(name, array.ndim)[::-1])
+
     def source_shape(self, name: str, shape: Shape) -> Shape:
         source, target = self._labels(name, len(shape))
         return tuple(shape[target.index(label)] for label in source) or shape

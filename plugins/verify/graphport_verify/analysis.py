@@ -1,6 +1,6 @@
 """What the source graph tells about valid inputs, and about how exact its outputs can be."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 
@@ -78,12 +78,23 @@ class Inexact(Flag):
 
 def inexactness(graph: Graph) -> list[Inexact]:
     """For each output of the graph."""
+    found = inexactness_by_node(graph)
+    return [found[node] for node in graph.outputs]
+
+
+def inexactness_by_node(graph: Graph, fed: Container[OutPort] = ()) -> dict[Node, Inexact]:
+    """Where both models are `fed` the same values, they draw and quantize alike."""
     found: dict[Node, Inexact] = {}
     for node in graph.nodes():
+        sources = node.sources
         found[node] = _own_inexactness(node)
-        for source in node.sources:
-            found[node] |= found[source.node]
-    return [found[node] for node in graph.outputs]
+        if sources and sources[0] in fed and not node.op.bodies:
+            found[node] &= ~Inexact.QUANTIZED
+        for source in sources:
+            found[node] |= (
+                found[source.node] & Inexact.HALF if source in fed else found[source.node]
+            )
+    return found
 
 
 def _own_inexactness(node: Node) -> Inexact:
@@ -97,3 +108,20 @@ def _own_inexactness(node: Node) -> Inexact:
         for inner in inexactness(body):
             own |= inner
     return own
+
+
+def find_joints(graph: Graph, surviving: Collection[str]) -> tuple[list[str], dict[str, OutPort]]:
+    """The names of the random tensors; and those followed by the quantizers' inputs."""
+    noise = _by_name([node.out_port() for node in graph.nodes() if node.op.random], surviving)
+    quantized = [node.sources[0] for node in graph.nodes(ops.Quantize, ops.DynamicQuantize)]
+    return list(noise), noise | _by_name(quantized, surviving)
+
+
+def _by_name(ports: Sequence[OutPort], surviving: Collection[str]) -> dict[str, OutPort]:
+    """Those of the ports that are activations, under names that the converted model still has."""
+    named = {}
+    for port in ports:
+        name = next((name for name in port.names if name in surviving), None)
+        if name and port.constant is None and not isinstance(port.node.op, Parameter):
+            named[name] = port
+    return named

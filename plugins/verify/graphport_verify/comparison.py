@@ -54,6 +54,9 @@ class Difference:
     telling: bool = True
     """False when the source's values are too small, too few or too unstable to show a fault."""
 
+    def __str__(self) -> str:
+        return self.note if math.isinf(self.error) else f"error {self.error:.1e}"
+
 
 def measure(got: Array, expected: Array, tolerance: Tolerance) -> Difference:
     if got.dtype != expected.dtype:

@@ -82,6 +82,17 @@ def _mask(shape: tuple[int, ...]) -> Array:
     return mask
 
 
+def nudged(feeds: Feeds, step: float, seed: int = 0) -> Feeds:
+    """The inputs, off by a rounding error. What that does to an output is no fault of ours."""
+    random = np.random.default_rng(seed)
+    return {
+        name: (array * (1 + step * random.choice([-1, 1], array.shape))).astype(array.dtype)
+        if array.dtype.kind == "f" and array.ndim > 1
+        else array
+        for name, array in feeds.items()
+    }
+
+
 def read_inputs(path: Path, types: Mapping[str, TensorType]) -> Feeds:
     remedy = f"Save one with numpy.savez, with an array for each of {', '.join(map(repr, types))}."
     try:

@@ -21,6 +21,12 @@ class Reference(RemoteSession):
         self.adaptation = adaptation
         self._outputs = outputs
 
+    def fetch(self, outputs: Sequence[str]) -> None:
+        """From now on, give these tensors."""
+        if outputs != self._outputs:
+            self.load(self.path, Interface(self.adaptation.source_inputs, outputs))
+            self._outputs = outputs
+
     @property
     def interface(self) -> Interface:
         own = super().interface

@@ -45,17 +45,9 @@ class RemoteSession:
             remedy = "Check that this is the model file, or install the plugin for its format."
             raise PluginError("no installed plugin can run this file", remedy).at(file=path)
         self.runtime = runner.name
-        self.path = path
         self._context = context
-        self._interface: Interface | None = None
-        self._process = subprocess.Popen(
-            # -P keeps the working folder, which may be a stranger's model, off the import path.
-            [sys.executable, "-P", "-m", "graphport_verify.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        self._send((runner.name, path, wanted, dict(context.options)))
+        self._start()
+        self.load(path, wanted)
 
     def __enter__(self) -> Self:
         return self
@@ -65,6 +57,15 @@ class RemoteSession:
         with suppress(OSError):
             self._process.communicate()
 
+    def load(self, path: Path, wanted: Interface | None) -> None:
+        """Change to another file or cut, which spares starting the runtime again."""
+        if self._owes_reply:
+            self.__exit__()
+            self._start()
+        self.path = path
+        self._interface: Interface | None = None
+        self._send((self.runtime, path, wanted))
+
     @property
     def interface(self) -> Interface:
         if self._interface is None:
@@ -72,12 +73,25 @@ class RemoteSession:
         return self._interface
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        _ = self.interface
         self._send(dict(feeds))
         outputs: Sequence[Array] = self._receive()
         return outputs
 
+    def _start(self) -> None:
+        self._process = subprocess.Popen(
+            # -P keeps the working folder, which may be a stranger's model, off the import path.
+            [sys.executable, "-P", "-m", "graphport_verify.worker", *self._context.plugins.files],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self._send(dict(self._context.options))
+        self._owes_reply = False
+
     def _send(self, request: object) -> None:
         assert self._process.stdin
+        self._owes_reply = True
         with suppress(OSError):  # If the process has died, the reply says so.
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
@@ -88,6 +102,7 @@ class RemoteSession:
             reply, warnings = pickle.load(self._process.stdout)
         except (EOFError, pickle.UnpicklingError):
             raise RuntimeFailure(f"its process died with status {self._process.wait()}") from None
+        self._owes_reply = False
         for warning in warnings:
             self._context.warn(warning)
         if isinstance(reply, Error):

@@ -6,15 +6,15 @@ converted model is also run with the source's values fed to every quantizer, and
 every random operator. Each stretch in between must then agree closely.
 """
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Mapping, Sequence
 
-import graphport_ops as ops
-from graphport import Context, Graph, Interface, OutPort, Parameter
-from graphport_verify.analysis import Inexact, inexactness
-from graphport_verify.comparison import F16, STAGE, chosen, from_options, measure
+from graphport import Context, Graph, Interface, TensorType
+from graphport_verify.analysis import Inexact, find_joints, inexactness
+from graphport_verify.comparison import F16, STAGE, Difference, chosen, from_options, measure
 from graphport_verify.inputs import Feeds
 from graphport_verify.reference import Reference
-from graphport_verify.sessions import RemoteSession
+from graphport_verify.sessions import RemoteSession, RuntimeFailure
 from graphport_verify.verdict import OutputVerdict
 
 
@@ -25,43 +25,47 @@ def compare_stages(
     tried: Sequence[Feeds],
     context: Context,
 ) -> list[OutputVerdict]:
-    surviving = result.interface.inner - set(result.interface.outputs)
-    draws = [node.out_port() for node in graph.walk() if node.op.random]
-    noise = _by_name([port for port in draws if port.node.graph is graph], surviving)
-    quantized = [node.sources[0] for node in graph.nodes(ops.Quantize, ops.DynamicQuantize)]
-    joints = noise | _by_name(quantized, surviving)
-    if not joints or len(noise) < len(draws):
+    """Leaves both sessions cut at the stages."""
+    own = result.interface
+    noise, joints = find_joints(graph, own.inner - set(own.outputs))
+    if not joints or len(noise) < sum(node.op.random for node in graph.walk()):
         return []
     floats = [name for name, type in graph.output_types.items() if type.dtype.is_float]
-    fetched = [*joints, *(name for name in floats if name in result.interface.outputs)]
+    ends = [*list(joints)[len(noise) :], *(name for name in floats if name in own.outputs)]
     half = any(Inexact.HALF in cause | from_options(context) for cause in inexactness(graph))
-    stages = [
-        OutputVerdict(n, chosen(F16 if half else STAGE, context)) for n in fetched[len(noise) :]
-    ]
+    tolerance = chosen(F16 if half else STAGE, context)
+    stages = [OutputVerdict(name, tolerance) for name in ends]
     if not stages:
         return []
     fed = graph.input_types | {name: port.type for name, port in joints.items()}
-    with (
-        Reference(reference.path, reference.adaptation, fetched, context) as source,
-        RemoteSession(result.path, Interface(fed, fetched[len(noise) :]), context) as converted,
-    ):
-        _ = source.interface, converted.interface
-        for feeds in tried:
-            expected = source.run(feeds)
-            got = converted.run(feeds | dict(zip(joints, expected, strict=False)))
-            for stage, ours, theirs in zip(stages, got, expected[len(noise) :], strict=True):
-                stage.differences.append(measure(ours, theirs, stage.tolerance))
+    reference.fetch([*noise, *ends])
+    result.load(result.path, Interface(fed, ends))
+    for feeds in tried:
+        expected = reference.run(feeds)
+        given = feeds | dict(zip(joints, expected, strict=False))
+        try:
+            got = result.run(given)
+        except RuntimeFailure:
+            if misfit := _misfit(noise, fed, given, result):
+                return [OutputVerdict(misfit[0], tolerance, [misfit[1]])]
+            raise
+        for stage, ours, theirs in zip(stages, got, expected[len(noise) :], strict=True):
+            stage.differences.append(measure(ours, theirs, stage.tolerance))
     for stage in stages:
         # A fault shows in every trial, and a tie that rounds the other way only in some.
         stage.differences = [min(stage.differences, key=lambda d: (not d.telling, d.error))]
     return stages
 
 
-def _by_name(ports: Sequence[OutPort], surviving: Collection[str]) -> dict[str, OutPort]:
-    """Those of the ports that are activations, under names that the converted model still has."""
-    named = {}
-    for port in ports:
-        name = next((name for name in port.names if name in surviving), None)
-        if name and port.constant is None and not isinstance(port.node.op, Parameter):
-            named[name] = port
-    return named
+def _misfit(
+    noise: Sequence[str], fed: Mapping[str, TensorType], given: Feeds, result: RemoteSession
+) -> tuple[str, Difference] | None:
+    """The first random tensor whose size, which the model computes, is not the source's."""
+    for name in noise:
+        result.load(result.path, Interface(fed, [name]))
+        (drawn,) = result.run(given)
+        if drawn.shape != given[name].shape:
+            sizes = f"{list(drawn.shape)}, the source {list(given[name].shape)}"
+            note = f"from the same earlier values, it asks for random numbers of shape {sizes}"
+            return name, Difference(math.inf, note)
+    return None

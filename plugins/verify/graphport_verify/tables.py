@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphport import Array
+from graphport import Array, Op
 from graphport_ops.detection import DetectionOutput
 from graphport_verify.comparison import Difference, Tolerance, measure
 
@@ -29,6 +29,13 @@ def join_tables(tables: Sequence[Array], each: int, images: int) -> Array:
     joined[: len(rows)] = rows
     joined[len(rows) : len(rows) + 1, 0] = -1
     return joined[None, None]
+
+
+def measure_output(maker: Op, got: Array, expected: Array, tolerance: Tolerance) -> Difference:
+    """Measure a tensor in the way that suits the operator that makes it."""
+    if isinstance(maker, DetectionOutput):
+        return measure_tables(got, expected, tolerance, maker)
+    return measure(got, expected, tolerance)
 
 
 def measure_tables(

@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from graphport_verify.comparison import Difference, Tolerance
+from graphport_verify.inputs import Feeds
 
 
 @dataclass
@@ -47,8 +50,8 @@ class Verdict:
     source_runtime: str
     converted_runtime: str
     outputs: list[OutputVerdict] = field(default_factory=list)
-    trials: list[str] = field(default_factory=list)
-    """The input shapes of each trial."""
+    feeds: list[Feeds] = field(default_factory=list, repr=False, compare=False)
+    """The inputs of each trial."""
     stages: list[OutputVerdict] = field(default_factory=list)
     """Each stretch between quantizers or random operators, fed with the source's values."""
     failure: str = ""
@@ -57,25 +60,46 @@ class Verdict:
     name: str = "verify"
 
     @property
+    def trials(self) -> list[str]:
+        """The input shapes of each trial."""
+        return [" ".join(f"{n}{list(a.shape)}" for n, a in feeds.items()) for feeds in self.feeds]
+
+    @property
+    def worst_feeds(self) -> Feeds:
+        """The inputs that show most of a difference."""
+        if self.failure:
+            return self.feeds[-1]
+        compared = [output for output in self.outputs if not output.random]
+        compared = [output for output in compared if output.status == "differs"] or compared
+        errors = [[difference.error for difference in o.differences] for o in compared]
+        return self.feeds[int(np.max(errors, 0).argmax()) if errors else 0]
+
+    @property
     def passed(self) -> bool:
         compared = (*self.outputs, *self.stages)
         return not self.failure and all(item.status != "differs" for item in compared)
 
-    def lines(self) -> list[str]:
-        if self.failure:
-            return [f"FAILED: {self.failure}", *self.notes]
+    @property
+    def headline(self) -> str:
+        if not self.passed:
+            return "FAILED"
         matched = sum(output.status == "matches" for output in self.outputs)
-        headline = "Partly verified" if matched or self.stages else "Not verified"
-        if not self.passed or matched == len(self.outputs):
-            headline = "Verified" if self.passed else "FAILED"
+        if matched == len(self.outputs):
+            return "Verified"
+        return "Partly verified" if matched or self.stages else "Not verified"
+
+    def lines(self) -> list[str]:
+        closing = self.notes
+        if self.failure:
+            return [f"FAILED: {self.failure}", *closing]
         runtimes = f"{self.converted_runtime} against the source on {self.source_runtime}"
         width = max(len(output.name) for output in self.outputs)
         return [
-            f"{headline}: {runtimes}",
+            f"{self.headline}: {runtimes}",
             *(f"  {o.name:{width}}  {o.status}: {o.detail}" for o in self.outputs),
             *self._stage_lines(),
             *(f"  tried {shapes}" for shapes in dict.fromkeys(self.trials) if shapes),
-            *self.notes,
+            *closing,
         ]
 
     def _stage_lines(self) -> list[str]:

@@ -1,41 +1,45 @@
-"""The process in which one runtime runs one model. Requests and replies are pickled.
+"""The process in which one runtime runs one model at a time. Requests and replies are pickled.
 
-A runtime that crashes, prints or patches the interpreter then harms nothing but this process.
+Its arguments are plugin files. A runtime that crashes, prints or patches the interpreter
+then harms nothing but this process.
 """
 
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
-from graphport import Context, Error, Interface, Session
+from graphport import Array, Context, Error, Interface, Session
 
 
 def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    runner, path, wanted, options = pickle.load(sys.stdin.buffer)
-    context = Context().scratch(**options)
+    context = Context()
+    for file in sys.argv[1:]:
+        context.plugins.add(file)
+    context = context.scratch(**pickle.load(sys.stdin.buffer))
     sessions: list[Session] = []
 
-    def answer(work: Callable[..., Any], *arguments: Any) -> None:
+    def serve_one(request: Any) -> Interface | Sequence[Array]:
+        if isinstance(request, dict):
+            return sessions[0].run(request)
+        runner, path, wanted = request
+        sessions.clear()
+        sessions.append(context.plugins.runners[runner].open(path, wanted, context))
+        return sessions[0].interface
+
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        reply: object
         try:
-            reply = work(*arguments)
+            reply = serve_one(pickle.load(sys.stdin.buffer))
         except Error as error:
             reply = error
         except Exception as error:
             reply = RuntimeError(str(error))
         pickle.dump((reply, context.warnings), replies)
         replies.flush()
-
-    def open_session() -> Interface:
-        sessions.append(context.plugins.runners[runner].open(path, wanted, context))
-        return sessions[0].interface
-
-    answer(open_session)
-    while sessions and sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        answer(sessions[0].run, pickle.load(sys.stdin.buffer))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,78 @@
+"""Running a source and its conversion on the same inputs."""
+
+import math
+
+import numpy as np
+
+from graphport import Context, Error
+from graphport_verify.analysis import Inexact, inexactness
+from graphport_verify.comparison import Difference, chosen, from_options, tolerance_for
+from graphport_verify.inputs import nudged
+from graphport_verify.reference import Reference
+from graphport_verify.sessions import RemoteSession, RuntimeFailure
+from graphport_verify.stages import compare_stages
+from graphport_verify.tables import measure_output
+from graphport_verify.trials import trials
+from graphport_verify.verdict import OutputVerdict, Verdict
+
+DRIFT_FACTOR = 4
+"""An error is noise unless it is this many times what inputs off by one rounding cause."""
+_REPEATS = 12
+
+
+def judge(reference: Reference, result: RemoteSession, context: Context) -> Verdict:
+    """Compare the source with the whole model that `result` has been given to load."""
+    graph = reference.adaptation.graph
+    reference.fetch(list(graph.output_types))
+    verdict = Verdict(reference.runtime, result.runtime)
+    try:
+        _ = reference.interface
+    except RuntimeFailure as failure:
+        cause = f"cannot verify, because {reference.runtime} cannot load the source: {failure}"
+        raise Error(cause, "Convert it without --verify.").at(file=reference.path) from None
+    try:
+        if _run_trials(verdict, reference, result, context) and verdict.passed:
+            verdict.stages = compare_stages(graph, reference, result, verdict.feeds, context)
+    except RuntimeFailure as failure:
+        at = f" at {verdict.trials[-1]}" if verdict.trials else ""
+        verdict.failure = f"{result.runtime} cannot run the converted model{at}: {failure}"
+    except Error as error:
+        raise error.at(file=reference.path) from None
+    return verdict
+
+
+def _run_trials(
+    verdict: Verdict, reference: Reference, result: RemoteSession, context: Context
+) -> bool:
+    """Fill in the verdict, and tell whether both models call their inputs the same."""
+    graph, own, theirs = reference.adaptation.graph, reference.interface, result.interface
+    if (len(own.inputs), len(own.outputs)) != (len(theirs.inputs), len(theirs.outputs)):
+        verdict.failure = (
+            f"the source maps {list(own.inputs)} to {list(own.outputs)}, "
+            f"but the converted model {list(theirs.inputs)} to {list(theirs.outputs)}"
+        )
+        return False
+    # Position decides only where the target could not hold a name.
+    by_name = own.inputs.keys() == theirs.inputs.keys()
+    input_names = dict(zip(own.inputs, own.inputs if by_name else theirs.inputs, strict=True))
+    causes = [cause | from_options(context) for cause in inexactness(graph)]
+    makers = [node.in_port().source.node.op for node in reference.adaptation.plain.outputs]
+    for name, inexact in zip(own.outputs, causes, strict=True):
+        verdict.outputs.append(OutputVerdict(name, chosen(tolerance_for(inexact), context)))
+    for feeds, expected in trials(graph, reference, context):
+        verdict.feeds.append(feeds)
+        got = result.run({input_names[name]: array for name, array in feeds.items()})
+        for index, output in enumerate(verdict.outputs):
+            maker, right, tolerance = makers[index], expected[index], output.tolerance
+            difference = measure_output(maker, got[index], right, tolerance)
+            if difference.error > tolerance.limit and not output.random:
+                if Inexact.RANDOM in causes[index]:
+                    # The inputs may turn the noise off. Then the difference is real.
+                    again = (reference.run(feeds)[index] for _ in range(_REPEATS))
+                    output.random = any(not np.array_equal(a, right) for a in again)
+                moved = reference.run(nudged(feeds, tolerance.step))[index]
+                drift = measure_output(maker, moved, right, tolerance).error
+                if difference.error <= DRIFT_FACTOR * drift < math.inf:
+                    difference = Difference(0, telling=False)
+            output.differences.append(difference)
+    return by_name
