@@ -26,6 +26,7 @@ UNARY = [
     and kind.arity == 1
     and not kind.gives_boolean
     and not issubclass(kind, ops.Convert | ops.Select | ops.LogicalNot)
+    and kind not in (ops.BitwiseNot, ops.Imag, ops.Real)  # They take no floats.
 ]
 
 

@@ -3,7 +3,6 @@
 import graphport_ops as ops
 from graphport import LOWERING, Context, DType, Graph, Node, Op, graph_pass
 from graphport_ops import build
-from graphport_ops.bitwise import BitwiseXor
 
 _F32 = "f16 f32"  # The runtime widens f16 itself.
 _FLOATS = f"{_F32} f64"
@@ -87,9 +86,9 @@ def _compute_in(node: Node, dtype: DType, other: DType, context: Context) -> Non
     ranks = isinstance(op, ops.TopK | ops.ArgExtreme | ops.ReduceMax | ops.ReduceMin)
     flips = ranks and dtype is DType.u64
     if flips:
-        inputs[0] = b.add(BitwiseXor(), inputs[0], -(2**63))
+        inputs[0] = b.add(ops.BitwiseXor(), inputs[0], -(2**63))
     results = b.add_node(op, *inputs).out_ports
     if flips and not isinstance(op, ops.ArgExtreme):
-        results = [b.add(BitwiseXor(), results[0], -(2**63)), *results[1:]]
+        results = [b.add(ops.BitwiseXor(), results[0], -(2**63)), *results[1:]]
     pairs = zip(results, node.out_ports, strict=True)
     b.replace(node, [build.cast(b, new, old.dtype) for new, old in pairs])

@@ -20,8 +20,20 @@ from graphport_ops.activations import (
     Swish,
 )
 from graphport_ops.area import AreaResize
+from graphport_ops.batching import BatchToSpace, SpaceToBatch
+from graphport_ops.bitwise import (
+    BitwiseAnd,
+    BitwiseNot,
+    BitwiseOr,
+    BitwiseXor,
+    ShiftLeft,
+    ShiftRight,
+)
+from graphport_ops.complex_numbers import Complex, Imag, Real
 from graphport_ops.control_flow import If, Loop
 from graphport_ops.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
+from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered, Priors
+from graphport_ops.einsum import Einsum
 from graphport_ops.elementwise import (
     Abs,
     Acos,
@@ -74,6 +86,7 @@ from graphport_ops.elementwise import (
     Tanh,
     Widen,
 )
+from graphport_ops.fourier import DFT, InverseRealDFT, RealDFT
 from graphport_ops.indexing import (
     Gather,
     GatherElements,
@@ -84,7 +97,7 @@ from graphport_ops.indexing import (
     ScatterND,
 )
 from graphport_ops.interpolation import Coordinates, Interpolate, Mode, Rounding
-from graphport_ops.matrices import Gemm, MatMul
+from graphport_ops.matrices import Determinant, Gemm, MatMul
 from graphport_ops.movement import TO_THE_END, Concat, DepthToSpace, Pad, Slice, SpaceToDepth, Split
 from graphport_ops.normalization import LRN, MVN, BatchNorm, InstanceNorm, LayerNorm
 from graphport_ops.pooling import AvgPool, MaxPool, Pool
@@ -97,6 +110,7 @@ from graphport_ops.quantization import (
     Quantize,
 )
 from graphport_ops.randomness import Random, RandomNormal, RandomUniform
+from graphport_ops.recurrent import GRU, LSTM, RNN, Activation, Recurrent
 from graphport_ops.reductions import (
     ArgExtreme,
     ArgMax,
@@ -110,6 +124,8 @@ from graphport_ops.reductions import (
     ReduceSum,
     TopK,
 )
+from graphport_ops.regions import PSROIPooling, ROIPooling
+from graphport_ops.sampling import DeformableConvolution, GridSample, ROIAlign
 from graphport_ops.shaping import (
     Broadcast,
     Range,
@@ -120,6 +136,8 @@ from graphport_ops.shaping import (
     Transpose,
     Unsqueeze,
 )
+from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops.uniqueness import Unique
 from graphport_ops.windows import Window, Windowed
 
 BASES = (
@@ -130,7 +148,9 @@ BASES = (
     Elementwise,
     Grouped,
     Pool,
+    Priors,
     Random,
+    Recurrent,
     Reduce,
     Windowed,
 )
@@ -138,12 +158,17 @@ BASES = (
 
 __all__ = [
     "BASES",
+    "DFT",
+    "GRU",
     "LRN",
+    "LSTM",
     "MVN",
+    "RNN",
     "TO_THE_END",
     "Abs",
     "Acos",
     "Acosh",
+    "Activation",
     "Add",
     "Affine",
     "AreaResize",
@@ -156,11 +181,17 @@ __all__ = [
     "Atanh",
     "AvgPool",
     "BatchNorm",
+    "BatchToSpace",
     "Binary",
+    "BitwiseAnd",
+    "BitwiseNot",
+    "BitwiseOr",
+    "BitwiseXor",
     "Broadcast",
     "Ceiling",
     "Clamp",
     "Comparison",
+    "Complex",
     "Concat",
     "Convert",
     "Convolution",
@@ -170,10 +201,14 @@ __all__ = [
     "Cos",
     "Cosh",
     "CumSum",
+    "DeformableConvolution",
     "DepthToSpace",
     "Dequantize",
+    "DetectionOutput",
+    "Determinant",
     "Divide",
     "DynamicQuantize",
+    "Einsum",
     "Elementwise",
     "Elu",
     "Equal",
@@ -188,13 +223,16 @@ __all__ = [
     "Gemm",
     "Greater",
     "GreaterEqual",
+    "GridSample",
     "Grouped",
     "HardSigmoid",
     "HardSwish",
     "Identity",
     "If",
+    "Imag",
     "InstanceNorm",
     "Interpolate",
+    "InverseRealDFT",
     "IsInf",
     "IsNaN",
     "LayerNorm",
@@ -218,17 +256,27 @@ __all__ = [
     "Mode",
     "Multiply",
     "Negative",
+    "NonMaxSuppression",
     "NonZero",
     "NotEqual",
     "PRelu",
+    "PSROIPooling",
     "Pad",
     "Pool",
     "Power",
+    "PriorBox",
+    "PriorBoxClustered",
+    "Priors",
     "Quantize",
+    "ROIAlign",
+    "ROIPooling",
     "Random",
     "RandomNormal",
     "RandomUniform",
     "Range",
+    "Real",
+    "RealDFT",
+    "Recurrent",
     "Reduce",
     "ReduceMax",
     "ReduceMean",
@@ -245,6 +293,8 @@ __all__ = [
     "Select",
     "Selu",
     "ShapeOf",
+    "ShiftLeft",
+    "ShiftRight",
     "Sigmoid",
     "Sign",
     "Sin",
@@ -253,6 +303,7 @@ __all__ = [
     "Softmax",
     "Softplus",
     "Softsign",
+    "SpaceToBatch",
     "SpaceToDepth",
     "Split",
     "Sqrt",
@@ -264,6 +315,7 @@ __all__ = [
     "Tile",
     "TopK",
     "Transpose",
+    "Unique",
     "Unsqueeze",
     "Widen",
     "Window",

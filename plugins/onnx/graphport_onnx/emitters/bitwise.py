@@ -1,24 +1,17 @@
 """Operators on the bits of integers."""
 
+import graphport_ops as ops
 from graphport import DType, Op, OutPort
 from graphport_onnx.emission import Emitter, Value
 from graphport_onnx.emitters.elementwise import plain
 from graphport_onnx.emitters.table import emits
-from graphport_ops.bitwise import (
-    BitwiseAnd,
-    BitwiseNot,
-    BitwiseOr,
-    BitwiseXor,
-    ShiftLeft,
-    ShiftRight,
-)
 
-emits(BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor)(plain)
+emits(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)(plain)
 
 
-@emits(ShiftLeft, ShiftRight)
+@emits(ops.ShiftLeft, ops.ShiftRight)
 def shift(e: Emitter, op: Op, x: OutPort, amount: OutPort) -> Value:
-    direction = "LEFT" if isinstance(op, ShiftLeft) else "RIGHT"
+    direction = "LEFT" if isinstance(op, ops.ShiftLeft) else "RIGHT"
     if x.dtype.is_unsigned and x.dtype is not DType.u16:
         return e.node("BitShift", x, amount, direction=direction)
     # This opset shifts only unsigned types, and a cast keeps the low bits.

@@ -2,37 +2,35 @@
 
 import numpy as np
 
+import graphport_ops as ops
 from graphport import DType, OutPort
 from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
-from graphport_ops.einsum import Einsum
-from graphport_ops.fourier import DFT, RealDFT
-from graphport_ops.matrices import Determinant
 
 
-@emits(Einsum)
-def einsum(e: Emitter, op: Einsum, *operands: OutPort) -> Value:
+@emits(ops.Einsum)
+def einsum(e: Emitter, op: ops.Einsum, *operands: OutPort) -> Value:
     return e.node("Einsum", *operands, equation=op.explicit([x.rank for x in operands]))
 
 
-def _is_double(op: Determinant, x: OutPort) -> str | None:
+def _is_double(op: ops.Determinant, x: OutPort) -> str | None:
     return "onnxruntime's Det lacks f64" if x.dtype is DType.f64 else None
 
 
-@emits(Determinant, unless=_is_double)
-def determinant(e: Emitter, op: Determinant, x: OutPort) -> Value:
+@emits(ops.Determinant, unless=_is_double)
+def determinant(e: Emitter, op: ops.Determinant, x: OutPort) -> Value:
     return e.node("Det", x)
 
 
-@emits(DFT, RealDFT)
-def dft(e: Emitter, op: DFT | RealDFT, x: OutPort) -> Value:
+@emits(ops.DFT, ops.RealDFT)
+def dft(e: Emitter, op: ops.DFT | ops.RealDFT, x: OutPort) -> Value:
     # In f32, onnxruntime keeps only four digits unless the length is a power of two.
     length = None if x.node.graph.resizable else x.dims[op.axis]
-    length = op.length if isinstance(op, RealDFT) else length
+    length = op.length if isinstance(op, ops.RealDFT) else length
     exact = x.dtype is DType.f32 and isinstance(length, int) and length.bit_count() == 1
     signal: Input = x if exact else e.node("Cast", x, to=DType.f64)
     axis = np.array(op.axis, np.int64)
-    if isinstance(op, RealDFT):
+    if isinstance(op, ops.RealDFT):
         y = e.node("DFT", e.node("Unsqueeze", signal, [-1]), None, axis, onesided=1)
     else:
         y = e.node("DFT", signal, None, axis, inverse=op.inverse)

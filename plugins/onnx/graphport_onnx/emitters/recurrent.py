@@ -1,21 +1,21 @@
 """Recurrent layers."""
 
+import graphport_ops as ops
 from graphport import DType, OutPort
 from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
-from graphport_ops.recurrent import GRU, LSTM, RNN, Recurrent
 
 
-def _needs_a_loop(op: Recurrent, x: OutPort, *rest: OutPort) -> str | None:
+def _needs_a_loop(op: ops.Recurrent, x: OutPort, *rest: OutPort) -> str | None:
     if "keep" in op.extras:
         return f"ONNX's {op.type_name} cannot start a new sequence midway"
     return "onnxruntime's recurrent layers lack f64" if x.dtype is DType.f64 else None
 
 
-@emits(GRU, LSTM, RNN, unless=_needs_a_loop)
+@emits(ops.GRU, ops.LSTM, ops.RNN, unless=_needs_a_loop)
 def recurrent(
     e: Emitter,
-    op: Recurrent,
+    op: ops.Recurrent,
     x: OutPort,
     weights: OutPort,
     recurrence: OutPort,

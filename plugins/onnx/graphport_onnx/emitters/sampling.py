@@ -6,23 +6,22 @@ from graphport_onnx.emission import Emitter, Value
 from graphport_onnx.emitters.layers import window_attributes
 from graphport_onnx.emitters.table import emits
 from graphport_onnx.emitters.tensors import i64
-from graphport_ops.sampling import DeformableConvolution, GridSample, ROIAlign
 
 
-def _grid_limits(op: GridSample, x: OutPort, grid: OutPort) -> str | None:
+def _grid_limits(op: ops.GridSample, x: OutPort, grid: OutPort) -> str | None:
     runs = x.dtype is grid.dtype and (x.rank == 4 or (x.rank == 5 and op.mode != "cubic"))
     return None if runs else "onnxruntime samples only images and volumes of floats"
 
 
-@emits(GridSample, unless=_grid_limits)
-def grid_sample(e: Emitter, op: GridSample, x: OutPort, grid: OutPort) -> Value:
+@emits(ops.GridSample, unless=_grid_limits)
+def grid_sample(e: Emitter, op: ops.GridSample, x: OutPort, grid: OutPort) -> Value:
     return e.node(
         "GridSample", x, grid, mode=op.mode, padding_mode=op.padding, align_corners=op.align_corners
     )
 
 
-@emits(ROIAlign)
-def roi_align(e: Emitter, op: ROIAlign, x: OutPort, regions: OutPort, images: OutPort) -> Value:
+@emits(ops.ROIAlign)
+def roi_align(e: Emitter, op: ops.ROIAlign, x: OutPort, regions: OutPort, images: OutPort) -> Value:
     return e.node(
         "RoiAlign",
         *(x, regions, i64(e, images)),
@@ -35,14 +34,14 @@ def roi_align(e: Emitter, op: ROIAlign, x: OutPort, regions: OutPort, images: Ou
     )
 
 
-def _not_an_image(op: DeformableConvolution, x: OutPort, *rest: OutPort) -> str | None:
+def _not_an_image(op: ops.DeformableConvolution, x: OutPort, *rest: OutPort) -> str | None:
     return None if x.rank == 4 else "onnxruntime deforms only convolutions of images"
 
 
-@emits(DeformableConvolution, unless=_not_an_image)
+@emits(ops.DeformableConvolution, unless=_not_an_image)
 def deformable_convolution(
     e: Emitter,
-    op: DeformableConvolution,
+    op: ops.DeformableConvolution,
     x: OutPort,
     weights: OutPort,
     offsets: OutPort,

@@ -1,16 +1,16 @@
 """Non-maximum suppression."""
 
+import graphport_ops as ops
 from graphport import DType, OutPort
 from graphport_onnx.emission import Emitter, Value
 from graphport_onnx.emitters.table import emits
 from graphport_onnx.emitters.tensors import i64
-from graphport_ops.suppression import NonMaxSuppression
 
 
-@emits(NonMaxSuppression)
+@emits(ops.NonMaxSuppression)
 def non_max_suppression(
     e: Emitter,
-    op: NonMaxSuppression,
+    op: ops.NonMaxSuppression,
     boxes: OutPort,
     scores: OutPort,
     limit: OutPort,

@@ -6,7 +6,6 @@ import graphport_ops as ops
 from graphport import DType, Op, OutPort
 from graphport_onnx.emission import Emitter, Input, Value
 from graphport_onnx.emitters.table import emits
-from graphport_ops.uniqueness import Unique
 
 _REDUCTIONS = {"none": None, "sum": "add", "prod": "mul", "min": "min", "max": "max"}
 
@@ -140,6 +139,6 @@ def top_k(e: Emitter, op: ops.TopK, x: OutPort, k: OutPort) -> list[Value]:
     return e.nodes("TopK", 2, x, i64_vector(e, k), axis=op.axis, largest=op.largest)
 
 
-@emits(Unique)
-def unique(e: Emitter, op: Unique, x: OutPort) -> list[Value]:
+@emits(ops.Unique)
+def unique(e: Emitter, op: ops.Unique, x: OutPort) -> list[Value]:
     return e.nodes("Unique", 4, x, axis=None if x.rank == 1 else op.axis, sorted=op.sorted)

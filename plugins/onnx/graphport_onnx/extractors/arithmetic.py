@@ -8,8 +8,6 @@ from graphport import Builder, DType, Extraction, Op, OutPort, extractor
 from graphport_onnx.extractors.common import Ints
 from graphport_onnx.values import dtype_of
 from graphport_ops import build
-from graphport_ops.einsum import Einsum
-from graphport_ops.matrices import Determinant
 
 _UNARY: dict[str, type[Op]] = {
     "Abs": ops.Abs,
@@ -180,9 +178,9 @@ def gemm(
 
 @extractor("Einsum", since=12)
 def einsum(b: Builder, *operands: OutPort, equation: str) -> OutPort:
-    return b.add(Einsum(equation=equation), *operands)
+    return b.add(ops.Einsum(equation=equation), *operands)
 
 
 @extractor("Det", since=11)
 def det(b: Builder, x: OutPort) -> OutPort:
-    return b.add(Determinant(), x)
+    return b.add(ops.Determinant(), x)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import graphport_ops as ops
 from graphport import (
     Builder,
     DType,
@@ -14,14 +15,14 @@ from graphport import (
     extractor,
 )
 from graphport_onnx.values import dtype_of
-from graphport_ops import bitwise, build, checks
+from graphport_ops import build, checks
 from graphport_ops.terms import Term
 
 _KINDS: dict[str, Op] = {
-    "BitwiseAnd": bitwise.BitwiseAnd(),
-    "BitwiseNot": bitwise.BitwiseNot(),
-    "BitwiseOr": bitwise.BitwiseOr(),
-    "BitwiseXor": bitwise.BitwiseXor(),
+    "BitwiseAnd": ops.BitwiseAnd(),
+    "BitwiseNot": ops.BitwiseNot(),
+    "BitwiseOr": ops.BitwiseOr(),
+    "BitwiseXor": ops.BitwiseXor(),
 }
 
 
@@ -36,19 +37,19 @@ def bit_shift(
 ) -> OutPort:
     checks.require_integer(x, "values")
     value, by = Term(b, x), Term(b, amount)
-    op = bitwise.ShiftLeft() if direction == "LEFT" else bitwise.ShiftRight()
+    op = ops.ShiftLeft() if direction == "LEFT" else ops.ShiftRight()
     signs = None
     if direction == "RIGHT" and not x.dtype.is_unsigned:
         # A negative number is shifted as its complement, which fills it with ones.
         signs = -(value < 0).to(x.dtype)
-        value = value.apply(bitwise.BitwiseXor(), signs)
+        value = value.apply(ops.BitwiseXor(), signs)
     known = amount.value
     if known is not None and ((known >= 0) & (known < x.dtype.bits)).all():
         shifted = value.apply(op, by)
     else:
         within = (by >= 0) & (by < x.dtype.bits)
         shifted = within.select(value.apply(op, within.select(by, 0)), 0)
-    return (shifted.apply(bitwise.BitwiseXor(), signs) if signs else shifted).port
+    return (shifted.apply(ops.BitwiseXor(), signs) if signs else shifted).port
 
 
 @extractor("BitCast", since=26)

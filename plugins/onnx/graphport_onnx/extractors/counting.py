@@ -10,13 +10,12 @@ from graphport import Array, Builder, DType, ModelError, OutPort, extractor
 from graphport_onnx.extractors.common import Floats, Ints
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.uniqueness import Unique
 
 
 @extractor("Unique", since=11)
 def unique(b: Builder, x: OutPort, *, axis: int | None = None, sorted: int = 1) -> list[OutPort]:
     slices = build.as_vector(b, x) if axis is None else x
-    return b.add_node(Unique(axis=axis or 0, sorted=bool(sorted)), slices).out_ports
+    return b.add_node(ops.Unique(axis=axis or 0, sorted=bool(sorted)), slices).out_ports
 
 
 @extractor("TfIdfVectorizer", since=9)

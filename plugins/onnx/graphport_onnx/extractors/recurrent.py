@@ -7,36 +7,40 @@ import graphport_ops as ops
 from graphport import Builder, Extraction, ModelError, OutPort, ShapeError, extractor
 from graphport_onnx.extractors.common import Floats
 from graphport_ops import build
-from graphport_ops.recurrent import GRU, LSTM, RNN, Activation, Direction, Extra, Recurrent
+from graphport_ops.recurrent import Direction, Extra
 
 # Each function, with the defaults of the parameters that it has.
 _FUNCTIONS = {
     function.name.lower(): function
     for function in (
-        *map(Activation, ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")),
-        Activation("Affine", 1.0, 0.0),
-        Activation("Elu", 1.0),
-        Activation("HardSigmoid", 0.2, 0.5),
-        Activation("LeakyRelu", 0.01),
-        Activation("ScaledTanh", 1.0, 1.0),
-        Activation("ThresholdedRelu", 1.0),
+        *map(ops.Activation, ("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh")),
+        ops.Activation("Affine", 1.0, 0.0),
+        ops.Activation("Elu", 1.0),
+        ops.Activation("HardSigmoid", 0.2, 0.5),
+        ops.Activation("LeakyRelu", 0.01),
+        ops.Activation("ScaledTanh", 1.0, 1.0),
+        ops.Activation("ThresholdedRelu", 1.0),
     )
 }
 
 
 def _activations(
-    op: Recurrent, names: Sequence[str], alphas: Floats, betas: Floats
-) -> list[Activation]:
+    op: ops.Recurrent, names: Sequence[str], alphas: Floats, betas: Floats
+) -> list[ops.Activation]:
     """Only the functions that have a parameter take the next value from its list."""
     next_alphas, next_betas, functions = iter(alphas), iter(betas), []
-    if isinstance(op, RNN) and len(names) == 2:  # ONNX's default lists two, whatever the direction.
+    if (
+        isinstance(op, ops.RNN) and len(names) == 2
+    ):  # ONNX's default lists two, whatever the direction.
         names = names[: op.directions]
     for name in names:
         if name.lower() not in _FUNCTIONS:
             raise ModelError(f"'{name}' is not one of ONNX's activations")
         name, alpha, beta = _FUNCTIONS[name.lower()]
         alpha = None if alpha is None else next(next_alphas, alpha)
-        functions.append(Activation(name, alpha, None if beta is None else next(next_betas, beta)))
+        functions.append(
+            ops.Activation(name, alpha, None if beta is None else next(next_betas, beta))
+        )
     return [] if tuple(f.name for f in functions) == op.usual * op.directions else functions
 
 
@@ -66,9 +70,9 @@ def recurrent(
 ) -> list[OutPort]:
     """`output_sequence` only says whether the first output may be left out."""
     op = {
-        "RNN": RNN(),
-        "GRU": GRU(linear_before_reset=bool(linear_before_reset)),
-        "LSTM": LSTM(coupled=bool(input_forget)),
+        "RNN": ops.RNN(),
+        "GRU": ops.GRU(linear_before_reset=bool(linear_before_reset)),
+        "LSTM": ops.LSTM(coupled=bool(input_forget)),
     }[node.source.op_type].replace(direction=direction, clip=clip)
     if op.states == 1 and (cell or peepholes):
         raise ModelError("it has more than 6 inputs")

@@ -7,9 +7,7 @@ from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_onnx.extractors.common import Ints, length_of, widened
 from graphport_onnx.extractors.convolution import check_kernel, geometry
 from graphport_ops import build
-from graphport_ops.regions import ROIPooling
-from graphport_ops.sampling import DeformableConvolution, GridSample, Padding, ROIAlign
-from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops.sampling import Padding
 from graphport_ops.terms import Term
 
 _RENAMED: dict[str, ops.Mode] = {"bilinear": "linear", "bicubic": "cubic"}
@@ -25,7 +23,7 @@ def grid_sample(
     mode: Literal["nearest", "linear", "cubic", "bilinear", "bicubic"] = "linear",
     padding_mode: Padding = "zeros",
 ) -> OutPort:
-    op = GridSample(padding=padding_mode, align_corners=bool(align_corners))
+    op = ops.GridSample(padding=padding_mode, align_corners=bool(align_corners))
     return b.add(op.replace(mode=_RENAMED.get(mode, mode)), x, grid)
 
 
@@ -62,7 +60,7 @@ def deform_conv(
 ) -> OutPort:
     check_kernel(weights, kernel_shape)
     window = geometry("NOTSET", pads, strides, dilations)
-    op = DeformableConvolution(groups=group, offset_groups=offset_group, **window)
+    op = ops.DeformableConvolution(groups=group, offset_groups=offset_group, **window)
     y = b.add(op, x, weights, offsets, *([mask] if mask else []))
     return b.add(ops.Add(), y, build.along_axis(b, bias, 1, y.rank)) if bias else y
 
@@ -83,7 +81,7 @@ def roi_align(
     spatial_scale: float = 1.0,
 ) -> OutPort:
     usual = "half_pixel" if node.source.version >= 16 else "output_half_pixel"
-    op = ROIAlign(
+    op = ops.ROIAlign(
         size=(output_height, output_width),
         scale=spatial_scale,
         samples=sampling_ratio,
@@ -97,7 +95,7 @@ def roi_align(
 def max_roi_pool(
     b: Builder, x: OutPort, regions: OutPort, *, pooled_shape: Ints, spatial_scale: float = 1.0
 ) -> OutPort:
-    return b.add(ROIPooling(size=pooled_shape, scale=spatial_scale), x, regions)
+    return b.add(ops.ROIPooling(size=pooled_shape, scale=spatial_scale), x, regions)
 
 
 @extractor("NonMaxSuppression", since=10)
@@ -113,4 +111,4 @@ def non_max_suppression(
 ) -> OutPort:
     given = (limit or b.constant(0), overlap or b.constant(0, DType.f32), least_score)
     scalars = (build.as_scalar(b, port) for port in given if port)
-    return b.add(NonMaxSuppression(centers=bool(center_point_box)), boxes, scores, *scalars)
+    return b.add(ops.NonMaxSuppression(centers=bool(center_point_box)), boxes, scores, *scalars)

@@ -5,7 +5,6 @@ from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
 from graphport_onnx.extractors.common import around_axis
 from graphport_onnx.values import dtype_of
 from graphport_ops import build, checks
-from graphport_ops.fourier import DFT, InverseRealDFT, RealDFT
 from graphport_ops.terms import Term
 
 
@@ -34,18 +33,18 @@ def _transform(x: Term, axis: int, length: Term | None, inverse: bool, onesided:
     length = length or x.size(axis)
     fixed = length.port.ints()
     if real and onesided and not inverse and fixed:
-        return x.take(0, -1).apply(RealDFT(axis=axis, length=fixed[0]))
+        return x.take(0, -1).apply(ops.RealDFT(axis=axis, length=fixed[0]))
     if real:
         x = x.apply(ops.Pad(), [0] * x.port.rank, [0] * (x.port.rank - 1) + [1])
     if not (inverse and onesided):
-        y = x.apply(DFT(axis=axis, inverse=inverse))
+        y = x.apply(ops.DFT(axis=axis, inverse=inverse))
         half = (length / 2 + 1).port
         return Term(b, build.slice_axis(b, y.port, axis, 0, half)) if onesided else y
     if fixed:
-        return x.apply(InverseRealDFT(axis=axis, length=fixed[0])).unsqueeze([-1])
+        return x.apply(ops.InverseRealDFT(axis=axis, length=fixed[0])).unsqueeze([-1])
     mirrored = Term(b, build.slice_axis(b, x.port, axis, ((length - 1) / 2).port, 0, -1))
     whole = x.apply(ops.Concat(axis=axis), mirrored * [1, -1])
-    return whole.apply(DFT(axis=axis, inverse=True)).take([0], -1)
+    return whole.apply(ops.DFT(axis=axis, inverse=True)).take([0], -1)
 
 
 @extractor("DFT", since=17)

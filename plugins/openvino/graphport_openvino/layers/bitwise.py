@@ -1,24 +1,17 @@
 """Operators on the bits of integers."""
 
+import graphport_ops as ops
 from graphport import Op, OutPort
 from graphport_openvino.layers.table import describes
 from graphport_openvino.native import Layer
-from graphport_ops.bitwise import (
-    BitwiseAnd,
-    BitwiseNot,
-    BitwiseOr,
-    BitwiseXor,
-    ShiftLeft,
-    ShiftRight,
-)
 
 
-@describes(BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor)
+@describes(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)
 def bitwise(op: Op, x: OutPort, *other: OutPort) -> Layer:
     return Layer(op.type_name, 13, {"auto_broadcast": "numpy"} if other else {})
 
 
-@describes(ShiftLeft, ShiftRight)
+@describes(ops.ShiftLeft, ops.ShiftRight)
 def shift(op: Op, x: OutPort, amount: OutPort) -> Layer:
-    side = "Left" if isinstance(op, ShiftLeft) else "Right"
+    side = "Left" if isinstance(op, ops.ShiftLeft) else "Right"
     return Layer(f"Bitwise{side}Shift", 15, {"auto_broadcast": "numpy"})

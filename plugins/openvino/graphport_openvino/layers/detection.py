@@ -1,13 +1,13 @@
 """The layers of SSD detectors."""
 
+import graphport_ops as ops
 from graphport import OutPort
 from graphport_openvino.layers.table import describes
 from graphport_openvino.native import Layer
-from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered
 
 
-@describes(PriorBox)
-def prior_box(op: PriorBox, grid: OutPort, image: OutPort) -> Layer | str:
+@describes(ops.PriorBox)
+def prior_box(op: ops.PriorBox, grid: OutPort, image: OutPort) -> Layer | str:
     if len(set(op.steps)) > 1 or (not op.steps and op.offset != 0.5):
         return "IR's PriorBox has one step, and takes an offset only with it"
     if len({round(ratio, 4) for ratio in (1, *op.aspect_ratios)}) <= len(op.aspect_ratios):
@@ -26,16 +26,16 @@ def prior_box(op: PriorBox, grid: OutPort, image: OutPort) -> Layer | str:
     return Layer("PriorBox", 1, data)
 
 
-@describes(PriorBoxClustered)
-def prior_box_clustered(op: PriorBoxClustered, grid: OutPort, image: OutPort) -> Layer:
+@describes(ops.PriorBoxClustered)
+def prior_box_clustered(op: ops.PriorBoxClustered, grid: OutPort, image: OutPort) -> Layer:
     step_h, step_w = op.steps or (0, 0)
     data = {"width": op.widths, "height": op.heights, "clip": op.clip, "variance": op.variance}
     placing = {"step_h": step_h, "step_w": step_w, "offset": op.offset}
     return Layer("PriorBoxClustered", 1, data | placing)
 
 
-@describes(DetectionOutput)
-def detection_output(op: DetectionOutput, *inputs: OutPort) -> Layer | str:
+@describes(ops.DetectionOutput)
+def detection_output(op: ops.DetectionOutput, *inputs: OutPort) -> Layer | str:
     if op.code == "corner_size":
         return "IR's DetectionOutput cannot decode corners that are scaled by the prior's size"
     if op.variance_in_offsets and inputs[2].dims[1] != 1:

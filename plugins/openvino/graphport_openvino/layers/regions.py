@@ -1,21 +1,21 @@
 """Poolings over regions of interest."""
 
+import graphport_ops as ops
 from graphport import OutPort
 from graphport_openvino.layers.table import describes
 from graphport_openvino.native import Layer
-from graphport_ops.regions import PSROIPooling, ROIPooling
 
 
-@describes(ROIPooling)
-def roi_pooling(op: ROIPooling, x: OutPort, regions: OutPort) -> Layer | str:
+@describes(ops.ROIPooling)
+def roi_pooling(op: ops.ROIPooling, x: OutPort, regions: OutPort) -> Layer | str:
     if tuple(op.size) != (1, 1):
         return "OpenVINO's ROIPooling rounds the edges of its cells in another way"
     data = {"output_size": op.size, "spatial_scale": op.scale, "method": "max"}
     return Layer("ROIPooling", 2, data)
 
 
-@describes(PSROIPooling)
-def psroi_pooling(op: PSROIPooling, x: OutPort, regions: OutPort) -> Layer | str:
+@describes(ops.PSROIPooling)
+def psroi_pooling(op: ops.PSROIPooling, x: OutPort, regions: OutPort) -> Layer | str:
     if x.type.size is None or regions.type.size is None or x.node.graph.resizable:
         return "OpenVINO's PSROIPooling needs fixed shapes"
     data = {"output_dim": op.channels, "group_size": op.size, "spatial_scale": op.scale}

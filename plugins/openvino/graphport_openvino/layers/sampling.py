@@ -5,21 +5,20 @@ from graphport import OutPort
 from graphport_openvino.layers.neural import geometry
 from graphport_openvino.layers.table import describes
 from graphport_openvino.native import Layer
-from graphport_ops.sampling import DeformableConvolution, GridSample, ROIAlign
 
 _MODES = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}
 
 
-@describes(GridSample)
-def grid_sample(op: GridSample, x: OutPort, grid: OutPort) -> Layer | str:
+@describes(ops.GridSample)
+def grid_sample(op: ops.GridSample, x: OutPort, grid: OutPort) -> Layer | str:
     if x.rank != 4 or not x.dtype.is_float:
         return "IR's GridSample takes only images of floats"
     data = {"mode": _MODES[op.mode], "padding_mode": op.padding, "align_corners": op.align_corners}
     return Layer("GridSample", 9, data)
 
 
-@describes(ROIAlign)
-def roi_align(op: ROIAlign, *inputs: OutPort) -> Layer | str:
+@describes(ops.ROIAlign)
+def roi_align(op: ops.ROIAlign, *inputs: OutPort) -> Layer | str:
     if op.mode == "max":
         return "IR's ROIAlign takes the greatest sample, not the greatest weighted pixel"
     data = {
@@ -33,9 +32,9 @@ def roi_align(op: ROIAlign, *inputs: OutPort) -> Layer | str:
     return Layer("ROIAlign", 9, data)
 
 
-@describes(DeformableConvolution)
+@describes(ops.DeformableConvolution)
 def deformable_convolution(
-    op: DeformableConvolution, x: OutPort, weights: OutPort, offsets: OutPort, *mask: OutPort
+    op: ops.DeformableConvolution, x: OutPort, weights: OutPort, offsets: OutPort, *mask: OutPort
 ) -> Layer | str:
     if x.rank != 4:
         return "IR deforms only convolutions of images"

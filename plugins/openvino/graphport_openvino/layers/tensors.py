@@ -6,7 +6,6 @@ import graphport_ops as ops
 from graphport import DType, Op, OutPort
 from graphport_openvino.layers.table import describes
 from graphport_openvino.native import Layer
-from graphport_ops.uniqueness import Unique
 
 _PLAIN: dict[type[Op], Layer] = {
     ops.ShapeOf: Layer("ShapeOf", 3, {"output_type": "i64"}),
@@ -100,7 +99,7 @@ def top_k(op: ops.TopK, x: OutPort, k: OutPort) -> Layer:
     return Layer("TopK", 11, data | {"index_element_type": "i64", "stable": True})
 
 
-@describes(Unique)
-def unique(op: Unique, x: OutPort) -> Layer:
+@describes(ops.Unique)
+def unique(op: ops.Unique, x: OutPort) -> Layer:
     data = {"sorted": op.sorted, "index_element_type": "i64", "count_element_type": "i64"}
     return Layer("Unique", 10, data, [x] if x.rank == 1 else [x, np.array(op.axis, np.int64)])

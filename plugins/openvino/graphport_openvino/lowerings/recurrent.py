@@ -5,14 +5,17 @@ from graphport import Builder, Match, OutPort, TensorType, patterns
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.native import Native
 from graphport_ops import build
-from graphport_ops.recurrent import GRU, LSTM, RNN, Recurrent
 
 # For each operator, which of our gates comes in each of IR's places.
-_GATE_ORDERS: dict[type[Recurrent], list[int]] = {LSTM: [2, 0, 3, 1], GRU: [0, 1, 2], RNN: [0]}
+_GATE_ORDERS: dict[type[ops.Recurrent], list[int]] = {
+    ops.LSTM: [2, 0, 3, 1],
+    ops.GRU: [0, 1, 2],
+    ops.RNN: [0],
+}
 
 
 def _is_plain(port: OutPort) -> bool:
-    op, weights = port.node.op_as(Recurrent), port.node.sources[1:4]
+    op, weights = port.node.op_as(ops.Recurrent), port.node.sources[1:4]
     special = op.extras or op.activations or op.clip is not None or op.attributes.get("coupled")
     return not special and all(w.constant for w in weights)
 
@@ -20,7 +23,7 @@ def _is_plain(port: OutPort) -> bool:
 @lowering("ir-recurrent", patterns.op(tuple(_GATE_ORDERS), where=_is_plain))
 def recurrent(b: Builder, match: Match) -> list[OutPort]:
     """Write a recurrent layer as a sequence layer, which has the batch first and one bias."""
-    op = match.root.op_as(Recurrent)
+    op = match.root.op_as(ops.Recurrent)
     x, weights, recurrence, biases, *states = match.root.sources
     activations, order = tuple(name.lower() for name in op.usual), _GATE_ORDERS[type(op)]
     hidden = recurrence.dims[2]
@@ -35,7 +38,7 @@ def recurrent(b: Builder, match: Match) -> list[OutPort]:
     lengths = b.add(ops.Broadcast(), build.size(b, x, 0), build.shape(b, x, [1]))
     inputs = [*(b.add(swap, port) for port in (x, *states)), lengths]
     inputs += map(regrouped, (weights, recurrence, op.summed_bias(b, biases)))
-    late_reset = isinstance(op, GRU) and op.linear_before_reset
+    late_reset = isinstance(op, ops.GRU) and op.linear_before_reset
     if late_reset:  # The last gate's two biases stay apart.
         parts = build.reshape(b, biases, op.directions, 6, -1)
         apart = build.reshape(b, b.add(ops.Gather(axis=1), parts, [2, 5]), op.directions, -1)
@@ -46,7 +49,7 @@ def recurrent(b: Builder, match: Match) -> list[OutPort]:
     types += [TensorType(x.dtype, (batch, op.directions, hidden))] * op.states
     data = {"hidden_size": hidden, "direction": op.direction, "activations": activations}
     data |= {"activations_alpha": (), "activations_beta": (), "clip": 0}
-    if isinstance(op, GRU):
+    if isinstance(op, ops.GRU):
         data["linear_before_reset"] = late_reset
     layer = Native(
         layer_type=f"{op.type_name}Sequence", opset=5, data=list(data.items()), types=types

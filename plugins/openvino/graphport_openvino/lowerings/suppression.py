@@ -7,15 +7,14 @@ from graphport import Builder, DType, Match, OutPort, TensorType, patterns
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.native import Native
 from graphport_ops import build
-from graphport_ops.suppression import NonMaxSuppression
 
 _F32 = np.finfo(np.float32)
 
 
-@lowering("ir-suppression", patterns.op(NonMaxSuppression))
+@lowering("ir-suppression", patterns.op(ops.NonMaxSuppression))
 def suppression(b: Builder, match: Match) -> OutPort:
     """Give NonMaxSuppression the thresholds with which OpenVINO picks the same boxes."""
-    op, rows = match.root.op_as(NonMaxSuppression), match.root.out_port().type
+    op, rows = match.root.op_as(ops.NonMaxSuppression), match.root.out_port().type
     boxes, scores, limit, *thresholds = match.root.sources
     boxes, scores, overlap, *least = (
         build.cast(b, port, DType.f32) for port in (boxes, scores, *thresholds)
