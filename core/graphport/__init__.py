@@ -1,6 +1,6 @@
 """Graphport converts trained models between formats. This module is the public API."""
 
-from graphport import dims, patterns
+from graphport import dims, limits, patterns
 from graphport.api import convert, load, optimize, save
 from graphport.builder import Builder, Operand
 from graphport.context import Context
@@ -103,6 +103,7 @@ __all__ = [
     "extractors_in",
     "graph_pass",
     "hookimpl",
+    "limits",
     "load",
     "modules_of",
     "optimize",

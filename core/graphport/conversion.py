@@ -13,6 +13,8 @@ from graphport.decomposition import require_accepted
 from graphport.errors import Error, MismatchError, ModelError, PluginError, UsageError, summarize
 from graphport.formats import Frontend, Writer
 from graphport.graph import Graph
+from graphport.limits import require_backed, require_node_count
+from graphport.op import Constant
 from graphport.pipeline import Pipeline
 from graphport.report import Finding, Report, Size
 from graphport.source import SourceGraph
@@ -28,6 +30,9 @@ def blaming(file: Path | str, step: str) -> Iterator[None]:
         raise error.at(file=file) from error.__cause__
     except OSError:
         raise
+    except MemoryError as error:
+        remedy = "Convert it where more memory is free, or in parts with --input and --output."
+        raise Error(f"{step} ran out of memory", remedy).at(file=file) from error
     except Exception as error:
         remedy = "The file may be malformed. If it is valid, report this as a bug."
         raise PluginError(f"{step} failed: {summarize(error)}", remedy).at(file=file) from error
@@ -40,7 +45,9 @@ def read_source(path: Path, context: Context) -> SourceGraph:
         with blaming(path, "reading"):
             frontend = _frontend_for(path, context)
             context.frontend = frontend.name
-            return frontend.read(path, context)
+            source = frontend.read(path, context)
+            require_node_count(sum(1 for _ in source.walk()))
+            return source
     except OSError as error:
         cause = f"cannot read the file: {error.strerror}"
         remedy = "Check the path and its permissions."
@@ -77,8 +84,16 @@ def _translate(source: SourceGraph, path: Path, context: Context) -> Graph:
     with blaming(path, "translation"):
         graph = build_graph(source, context)
         graph.sources = list(context.sources.values())
+        if not context.inspecting:
+            _require_backed_constants(graph)
         Pipeline(graph, context).run("front")
     return graph
+
+
+def _require_backed_constants(graph: Graph) -> None:
+    tensors = {node.op_as(Constant).tensor for node in graph.walk(Constant)}
+    stored = sum(file.size for file in graph.sources)
+    require_backed(sum(tensor.nbytes for tensor in tensors), stored, "its constants")
 
 
 def choose_writer(output: Path, to: str | None, context: Context) -> Writer:

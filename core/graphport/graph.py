@@ -8,9 +8,10 @@ from itertools import count
 from operator import attrgetter
 
 from graphport.dims import Symbol
-from graphport.errors import Error, ModelError
+from graphport.errors import Error, ModelError, UnsupportedError
 from graphport.files import SourceFile
 from graphport.inference import infer
+from graphport.limits import MAX_NODES
 from graphport.node import Node
 from graphport.op import Constant, Op, Parameter, Result
 from graphport.ports import OutPort
@@ -175,6 +176,9 @@ class Graph:
     def _add(self, op: Op, sources: Sequence[OutPort], name: str, origin: tuple[str, ...]) -> Node:
         for source in sources:
             self._require_member(source.node)
+        if len(self._nodes) >= MAX_NODES:
+            cause = f"the graph grows past {MAX_NODES:,} nodes, which is the limit"
+            raise UnsupportedError(cause, "Convert it in parts, with --input and --output.")
         facts = infer(op, sources)
         node = Node(self, op, sources, name, origin)
         follows_shape = self._follows_shape(op, sources)

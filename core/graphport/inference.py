@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
+from typing import cast
 
 import numpy as np
 
 from graphport.dims import Symbol
 from graphport.errors import Error, ModelError, ShapeError, summarize
+from graphport.limits import MAX_DIMENSION, require_shape
 from graphport.op import Arrays, Constant, Op
 from graphport.ports import TRACKED_SIZE, OutPort
 from graphport.types import Array, TensorType
@@ -24,6 +27,10 @@ def infer(op: Op, sources: Sequence[OutPort]) -> list[Facts]:
     try:
         inferred = op.infer(*sources)
         types = [inferred] if isinstance(inferred, TensorType) else list(inferred)
+        for type in types:
+            if type.shape:
+                largest = max([dim if isinstance(dim, int) else 0 for dim in type.shape])
+                require_shape(len(type.shape), largest)
         values = _values(op, sources, types)
     except ShapeError as error:
         if not error.details:
@@ -53,6 +60,8 @@ def _values(op: Op, sources: Sequence[OutPort], types: Sequence[TensorType]) -> 
             return None
     arrays = [source.current_value for source in sources]
     if op.foldable and all(array is not None for array in arrays):
+        if not any(type.size for type in types):  # Their other dimensions may be huge.
+            return tuple(np.zeros(cast("tuple[int, ...]", type.shape)) for type in types)
         with np.errstate(all="ignore"):
             return op.evaluate(*arrays)
     if types and not types[0].dtype.is_float:
@@ -67,8 +76,17 @@ def _settle(value: Array, type: TensorType) -> Array:
         raise ModelError(f"a value of shape {list(array.shape)} was inferred as {type}")
     if array.dtype == object:
         if any(isinstance(item, Symbol) for item in array.flat):
-            return array
+            return _without_overflows(array)
         # Python integers do not wrap around as the element type does.
         array = np.array([int(item) % 2**64 for item in array.flat], np.uint64).reshape(array.shape)
     with np.errstate(all="ignore"):
         return array.astype(type.dtype.numpy, copy=False)
+
+
+def _without_overflows(array: Array) -> Array:
+    """Forget numbers past 64 bits, or repeated squaring would grow them without end."""
+    items = [
+        Symbol(lower=-inf) if isinstance(item, int) and abs(item) > MAX_DIMENSION + 1 else item
+        for item in array.flat
+    ]
+    return np.array(items, object).reshape(array.shape)

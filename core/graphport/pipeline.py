@@ -69,6 +69,8 @@ class Pipeline:
         except Error as error:
             error.details += (f"in the pass '{item.name}'",)
             raise
+        except MemoryError:
+            raise
         except Exception as error:
             raise PluginError(
                 f"the pass '{item.name}' failed: {summarize(error, file_of(item.run))}",

@@ -10,6 +10,7 @@ import numpy as np
 
 from graphport.errors import ModelError
 from graphport.files import SourceFile
+from graphport.limits import require_backed, require_shape
 from graphport.types import Array, DType, shape_text
 
 _CHUNK_BYTES = 1 << 20
@@ -27,8 +28,11 @@ class Tensor(ABC):
         self.shape = tuple(shape)
         if any(dim < 0 for dim in self.shape):
             raise ModelError(f"a tensor has the negative shape {shape_text(self.shape)}")
+        require_shape(len(self.shape), max(self.shape, default=0))
         self.size = math.prod(self.shape)
         self.nbytes = dtype.nbytes(self.shape)
+        self.stored_bytes = self.nbytes
+        """How many bytes it is made from. Fewer than `nbytes` if computing it fills or repeats."""
 
     def __repr__(self) -> str:
         return f"{self.dtype}{shape_text(self.shape)}"
@@ -74,12 +78,15 @@ class Tensor(ABC):
     ) -> Tensor:
         """`function` of the inputs' arrays, called when the values are needed."""
         tensor = _ComputedTensor(dtype, shape, function, inputs)
-        return (
-            tensor if tensor._deferred_steps <= _MAX_DEFERRED_STEPS else Tensor.of(tensor.array())
-        )
+        if tensor._deferred_steps <= _MAX_DEFERRED_STEPS:
+            return tensor
+        kept = Tensor.of(tensor.array())
+        kept.stored_bytes = tensor.stored_bytes
+        return kept
 
 
 def _check_length(dtype: DType, shape: Sequence[int], length: int) -> None:
+    require_shape(len(shape))
     needed = dtype.nbytes(shape)
     if length != needed or any(dim < 0 for dim in shape):
         described = f"{dtype}{shape_text(tuple(shape))}"
@@ -104,7 +111,9 @@ class _ArrayTensor(Tensor):
         return self._array
 
     def reshaped(self, shape: Sequence[int]) -> Tensor:
-        return _ArrayTensor(self._array.reshape(shape))
+        tensor = _ArrayTensor(self._array.reshape(shape))
+        tensor.stored_bytes = self.stored_bytes
+        return tensor
 
 
 class _FileTensor(Tensor):
@@ -136,8 +145,10 @@ class _ComputedTensor(Tensor):
         self._function = function
         self._inputs = inputs
         self._deferred_steps = 1 + sum(tensor._deferred_steps for tensor in inputs)
+        self.stored_bytes = min(self.nbytes, sum(tensor.stored_bytes for tensor in set(inputs)))
 
     def array(self) -> Array:
+        require_backed(self.nbytes, self.stored_bytes, f"a constant {self}")
         with np.errstate(all="ignore"):
             result = self._function(*(tensor.array() for tensor in self._inputs))
             array = np.asarray(result, self.dtype.numpy)

@@ -12,14 +12,13 @@ from graphport.decomposition import list_nodes
 from graphport.errors import Error, ModelError, PluginError, UnsupportedError, file_of, summarize
 from graphport.extractors import NODE_KEYWORD
 from graphport.graph import Graph
+from graphport.limits import MAX_NESTING
 from graphport.op import Parameter
 from graphport.ports import OutPort
 from graphport.skeleton import extractor_skeleton
 from graphport.source import SourceGraph, SourceNode
 from graphport.tensors import Tensor
 from graphport.types import TensorType
-
-MAX_NESTING = 32
 
 
 def unsupported(nodes: Sequence[SourceNode], context: Context) -> dict[str, list[str]]:
@@ -106,6 +105,8 @@ class Scope:
                 self._translate(Extraction(node, self, used))
             except Error as error:
                 raise error.at(node=node.label) from error.__cause__
+            except MemoryError:
+                raise
             except Exception as error:
                 plugins, frontend = self.context.plugins, self.context.frontend
                 extractor = plugins.extractor(frontend, node.op_type, node.version)

@@ -20,6 +20,7 @@ _SPAN_NUMBERS = 500_000_000  # Added to a bulk field's number; no real schema go
 _LARGE = 1024
 _WINDOW = 1 << 14
 _MAX_HEADER = 20
+_MAX_PARTS = 1_000_000  # In one message: nodes, weights and declared types together.
 MAX_DEPTH = 100
 """Messages nest at most this deep, which is the protobuf library's own limit."""
 
@@ -137,6 +138,7 @@ class _Scanner:
         spanned: set[int] = set()
         seen: set[int] = set()
         position = copied = start
+        parts = 0
         while position < end:
             number, delimited, body, following = self._field(position)
             if following > end:
@@ -145,6 +147,9 @@ class _Scanner:
                         f"it is truncated: it ends {following - end} bytes early"
                     )
                 raise message.DecodeError(f"the field at byte {position} overruns its message")
+            parts += number in nested
+            if parts > _MAX_PARTS:
+                raise message.DecodeError(f"it lists more than the limit of {_MAX_PARTS:,} parts")
             large = delimited and following - body >= _LARGE
             slimmed = None
             if number in bulk and delimited and (large or number in spanned):

@@ -53,7 +53,7 @@ def test_text_as_people_save_it(name, text, tmp_path, target):
         (
             'tensor_content: "\\000\\000\\000@"',
             "tensor_shape { dim { size: 99999999999 } }",
-            "2 GB",
+            "256 MiB",
         ),
         ('op: "Mul"', 'op: "Mul" attr { key: "novel" value { i: 1 } }', "attribute 'novel'"),
         (

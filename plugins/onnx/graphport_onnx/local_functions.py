@@ -7,12 +7,6 @@ from graphport import UnsupportedError
 from graphport_onnx.messages import domain_of
 
 MAX_CALL_DEPTH = 32
-MAX_EXPANDED_NODES = 500_000
-
-
-def require_room(nodes: int) -> None:
-    if nodes > MAX_EXPANDED_NODES:
-        raise UnsupportedError(f"functions expand to more than {MAX_EXPANDED_NODES:,} nodes")
 
 
 def _key(function: Any) -> tuple[str, str, str]:

@@ -16,8 +16,9 @@ from graphport import (
     Tensor,
     TensorType,
     UnsupportedError,
+    limits,
 )
-from graphport_onnx.local_functions import LocalFunctions, require_room
+from graphport_onnx.local_functions import LocalFunctions
 from graphport_onnx.messages import SCHEMA, AttributeType, domain_of
 from graphport_onnx.values import TensorReader, read_type
 
@@ -90,7 +91,7 @@ class GraphReader:
         self._plugins = context.plugins
         self._functions = LocalFunctions(functions)
         self._calls = 0
-        self._expanded = 0
+        self._count = 0
 
     def graph(self, proto: Any, frame: Frame) -> SourceGraph:
         constants: dict[str, Tensor] = {}
@@ -156,8 +157,8 @@ class GraphReader:
         ]
 
     def _nodes(self, protos: Sequence[Any], frame: Frame) -> list[SourceNode]:
-        if frame.depth:
-            self._expanded += len(protos)
+        self._count += len(protos)
+        limits.require_node_count(self._count)
         return [node for proto in protos for node in self._node(proto, frame)]
 
     def _node(self, proto: Any, frame: Frame) -> list[SourceNode]:
@@ -175,7 +176,7 @@ class GraphReader:
             attributes = frame.attributes_of(proto)
             function = self._functions.called_by(proto)
             if function and not self._plugins.extractor("onnx", op_type, node.version):
-                require_room(self._expanded + self._functions.size(function))
+                limits.require_node_count(self._count + self._functions.size(function))
                 return self.call(function, node, attributes, frame)
             node.attributes = {key: self._attribute(*item) for key, item in attributes.items()}
         except UnsupportedError as error:
@@ -200,7 +201,6 @@ class GraphReader:
             case "sparse_tensor":
                 return self._tensors.read_sparse(value)
             case "g":
-                require_room(self._expanded)
                 return self.graph(value, frame)
             case "strings":
                 return [_text(item) for item in value]

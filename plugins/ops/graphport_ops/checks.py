@@ -17,6 +17,7 @@ from graphport import (
     Symbol,
     TensorType,
     dims,
+    limits,
 )
 
 
@@ -88,7 +89,10 @@ def with_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
 
 
 def unknown_shape(rank: int | None) -> Shape | None:
-    return None if rank is None else tuple(Symbol() for _ in range(rank))
+    if rank is None:
+        return None
+    limits.require_shape(rank)
+    return tuple(Symbol() for _ in range(rank))
 
 
 def same_rank(x: OutPort) -> TensorType:

@@ -14,8 +14,11 @@ from graphport import (
     Parameter,
     Symbol,
     TensorType,
+    UnsupportedError,
     evaluate,
 )
+
+_MAX_LOOP_DEPTH = 8  # Each level multiplies the work of settling the carried shapes.
 
 
 def _infer_body(body: Graph, types: Sequence[TensorType]) -> list[TensorType]:
@@ -64,6 +67,8 @@ class Loop(Op):
     carried: int
 
     def infer(self, trips: OutPort, condition: OutPort, *values: OutPort) -> list[TensorType]:
+        if _loop_depth(self.body) >= _MAX_LOOP_DEPTH:
+            raise UnsupportedError(f"loops are nested more than {_MAX_LOOP_DEPTH} deep")
         types = [value.type for value in values]
         varying: set[Symbol] = set()
         while True:
@@ -101,6 +106,15 @@ class Loop(Op):
             for index, node in enumerate(self.body.outputs[1 + self.carried :])
         ]
         return (*state, *collected)
+
+
+def _loop_depth(graph: Graph) -> int:
+    depths = (
+        isinstance(node.op, Loop) + _loop_depth(body)
+        for node in graph.owners()
+        for body in node.op.bodies.values()
+    )
+    return max(depths, default=0)
 
 
 def settled(old: TensorType, new: TensorType, varying: set[Symbol]) -> TensorType:

@@ -15,7 +15,7 @@ from graphport import (
     UnsupportedError,
 )
 from graphport_ops.checks import checked_size, merge, same_dtype, widened
-from graphport_ops.windows import Windowed, image_dims, patches
+from graphport_ops.windows import Windowed, image_dims, patches, require_room
 
 
 def kernel_of(weights: OutPort) -> list[int]:
@@ -93,6 +93,7 @@ class ConvolutionTranspose(Grouped):
         axes = list(zip(x.shape[2:], self.windows(weights.shape[2:]), strict=True))
         extras = self.output_padding or [0] * len(axes)
         full = [(n - 1) * w.stride + w.extent + e for (n, w), e in zip(axes, extras, strict=True)]
+        require_room(x, [len(x), *full])
         y = np.zeros((len(x), weights.shape[1] * self.groups, *full), x.dtype)
         grouped = x.reshape(len(x), self.groups, -1, *x.shape[2:])
         for tap in np.ndindex(*weights.shape[2:]):

@@ -182,8 +182,12 @@ class Pad(Op):
 
     def evaluate(self, x: Array, begin: Array, end: Array, value: Array | None = None) -> Array:
         pads = list(zip(as_ints(begin), as_ints(end), strict=True))
-        crops = [slice(max(-a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, pads, strict=True)]
-        widths = [(max(a, 0), max(b, 0)) for a, b in pads]
+        crops = [slice(max(-a, 0), b if b < 0 else None) for a, b in pads]
+        # What is cropped beyond the data comes off the other side's padding.
+        widths = [
+            (max(a + min(n + b, 0), 0), max(b + min(n + a, 0), 0))
+            for n, (a, b) in zip(x.shape, pads, strict=True)
+        ]
         fill: dict[str, Any] = {}
         if value is not None and self.mode == "constant":
             fill["constant_values"] = value.reshape(())

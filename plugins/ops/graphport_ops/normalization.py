@@ -165,9 +165,10 @@ class LRN(Op):
         return _per_channel(x)
 
     def evaluate(self, x: Array) -> Array:
-        pads = [(0, 0), ((self.size - 1) // 2, self.size // 2), *[(0, 0)] * (x.ndim - 2)]
-        squares = np.pad(widened(x) ** 2, pads)
-        mean = np.lib.stride_tricks.sliding_window_view(squares, self.size, 1).mean(-1)
+        reach = [min(side, x.shape[1]) for side in ((self.size - 1) // 2, self.size // 2)]
+        squares = np.pad(widened(x) ** 2, [(0, 0), reach, *[(0, 0)] * (x.ndim - 2)])
+        windows = np.lib.stride_tricks.sliding_window_view(squares, sum(reach) + 1, 1)
+        mean = windows.sum(-1) / self.size
         return np.asarray(x / (self.bias + self.alpha * mean) ** self.beta)
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:

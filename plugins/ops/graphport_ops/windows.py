@@ -1,11 +1,12 @@
 """The geometry that convolutions and poolings share. Tensors are laid out as [N,C,...]."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from graphport import Array, Dim, ModelError, Op, OutPort, Shape, ShapeError, Symbol, dims
+from graphport import Array, Dim, ModelError, Op, OutPort, Shape, ShapeError, Symbol, dims, limits
 from graphport_ops.checks import require_one_of
 
 
@@ -71,9 +72,15 @@ def image_dims(x: OutPort, spatial_rank: int) -> Shape:
     return x.shape or tuple(Symbol() for _ in range(spatial_rank + 2))
 
 
+def require_room(x: Array, shape: Sequence[int]) -> None:
+    """Huge pads and strides make an evaluation's scratch space far larger than its result."""
+    limits.require_backed(math.prod(shape) * x.itemsize, x.nbytes, "its padded input")
+
+
 def patches(x: Array, windows: Sequence[Window], fill: float) -> Array:
     """A view of every window position, as [N, C, *positions, *kernel]."""
     pads = [(0, 0), (0, 0), *((window.begin, window.end) for window in windows)]
+    require_room(x, [size + sum(pad) for size, pad in zip(x.shape, pads, strict=True)])
     padded = np.pad(x, pads, constant_values=np.asarray(fill, x.dtype))
     extents, axes = [window.extent for window in windows], tuple(range(2, x.ndim))
     view = np.lib.stride_tricks.sliding_window_view(padded, extents, axes)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from graphport import Error, ModelError, SourceFile, UnsupportedError
+from graphport import Error, ModelError, SourceFile, UnsupportedError, limits
 from graphport_tf.attributes import IMPLIED
 from graphport_tf.bodies import make_choice, make_loop, mark_joined_lists
 from graphport_tf.operations import CALLS, Operation, Scope, split_name, tensor_name
@@ -15,8 +15,6 @@ from graphport_tf.values import read_attribute
 
 MAX_DEPTH = 64
 """How deep calls, branches and loops may nest."""
-MAX_NODES = 2_000_000
-"""How many nodes one function may have once its calls are inlined."""
 
 _CHOICES = {
     "If": ("then_branch", "else_branch"),
@@ -91,8 +89,7 @@ class Flattener:
             if name not in self._sizes:
                 self._sizes[name] = self._count(self._library[name].node_def, depth + 1)
             total += self._sizes[name]
-        if total > MAX_NODES:
-            raise UnsupportedError(f"with its calls inlined, it has over {MAX_NODES:,} nodes")
+        limits.require_node_count(total)
         return total
 
     def _read(

@@ -8,9 +8,6 @@ import numpy as np
 from graphport import Array, DType, ModelError, Shape, SourceFile, Symbol, Tensor, UnsupportedError
 from graphport_tf.messages import REFERENCE, TYPE_NAMES
 
-MAX_FILLED_BYTES = 1 << 31
-"""A constant may list a few values and repeat the last. TensorFlow's files stop at this size."""
-
 # Quantized types are plain integers; the operators that read them are told the range.
 _DTYPES = {
     "FLOAT": DType.f32,
@@ -83,15 +80,14 @@ def read_tensor(proto: Any, file: SourceFile) -> Tensor:
 
 
 def _filled(listed: Array, dtype: DType, shape: tuple[int, ...]) -> Tensor:
-    if dtype.nbytes(shape) > MAX_FILLED_BYTES:
-        raise UnsupportedError(f"a constant of shape {list(shape)} would take more than 2 GB")
+    """A constant may list a few values and repeat the last."""
 
-    def fill() -> Array:
+    def fill(listed: Array) -> Array:
         if listed.size <= 1:
             return np.broadcast_to(listed[0] if listed.size else np.zeros((), dtype.numpy), shape)
         return np.pad(listed, (0, math.prod(shape) - listed.size), "edge").reshape(shape)
 
-    return Tensor.computed(dtype, shape, fill)
+    return Tensor.computed(dtype, shape, fill, Tensor.of(listed))
 
 
 def read_attribute(proto: Any, file: SourceFile) -> Any:
