@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -53,4 +54,6 @@ def app() -> None:
 def main() -> None:
     # A graph is one large cycle that lives to the end, so collecting often would find nothing.
     gc.set_threshold(200_000, 20, 20)
+    # Unwind as for Ctrl-C, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     app(prog_name="graphport")

@@ -17,10 +17,10 @@ from graphport import (
     TensorType,
     UnsupportedError,
     extractor,
+    limits,
 )
 from graphport_onnx import sequences
 from graphport_onnx.extractors.common import Ints, move_axis
-from graphport_onnx.local_functions import MAX_EXPANDED_NODES
 from graphport_ops import build
 from graphport_ops.control_flow import settled
 from graphport_ops.loops import loop
@@ -175,8 +175,9 @@ def _unrolled(
     trips, state = limit.ints(), list(initial)
     steps: list[list[OutPort]] = []
     while trips and trips != [len(steps)] and condition.ints() == [1]:
-        if len(steps) == sequences.MAX_ITEMS or len(b.graph) > MAX_EXPANDED_NODES:
+        if len(steps) == sequences.MAX_ITEMS:
             return None
+        limits.require_node_count(len(b.graph))
         counters = _counters(b, body, b.constant(len(steps), DType.i64))
         condition, *results = node.inline(body, [*counters, *state])
         state = results[: len(state)]
@@ -294,8 +295,7 @@ def sequence_map(
             raise ModelError("its sequences differ in length")
         steps = []
         for items in zip(*columns, strict=True):
-            if len(b.graph) > MAX_EXPANDED_NODES:
-                raise UnsupportedError(f"it expands to more than {MAX_EXPANDED_NODES:,} nodes")
+            limits.require_node_count(len(b.graph))
             chosen = dict(enumerate(given)) | dict(zip(mapped, items, strict=True))
             steps.append(node.inline(body, list(chosen.values())))
         return [sequences.listed(b, ports[0].dtype, ports) for ports in zip(*steps, strict=True)]
