@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 import graphport_ops as ops
-from graphport import DType
+from graphport import DType, Graph
+from graphport_ops.complex_numbers import Complex, Imag, Real
 from support import random_graphs
 from support.rewrites import Value
 
@@ -165,5 +166,55 @@ def nothing(g, x):
     return g.b.add(g.random.choice([ops.Identity(), ops.Convert(to=DType.f32)]), x)
 
 
+def _body(g, *values):
+    """A nested graph that has an input for each value, and whose last tensor is like the first."""
+    inner = random_graphs.Growth(g.random.getrandbits(32), Graph(resizable=g.b.graph.resizable), [])
+    inputs = [inner.b.parameter(f"in{i}", v.dtype, v.dims) for i, v in enumerate(values)]
+    x, *others = (Value(port) for port in inputs if port.dtype is DType.f32)
+    for other in g.random.sample(others, g.random.randint(0, len(others))):
+        x = x * other if g.chance(0.5) else other - x
+    return inner.b, x.Tanh().port
+
+
+def constant_control(g, x):
+    """An If with a known condition, or a Loop, given constants and values that it may not read."""
+    values, trips = [x, g.weights(1), g.operand(x), g.weights()], g.ints(g.random.randint(1, 3))
+    if g.chance(0.5):
+        b, y = _body(g, trips, *values)
+        b.result("again", b.constant(True))
+        b.result("y", y)
+        return g.b.add(ops.Loop(body=b.graph, carried=1), trips, np.array(True), *values)
+    (first, y), (second, z) = _body(g, *values), _body(g, *values)
+    first.result("y", y)
+    second.result("y", z)
+    op = ops.If(then_body=first.graph, else_body=second.graph)
+    return g.b.add(op, np.array(g.chance(0.5)), *values)
+
+
+@step
+def complex_arithmetic(g, x):
+    z, other = (x.apply(Complex(), x.Tanh() + 2, g.operand(x.port)) for _ in range(2))
+    for _ in range(g.random.randint(1, 2)):
+        match g.random.randrange(5):
+            case 0:
+                z = z * other
+            case 1:
+                z = z / other
+            case 2:
+                z = other - z
+            case 3:
+                z = z + (other / x.apply(Complex(), x.Abs() + 9, x)).Exp()
+            case 4:
+                z = z - z.mean(g.axis(x.port))
+    return x.apply(g.random.choice([Real(), Imag()]), z).Tanh()
+
+
+@step
+def empty_part(g, x):
+    axis = g.axis(x.port)
+    return x.Slice([0], [0], [1], [axis]).Abs().Concat(x, axis=axis)
+
+
+RARE_STEPS = [constant_control, constant_control, complex_arithmetic, empty_part]
 STEPS = [activation, activation, normalization, convolution, convolution, matrix_product]
 STEPS += [pixel_shuffle, reshapes, converts, nothing]

@@ -7,21 +7,35 @@ import pytest
 import graphport
 from graphport import Context
 from support import fusable_steps, random_graphs
-from support.random_graphs import assert_close, evaluated, random_graph, random_inputs
+from support.random_graphs import Growth, assert_close, evaluated, random_graph, random_inputs
 from support.rewrites import optimized
 
-STEPS = fusable_steps.STEPS * 2 + random_graphs.STEPS
+STEPS = fusable_steps.STEPS * 2 + fusable_steps.RARE_STEPS + random_graphs.STEPS
 PASSES = [
     *("pixel-shuffle", "fuse-gelu", "fuse-swish", "fuse-hard-swish"),
     *("fuse-normalization", "fuse-layer-norm", "merge-reshapes", "merge-converts"),
     *("fold-pads", "fold-output-scales", "fold-input-scales"),
-    *("constant-folding", "duplicate-nodes", "no-ops", "shape-folding"),
+    *("constant-folding", "duplicate-nodes", "no-ops", "shape-folding", "dead-nodes"),
+    *("constant-branches", "constants-into-bodies", "complex-numbers", "empty-tensors"),
+    "transpose-removal",
 ]
-PREPARED_BY = {"fuse-layer-norm": "fuse-normalization"}
 
 
-def graph_for(seed):
-    return random_graph(seed, 12, STEPS, dynamic=seed % 3 == 1, resizable=seed % 3 == 2)
+def add_unused_nodes(graph, context):
+    growth = Growth(0, graph, random_graphs.SAME_SHAPE)
+    growth.tensors += graph.outputs[0].sources
+    growth.grow(3)
+
+
+def fuse_normalization(graph, context):
+    context.plugins.passes["fuse-normalization"].run(graph, context)
+
+
+PREPARED_BY = {"fuse-layer-norm": fuse_normalization, "dead-nodes": add_unused_nodes}
+
+
+def graph_for(seed, steps=STEPS):
+    return random_graph(seed, 12, steps, dynamic=seed % 3 == 1, resizable=seed % 3 == 2)
 
 
 @functools.cache
@@ -38,7 +52,7 @@ def test_a_pass_alone(name):
         original, feeds, expected = case(seed)
         graph = original.copy()
         if name in PREPARED_BY:
-            context.plugins.passes[PREPARED_BY[name]].run(graph, context)
+            PREPARED_BY[name](graph, context)
         item, edits = context.plugins.passes[name], graph.edits
         if not item.graph_condition or item.graph_condition(graph, context):
             item.run(graph, context)
@@ -62,4 +76,6 @@ def test_the_pipeline(first):
 
 @pytest.mark.parametrize("seed", range(1000, 1018))
 def test_the_pipeline_on_the_runtimes(seed, tmp_path):
-    optimized(graph_for(seed), tmp_path, dynamic_size=3)
+    # The reference is the graph as it stands, and no runtime has complex numbers.
+    steps = [step for step in STEPS if step is not fusable_steps.complex_arithmetic]
+    optimized(graph_for(seed, steps), tmp_path, dynamic_size=3)
