@@ -39,7 +39,7 @@ class Context:
         self.is_scratch = False
         """Whether this is side work, such as loading the source again to verify it."""
         self.pass_runs: list[PassRun] = []
-        self.declined: dict[tuple[str, str], str] = {}
+        self._declined: dict[tuple[str, str], str] = {}
         """Why a replacement left a match alone, by the names of the pass and the node."""
         self.sources: dict[Path, SourceFile] = {}
         self._warnings: dict[str, None] = {}
@@ -94,7 +94,7 @@ class Context:
         other = copy.copy(self)
         other.is_scratch = True
         other.options = {**self.options, **options}
-        other.pass_runs, other.declined, other._warnings, other._notes = [], {}, {}, {}
+        other.pass_runs, other._declined, other._warnings, other._notes = [], {}, {}, {}
         return other
 
     def _check_pass_names(self) -> None:

@@ -11,6 +11,8 @@ from collections.abc import Hashable, Iterable
 from math import inf
 from typing import TypeAlias
 
+__all__ = ["as_size", "bounds", "broadcast", "maximum", "may_equal", "minimum"]
+
 _Monomial: TypeAlias = "frozenset[tuple[Symbol, int]]"
 _Terms: TypeAlias = "dict[_Monomial, int]"
 

@@ -11,7 +11,7 @@ from graphport.passes import Pass
 def explain_misses(graph: Graph, item: Pass, context: Context) -> list[str]:
     """A line for each node at which the pattern could end, once the pass has run."""
     pattern = item.pattern
-    declined = {node: why for (name, node), why in context.declined.items() if name == item.name}
+    declined = {node: why for (name, node), why in context._declined.items() if name == item.name}
     if pattern is None:
         if not declined:
             cause = f"'{item.name}' has no pattern, and recorded no reasons"
@@ -19,13 +19,13 @@ def explain_misses(graph: Graph, item: Pass, context: Context) -> list[str]:
         return [printable(f"node '{node}': declined: {why}") for node, why in declined.items()]
     lines = []
     for node in (
-        graph.walk(*pattern.root_types) if item.nested else graph.nodes(*pattern.root_types)
+        graph.walk(*pattern._root_types) if item.nested else graph.nodes(*pattern._root_types)
     ):
         if not node.is_used:
             continue
-        if not any(pattern.matches(node.out_port(), {})):
-            lines.append(f"{node.label}: {pattern.nearest_miss(node.out_port(), {})[1]}")
+        if not any(pattern._matches(node.out_port(), {})):
+            lines.append(f"{node.label}: {pattern._nearest_miss(node.out_port(), {})[1]}")
         elif node.name in declined:
             lines.append(f"{node.label}: matches, but was declined: {declined[node.name]}")
-    kinds = " or ".join(dict.fromkeys(kind.__name__ for kind in pattern.root_types))
+    kinds = " or ".join(dict.fromkeys(kind.__name__ for kind in pattern._root_types))
     return [printable(line) for line in lines or [f"no {kinds} is left unmatched"]]

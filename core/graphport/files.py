@@ -31,7 +31,7 @@ class SourceFile:
     def read(self, offset: int = 0, length: int | None = None) -> bytes:
         """Exactly `length` bytes from `offset`; by default, the rest of the file."""
         length = self.size - offset if length is None else length
-        self.require(offset, length)
+        self._require(offset, length)
         try:
             with self._lock:
                 self._file.seek(offset)
@@ -46,7 +46,7 @@ class SourceFile:
             ).at(file=self.path)
         return data
 
-    def require(self, offset: int, length: int) -> None:
+    def _require(self, offset: int, length: int) -> None:
         """Fail unless the file holds this range."""
         if offset < 0 or length < 0 or offset + length > self.size:
             raise ModelError(
@@ -55,7 +55,7 @@ class SourceFile:
                 "Download or export it again.",
             ).at(file=self.path)
 
-    def is_at(self, path: Path) -> bool:
+    def _is_at(self, path: Path) -> bool:
         """Whether `path` is this file, under whatever name."""
         return path.exists() and os.path.samestat(path.stat(), self._opened_as)
 

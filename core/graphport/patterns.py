@@ -27,45 +27,45 @@ class Pattern(ABC):
         self._where = where
 
     @property
-    def root_types(self) -> tuple[type[Op], ...]:
+    def _root_types(self) -> tuple[type[Op], ...]:
         """The operators that can produce a matching value."""
         return (Op,)
 
-    def matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         """Every way to match `port` that agrees with what is already bound."""
         if self._key in bound:
             if bound[self._key] is port:
                 yield bound
             return
-        for found in self._matches(port, bound | {self._key: port}):
+        for found in self._own_matches(port, bound | {self._key: port}):
             if self._where is None or self._where(port):
                 yield found
 
-    def nearest_miss(self, port: OutPort, bound: Bindings) -> Miss:
+    def _nearest_miss(self, port: OutPort, bound: Bindings) -> Miss:
         """For a port that does not match: how much did, and what was wrong then."""
         if self._key in bound:
             earlier = _describe(bound[self._key])
             return len(bound), f"{_describe(port)} should be the same value as {earlier}"
-        for found in self._matches(port, bound | {self._key: port}):
+        for found in self._own_matches(port, bound | {self._key: port}):
             return len(found), f"{_describe(port)} fails the pattern's `where` condition"
         return self._miss(port, bound | {self._key: port})
 
     @abstractmethod
-    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]: ...
+    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]: ...
 
     def _miss(self, port: OutPort, bound: Bindings) -> Miss:
         raise NotImplementedError
 
 
 class _Value(Pattern):
-    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         yield bound
 
 
 class _Constant(Pattern):
     equal_to: float | Sequence[float] | None = None
 
-    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         tensor = port.constant
         if tensor is None:
             return
@@ -91,10 +91,10 @@ class _Operator(Pattern):
     attributes: dict[str, Any]
 
     @property
-    def root_types(self) -> tuple[type[Op], ...]:
+    def _root_types(self) -> tuple[type[Op], ...]:
         return self.kinds
 
-    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         node: Node = port.node
         if not isinstance(node.op, self.kinds):
             return
@@ -127,15 +127,15 @@ class _Either(Pattern):
     choices: Sequence[Pattern]
 
     @property
-    def root_types(self) -> tuple[type[Op], ...]:
-        return tuple(kind for choice in self.choices for kind in choice.root_types)
+    def _root_types(self) -> tuple[type[Op], ...]:
+        return tuple(kind for choice in self.choices for kind in choice._root_types)
 
-    def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         for choice in self.choices:
-            yield from choice.matches(port, bound)
+            yield from choice._matches(port, bound)
 
     def _miss(self, port: OutPort, bound: Bindings) -> Miss:
-        return _nearest(choice.nearest_miss(port, bound) for choice in self.choices)
+        return _nearest(choice._nearest_miss(port, bound) for choice in self.choices)
 
 
 def _nearest(misses: Iterable[Miss]) -> Miss:
@@ -143,9 +143,9 @@ def _nearest(misses: Iterable[Miss]) -> Miss:
 
 
 def _miss_among(patterns: Sequence[Pattern], ports: Sequence[OutPort], bound: Bindings) -> Miss:
-    if ways := list(patterns[0].matches(ports[0], bound)):
+    if ways := list(patterns[0]._matches(ports[0], bound)):
         return _nearest(_miss_among(patterns[1:], ports[1:], found) for found in ways)
-    return patterns[0].nearest_miss(ports[0], bound)
+    return patterns[0]._nearest_miss(ports[0], bound)
 
 
 def _describe(port: OutPort) -> str:
@@ -159,7 +159,7 @@ def _match_all(
     if not patterns:
         yield bound
         return
-    for found in patterns[0].matches(ports[0], bound):
+    for found in patterns[0]._matches(ports[0], bound):
         yield from _match_all(patterns[1:], ports[1:], found)
 
 

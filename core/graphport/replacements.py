@@ -52,7 +52,7 @@ def replacement(
 
     def declare(rewrite: Rewrite) -> Pass:
         def run(graph: Graph, context: Context) -> None:
-            for node in graph.nodes(*pattern.root_types):
+            for node in graph.nodes(*pattern._root_types):
                 try:
                     _replace_first_match(name, pattern, rewrite, node, context)
                 except Error as error:
@@ -70,13 +70,13 @@ def _replace_first_match(
     if not root.is_used:
         return
     graph = root.graph
-    for bindings in pattern.matches(root.out_port(), {}):
+    for bindings in pattern._matches(root.out_port(), {}):
         b = root.builder()
         try:
             with b.tentatively():
                 ports = rewrite(b, Match(root, bindings, context))
         except Decline as reason:
-            context.declined[name, root.name] = str(reason)
+            context._declined[name, root.name] = str(reason)
             continue
         inherits = [node for node in b.added if node.origin is b.origin]
         b.replace(root, ports)

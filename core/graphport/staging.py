@@ -39,7 +39,7 @@ class Staging:
 
 
 def check_replaceable(target: Path, sources: Sequence[SourceFile]) -> None:
-    if any(source.is_at(target) for source in sources):
+    if any(source._is_at(target) for source in sources):
         cause = "the output would overwrite a file of the source model"
     elif target.exists() and not target.is_file():
         cause = "the output is a folder or a device, not a file"

@@ -69,7 +69,7 @@ class Tensor(ABC):
     ) -> Tensor:
         """A slice of a source file, in the layout of `chunks`."""
         _check_length(dtype, shape, length)
-        file.require(offset, length)
+        file._require(offset, length)
         return _FileTensor(dtype, shape, file, offset)
 
     @staticmethod

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from graphport.errors import ModelError
 from graphport.files import SourceFile
 
+__all__ = ["Message", "Word", "decode", "parse", "read"]
+
 T = TypeVar("T")
 
 MAX_BYTES = 8 << 20
@@ -25,6 +27,7 @@ _TOKEN = re.compile(
     |(?P<other>.)""",
     re.VERBOSE,
 )
+_ESCAPE = re.compile(r"""(\\(?:[abfnrtv\\'"]|x[0-9a-fA-F]{2}|(?![4-7][0-7]{2})[0-7]))|\\""")
 _CLOSING = {"{": "}", "<": ">"}
 
 
@@ -136,7 +139,7 @@ class _Parser:
                 return _number(self._advance())
             pieces = []
             while self._kind == "string":
-                pieces.append(codecs.escape_decode(self._advance()[1:-1].encode())[0])
+                pieces.append(_unescaped(self._advance()[1:-1]))
         except ValueError:
             raise self._error(f"{token:.60} is malformed", position) from None
         if not pieces:
@@ -170,6 +173,12 @@ class _Parser:
         )
         place = f"line {len(lines)}, column {len(lines[-1]) + 1}"
         return ModelError(f"{place}: {cause}", remedy or self._remedy)
+
+
+def _unescaped(text: str) -> bytes:
+    # A backslash that starts no escape stands for itself, as in a Windows path.
+    strict = _ESCAPE.sub(lambda found: found[1] or r"\\", text)
+    return codecs.escape_decode(strict.encode())[0]
 
 
 def _number(token: str) -> int | float:

@@ -149,10 +149,6 @@ class Extraction:
         """Whether the converted model needs this output of the node."""
         return index < len(self.source.outputs) and self.source.outputs[index] in self._used
 
-    def declared_type(self, index: int = 0) -> TensorType | None:
-        """The type that the file states for an output, if any."""
-        return self._scope.source.types.get(self.source.outputs[index])
-
     def warn(self, message: str) -> None:
         self.context.warn(f"{self.source.label}: {message}")
 

@@ -14,6 +14,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message, message_fa
 from graphport.errors import ModelError
 from graphport.files import SourceFile
 
+__all__ = ["Schema", "field_header"]
+
 _Field = descriptor_pb2.FieldDescriptorProto
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _SPAN_NUMBERS = 500_000_000  # Added to a bulk field's number; no real schema goes this high.

@@ -64,4 +64,4 @@ def test_declining_changes_nothing_and_records_why(b):
     edits = b.graph.edits
     kinds, context = apply(shy, b.graph)
     assert (kinds, b.graph.edits) == (["Relu", "Result"], edits)
-    assert context.declined == {("shy", "relu"): "not today"}
+    assert context._declined == {("shy", "relu"): "not today"}
