@@ -1,7 +1,7 @@
-"""Saying where OpenVINO's CPU plugin computes in fewer bits than the model does."""
+"""Finding where OpenVINO's CPU plugin computes in fewer bits than the model does."""
 
 import graphport_ops as ops
-from graphport import Constant, Context, DType, Graph, Node
+from graphport import Context, DType, Graph, Node, OutPort
 
 _CHECKED_ELEMENTS = 1 << 16
 _WIDE_INTEGERS = (DType.i64, DType.u64, DType.u32)
@@ -16,20 +16,21 @@ def warn_of_narrowing(graph: Graph, context: Context) -> None:
         if not integers and _needs_wide_integers(node):
             integers = True
             context.warn(
-                f"{node.label} holds integers beyond 32 bits, "
+                f"{node.label} reads integers beyond 32 bits, "
                 "which OpenVINO's CPU plugin computes wrongly"
             )
 
 
 def _needs_wide_integers(node: Node) -> bool:
-    op = node.op
-    if not isinstance(op, Constant) or op.tensor.dtype not in _WIDE_INTEGERS:
-        return False
     # The plugin saturates constants, which does a bound no harm.
     bounding = ops.Slice | ops.Loop | ops.Minimum | ops.Maximum
-    if all(isinstance(consumer.node.op, bounding) for consumer in node.out_port().consumers):
+    return not isinstance(node.op, bounding) and any(map(is_wide_constant, node.sources))
+
+
+def is_wide_constant(port: OutPort) -> bool:
+    """Whether it holds integers that the plugin's signed 32 bits cannot."""
+    tensor = port.constant if port.dtype in _WIDE_INTEGERS else None
+    if tensor is None or not 0 < tensor.size <= _CHECKED_ELEMENTS:
         return False
-    if not 0 < op.tensor.size <= _CHECKED_ELEMENTS:
-        return False
-    array, (least, greatest) = op.tensor.array(), DType.i32.limits
+    array, (least, greatest) = tensor.array(), DType.i32.limits
     return int(array.min()) < least or int(array.max()) > greatest

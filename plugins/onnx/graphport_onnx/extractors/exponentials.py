@@ -23,7 +23,8 @@ def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
 def expm1(b: Builder, x: OutPort) -> OutPort:
     value, terms = widened(b, x), 13 if x.dtype is DType.f64 else 7
     series = value * _polynomial(value, [1 / math.factorial(n + 1) for n in range(terms)])
-    return (abs(value) < _NEAR).select(series, value.apply(ops.Exp()) - 1).to(x.dtype).port
+    far = -abs(value) < -_NEAR  # NaN takes the series, because OpenVINO's Exp loses it.
+    return far.select(value.apply(ops.Exp()) - 1, series).to(x.dtype).port
 
 
 @extractor("Log1p", since=29)

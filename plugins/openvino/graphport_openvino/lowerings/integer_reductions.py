@@ -10,7 +10,10 @@ def integer_reduction(graph: Graph, context: Context) -> None:
     """Keep OpenVINO from fusing arithmetic into a reduction of integers, which it gets wrong."""
     for node in graph.nodes(ops.Reduce):
         x, y = node.sources[0], node.out_port()
-        # It fuses only a sole consumer, and it gets the reduction of a vector right.
-        if y.dtype.is_integer and y.consumer_count == 1 and (x.shape is None or x.rank > 1):
-            if not isinstance(y.consumers[0].node.op, Result):
+        if y.dtype.is_integer and y.consumer_count == 1:  # It fuses only a sole consumer.
+            (reader,) = y.consumers
+            op = reader.node.op
+            # After the reduction of a vector, its only mistake is to swap the operands.
+            swaps = reader.index > 0 and isinstance(op, ops.Binary) and not op.commutative
+            if (swaps or x.shape is None or x.rank > 1) and not isinstance(op, Result):
                 y.insert(ops.Maximum(), y)

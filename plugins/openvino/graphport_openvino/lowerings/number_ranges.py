@@ -1,0 +1,40 @@
+"""Refusing what needs more range than the 32 bits in which the CPU plugin computes."""
+
+import graphport_ops as ops
+from graphport import Context, DType, Graph, Node, UnsupportedError, graph_pass
+from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_openvino.precision import is_wide_constant
+
+_NAME = "ir-number-ranges"
+_ARITHMETIC = (
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Mod, ops.FloorMod),
+    *(ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor, ops.ShiftLeft, ops.ShiftRight),
+)
+
+
+@graph_pass(_NAME, phase="back", graph_condition=writes_ir, run_before=["decompose"])
+def number_ranges(graph: Graph, context: Context) -> None:
+    """Refuse arithmetic whose result OpenVINO would not merely round, but lose."""
+    for node in graph.nodes(*_ARITHMETIC):
+        if any(map(is_wide_constant, node.sources)):
+            raise _refusal(node, "it computes with integers beyond 32 bits", "saturates them")
+    for node in _steps_to_double_outputs(graph):
+        # These overflow or underflow in f32 for values that are ordinary in f64.
+        if isinstance(node.op, ops.Exp | ops.Log | ops.LogSoftmax):
+            raise _refusal(node, "an f64 output depends on its range", "has only that of f32")
+
+
+def _steps_to_double_outputs(graph: Graph) -> list[Node]:
+    """The nodes whose results reach an output without leaving f64."""
+    steps, found = list(graph.outputs), set()
+    for node in steps:
+        for port in node.sources:
+            if port.dtype is DType.f64 and port.node not in found:
+                found.add(port.node)
+                steps.append(port.node)
+    return steps
+
+
+def _refusal(node: Node, need: str, lack: str) -> UnsupportedError:
+    remedy = f"Convert to ONNX or, if 32 bits serve for your data, give --disable {_NAME}."
+    return UnsupportedError(f"{need}, but OpenVINO's CPU plugin {lack}", remedy).at(node=node.label)

@@ -1,0 +1,39 @@
+"""Operators whose axes are only known when the model runs. OpenVINO must know every rank."""
+
+import graphport_ops as ops
+from graphport import Builder, DType, Match, OutPort, patterns
+from graphport_openvino.lowerings.declaring import lowering
+from graphport_ops import build
+from graphport_ops.terms import Term
+
+
+def _has_open_axes(port: OutPort) -> bool:
+    op, (x, axes) = port.node.op, port.node.sources
+    if axes.value is not None or x.shape is None or port.shape is None:
+        return False
+    return not isinstance(op, ops.Reduce) or not op.keep_dims or x.dtype is DType.boolean
+
+
+def _other_axes(b: Builder, axes: OutPort, rank: int, count: int) -> OutPort:
+    """The `count` axes of a rank that are not among `axes`, in order."""
+    named = Term(b, build.as_vector(b, axes)).to(DType.i64) % rank
+    keys = b.add(ops.ScatterElements(), list(range(rank)), named.port, (named + rank).port)
+    return b.add(ops.TopK(axis=0, largest=False), keys, count) if count else b.constant([])
+
+
+@lowering(
+    "ir-open-axes", patterns.op((ops.Reduce, ops.Squeeze, ops.Unsqueeze), where=_has_open_axes)
+)
+def open_axes(b: Builder, match: Match) -> OutPort:
+    """Add and remove axes that are not constant with a Reshape, whose rank is fixed."""
+    op, (x, axes), y = match.root.op, match.root.sources, match.root.out_port()
+    if isinstance(op, ops.Unsqueeze):
+        old = _other_axes(b, axes, y.rank, x.rank)
+        return build.reshape(
+            b, x, b.add(ops.ScatterElements(), [1] * y.rank, old, build.shape(b, x))
+        )
+    if isinstance(op, ops.Reduce):
+        if x.dtype is DType.boolean:  # The logical reductions take only constant axes.
+            return (Term(b, x).to(DType.f32).apply(op, axes) > 0).port
+        x = b.add(op.replace(keep_dims=True), x, axes)
+    return build.reshape(b, x, Term(b, x).shape().take(_other_axes(b, axes, x.rank, y.rank)).port)
