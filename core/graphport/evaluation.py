@@ -25,14 +25,18 @@ def evaluate(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
         if isinstance(node.op, Constant):
             values[node.out_port()] = node.op.tensor.array()
         elif not isinstance(node.op, Parameter | Result):
-            with np.errstate(all="ignore"):
-                arrays = _evaluate_node(node, [values[source] for source in node.sources])
-                for port, array in zip(node.out_ports, arrays, strict=True):
-                    values[port] = np.asarray(array).astype(port.dtype.numpy, copy=False)
+            arrays = evaluate_node(node, [values[source] for source in node.sources])
+            values.update(zip(node.out_ports, arrays, strict=True))
     return [values[node.in_port().source] for node in graph.outputs]
 
 
-def _evaluate_node(node: Node, arrays: list[Array]) -> Sequence[Array]:
+def evaluate_node(node: Node, arrays: Sequence[Array]) -> list[Array]:
+    with np.errstate(all="ignore"):
+        results = zip(node.out_ports, _results(node, arrays), strict=True)
+        return [np.asarray(array).astype(port.dtype.numpy, copy=False) for port, array in results]
+
+
+def _results(node: Node, arrays: Sequence[Array]) -> Sequence[Array]:
     if type(node.op).evaluate is not Op.evaluate:
         return as_tuple(node.op.evaluate(*arrays))
     # An operator without an evaluation of its own has that of its decomposition.

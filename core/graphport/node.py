@@ -12,6 +12,7 @@ from graphport.ports import InPort, OutPort
 if TYPE_CHECKING:
     from graphport.builder import Builder
     from graphport.graph import Graph
+    from graphport.types import Array
 
 OpT = TypeVar("OpT", bound=Op)
 
@@ -81,6 +82,12 @@ class Node:
 
     def out_port(self, index: int = 0) -> OutPort:
         return self.out_ports[index]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        """The node's outputs for these inputs, computed with NumPy."""
+        from graphport.evaluation import evaluate_node
+
+        return evaluate_node(self, inputs)
 
     def builder(self) -> Builder:
         """A builder whose nodes are named after this one and share its origin."""
