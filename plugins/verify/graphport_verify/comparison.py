@@ -10,6 +10,8 @@ from graphport_verify.analysis import Inexact
 
 LEAST_SCALE = 2.5e-3
 """Errors are relative to at least this: Sigmoid and Tanh are off by 1e-7 even near zero."""
+DRIFT_FACTOR = 4
+"""An error is noise unless it is this many times what inputs off by one rounding cause."""
 
 
 @dataclass(frozen=True)

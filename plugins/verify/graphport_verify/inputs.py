@@ -82,9 +82,13 @@ def _mask(shape: tuple[int, ...]) -> Array:
     return mask
 
 
-def nudged(feeds: Feeds, step: float, seed: int = 0) -> Feeds:
+def types_of(feeds: Feeds) -> dict[str, TensorType]:
+    return {name: TensorType(DType.of(array.dtype), array.shape) for name, array in feeds.items()}
+
+
+def nudged(feeds: Feeds, step: float) -> Feeds:
     """The inputs, off by a rounding error. What that does to an output is no fault of ours."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     return {
         name: (array * (1 + step * random.choice([-1, 1], array.shape))).astype(array.dtype)
         if array.dtype.kind == "f" and array.ndim > 1

@@ -6,7 +6,13 @@ import numpy as np
 
 from graphport import Context, Error
 from graphport_verify.analysis import Inexact, inexactness
-from graphport_verify.comparison import Difference, chosen, from_options, tolerance_for
+from graphport_verify.comparison import (
+    DRIFT_FACTOR,
+    Difference,
+    chosen,
+    from_options,
+    tolerance_for,
+)
 from graphport_verify.inputs import nudged
 from graphport_verify.reference import Reference
 from graphport_verify.sessions import RemoteSession, RuntimeFailure
@@ -15,8 +21,6 @@ from graphport_verify.tables import measure_output
 from graphport_verify.trials import trials
 from graphport_verify.verdict import OutputVerdict, Verdict
 
-DRIFT_FACTOR = 4
-"""An error is noise unless it is this many times what inputs off by one rounding cause."""
 _REPEATS = 12
 
 

@@ -1,4 +1,4 @@
-"""The entry point: `--verify`, and the `verify` command."""
+"""The entry point: `--verify`, `--blame`, `--report`, and the `verify` command."""
 
 import sys
 from pathlib import Path
@@ -16,6 +16,23 @@ def _not_negative(number: Any) -> Any:
     if not number >= 0:
         raise ValueError(number)
     return number
+
+
+def _unused_folder(given: Any) -> Path:
+    folder = Path(given)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError("--save-piece would overwrite this", "Name a new folder.").at(file=folder)
+    return folder
+
+
+def _page_path(given: Any) -> Path:
+    """The suffix keeps a slip of the hand from overwriting a model."""
+    path = Path(given)
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise UsageError(f"--report cannot write '{path}'", "Name a file that ends in .html.")
+    if not path.parent.is_dir():
+        raise UsageError(f"--report cannot write '{path}'", "Create its folder first.")
+    return path
 
 
 @hookimpl
@@ -47,6 +64,27 @@ def graphport_options() -> list[Option]:
             commands=_BOTH,
             stage="convert",
         ),
+        Option(
+            "blame",
+            "If the outputs differ, find the first wrong node and the step that broke it.",
+            commands=_BOTH,
+            stage="convert",
+        ),
+        Option(
+            "save_piece",
+            "Like --blame, and save the smallest failing piece and its inputs in this new folder.",
+            metavar="FOLDER",
+            parse=_unused_folder,
+            commands=_BOTH,
+            stage="convert",
+        ),
+        Option(
+            "report",
+            "Write a page about the conversion, with a drawing of the graph.",
+            metavar="FILE.html",
+            parse=_page_path,
+            stage="convert",
+        ),
     ]
 
 
@@ -57,11 +95,11 @@ def graphport_before_convert(source: Path, output: Path, context: Context) -> No
 
         require_runtimes([source, output], context)
         return
-    for name in ("verify_inputs", "seed", "tolerance"):
-        if context.options[name] is not None:
+    for name in ("verify_inputs", "seed", "tolerance", "blame", "save_piece"):
+        if (value := context.options[name]) is not None and value is not False:
             flag = context.plugins.options[name].spelling
-            remedy = "Add --verify. (To set an input's shape, use --input.)"
-            raise UsageError(f"{flag} only applies to verification", remedy)
+            hint = " (To set an input's shape, use --input.)" if name == "verify_inputs" else ""
+            raise UsageError(f"{flag} only applies to verification", f"Add --verify.{hint}")
 
 
 @hookimpl

@@ -1,6 +1,6 @@
 """The source in its own runtime, behind the converted model's interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -37,19 +37,38 @@ class Reference(RemoteSession):
         arrays = self._run_in_own_batches(self.adaptation.for_source(feeds))
         return list(map(self.adaptation.from_source, self._outputs, arrays))
 
-    def _run_in_own_batches(self, feeds: Feeds) -> Sequence[Array]:
-        """A source with a fixed batch takes the samples in turns. The last turn is filled up."""
+    def values(self, names: Iterable[str], feeds: Feeds) -> Feeds:
+        self.fetch(list(names))
+        return dict(zip(self._outputs, self.run(feeds), strict=True))
+
+    def first_turn(self, feeds: Feeds) -> tuple[Feeds, Feeds]:
+        """What the source itself is given first, and the tensors last fetched, in its own terms."""
+        own = self._turns(self.adaptation.for_source(feeds))[0][0]
+        return own, dict(zip(self._outputs, super().run(own), strict=True))
+
+    def _turns(self, feeds: Feeds) -> tuple[list[Feeds], int, int]:
+        """A source with a fixed batch takes the samples in turns. The last turn is filled up.
+
+        Also gives the number of samples in each turn, and in all.
+        """
         axes, types = self.adaptation.batch_axes, self.adaptation.plain.input_types
         stated = ((types[name].shape or ())[axis] for name, axis in axes.items())
         each = next((size for size in stated if isinstance(size, int)), None)
         total = next((feeds[name].shape[axis] for name, axis in axes.items()), None)
         if each is None or total is None or each == total:
-            return super().run(feeds)
+            return [feeds], 1, 1
         turns = []
         for start in range(0, total, each):
             samples = range(start, start + each)
             part = {name: feeds[name].take(samples, axes[name], mode="clip") for name in axes}
-            turns.append(super().run(feeds | part))
+            turns.append(feeds | part)
+        return turns, each, total
+
+    def _run_in_own_batches(self, feeds: Feeds) -> Sequence[Array]:
+        parts_of_feeds, each, total = self._turns(feeds)
+        turns = list(map(super().run, parts_of_feeds))
+        if each == total:
+            return turns[0]
         before, after = _ports(self.adaptation.plain), _ports(self.adaptation.graph)
         joined = []
         for name, parts in zip(self._outputs, zip(*turns, strict=True), strict=True):

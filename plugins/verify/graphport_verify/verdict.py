@@ -6,8 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from graphport_verify.blame.conclusion import Blame
 from graphport_verify.comparison import Difference, Tolerance
 from graphport_verify.inputs import Feeds
+from graphport_verify.tracing import Readings
 
 
 @dataclass
@@ -57,6 +59,9 @@ class Verdict:
     failure: str = ""
     """Why the converted model gave nothing to compare."""
     notes: list[str] = field(default_factory=list)
+    readings: Readings = field(default_factory=dict, repr=False)
+    """With --blame or --report: the error of each tensor that both models have."""
+    blame: Blame | None = None
     name: str = "verify"
 
     @property
@@ -89,7 +94,7 @@ class Verdict:
         return "Partly verified" if matched or self.stages else "Not verified"
 
     def lines(self) -> list[str]:
-        closing = self.notes
+        closing = [*self.notes, *(self.blame.lines() if self.blame else ())]
         if self.failure:
             return [f"FAILED: {self.failure}", *closing]
         runtimes = f"{self.converted_runtime} against the source on {self.source_runtime}"

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from graphport import Context, Error
 from graphport_verify.adaptation import Adaptation, given_options, source_specs, without_adaptation
+from graphport_verify.blame.inquiry import find_blame
 from graphport_verify.judging import judge
 from graphport_verify.reference import Reference
 from graphport_verify.sessions import RemoteSession, RuntimeFailure, require_runtimes
+from graphport_verify.tracing import Trace
 from graphport_verify.verdict import Verdict
 
 _DETECTIONS = "detections"
@@ -43,8 +45,8 @@ def verify_files(source: Path, converted: Path, context: Context) -> Verdict:
         except Error as error:
             error.details += ("with the converted model's inputs", _SAME_FLAGS)
             raise
-        verdict = _compare(adaptation, source, result, context)
-    if not verdict.passed:
+        verdict = _compare(adaptation, source, result, cut)
+    if not verdict.passed and not (verdict.blame and verdict.blame.steps):
         verdict.notes.insert(0, _SAME_FLAGS)
     if absent := [name for name in whole.outputs if name not in interface.outputs]:
         verdict.notes.append(
@@ -73,4 +75,14 @@ def _compare(
     adaptation: Adaptation, source: Path, result: RemoteSession, context: Context
 ) -> Verdict:
     with Reference(source, adaptation, list(adaptation.graph.output_types), context) as reference:
-        return judge(reference, result, context)
+        file, verdict = result.path, judge(reference, result, context)
+        if not verdict.passed and (context.options["blame"] or context.options["save_piece"]):
+            verdict.blame = find_blame(verdict, file, reference, result, context)
+        elif not verdict.passed:
+            verdict.notes.append("Add --blame to find the node and the step at fault.")
+        if context.options["report"] and verdict.feeds and not verdict.readings:
+            trace = Trace(reference, verdict.worst_feeds, context)
+            verdict.readings = trace.read(result, file)
+            if trace.limitation:
+                verdict.notes.append(f"Inner tensors were not compared: {trace.limitation}")
+    return verdict

@@ -1,0 +1,62 @@
+"""What blame found, and how it reads."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a conversion."""
+
+    kind: Literal["extractor", "pass", "lowering", "fp16", "writer"]
+    name: str
+    """The source operator, the pass or the target."""
+    plugin: str = ""
+
+    @property
+    def is_pass(self) -> bool:
+        return self.kind not in ("extractor", "writer")
+
+    def __str__(self) -> str:
+        what = {
+            "extractor": f"the extractor for {self.name or 'a node'}",
+            "pass": f"the pass '{self.name}'",
+            "lowering": f"the writer's lowering pass '{self.name}'",
+            "fp16": f"fp16, in the pass '{self.name}'",
+            "writer": f"the writer '{self.name}'",
+        }[self.kind]
+        return f"{what} (plugin {self.plugin})" if self.plugin else what
+
+
+@dataclass
+class Blame:
+    node: str = ""
+    """The name of the first source node whose value differs, if one was found."""
+    operator: str = ""
+    tensor: str = ""
+    difference: str = ""
+    steps: list[Step] = field(default_factory=list)
+    """The step at fault, or several that cannot be told apart. None if no step repeats it."""
+    remedy: str = ""
+    piece: Path | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        if not self.node:
+            return "no single node could be found"
+        return f"node '{self.node}' ({self.operator}) is the first whose value differs"
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        facts = [
+            ("tensor", self.tensor and f"'{self.tensor}': {self.difference}"),
+            *(("or" if index else "step", str(step)) for index, step in enumerate(self.steps)),
+            ("remedy", self.remedy),
+            *(("note", note) for note in self.notes),
+        ]
+        return [(label, text) for label, text in facts if text]
+
+    def lines(self) -> list[str]:
+        return [f"Blame: {self.headline}", *(f"  {label:6}  {text}" for label, text in self.facts)]
