@@ -49,7 +49,7 @@ class KerasModel:
                     remedy = "Load them into their model, and save that with model.save()."
                     raise ModelError("the file holds only weights", remedy) from error
                 raise ModelError(cause, _EXPORT) from error
-        self.inputs = getattr(self.model, "inputs", None)
+        self.inputs: list[Any] = getattr(self.model, "inputs", None) or []
         if not self.inputs:
             raise ModelError("the model does not state its inputs", _EXPORT)
         self._structure = getattr(self.model, "input", self.inputs[0])

@@ -8,8 +8,10 @@ from graphport_tf.operations import CALLS
 from graphport_tf.state import assigns
 
 # TensorFlow marks most operators that have effects as stateful. These are the others.
-_UNMARKED = ("PyFunc", "EagerPyFunc", "Debug", "ImmutableConst", "Xla", "Abort", "LoadAndRemap")
-_UNMARKED += ("ReadFile", "WriteFile", "MatchingFiles", "Initialize", "GenerateVocab", "Reader")
+_UNMARKED = (
+    *("PyFunc", "EagerPyFunc", "Debug", "ImmutableConst", "Xla", "Abort", "LoadAndRemap"),
+    *("ReadFile", "WriteFile", "MatchingFiles", "Initialize", "GenerateVocab", "Reader"),
+)
 # These are stateful, but their state is in memory.
 _CONTAINED = frozenset(
     """Assert If Case While StatefulPartitionedCall VarHandleOp Variable VariableV2 VariableShape

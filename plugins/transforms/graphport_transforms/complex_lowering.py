@@ -59,8 +59,8 @@ def _lower(b: Builder, node: Node) -> Ports | None:
     if isinstance(op, Complex):
         return _with_equal_shapes(b, *node.sources)
     if isinstance(op, _PARTWISE) or (isinstance(op, Einsum) and len(inputs) == 1):
-        real, imag = (b.add_node(op, *side).out_ports for side in zip(*inputs, strict=True))
-        return [b.add(Complex(), *pair) for pair in zip(real, imag, strict=True)]
+        sides = (b.add_node(op, *side).out_ports for side in zip(*inputs, strict=True))
+        return [b.add(Complex(), *pair) for pair in zip(*sides, strict=True)]
     match op, inputs:
         case Real(), [(real, _)]:
             return real

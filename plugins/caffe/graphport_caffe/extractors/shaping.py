@@ -156,7 +156,8 @@ def batch_reindex(b: Builder, x: OutPort, indices: OutPort) -> OutPort:
 
 @extractor("Filter")
 def filter_(b: Builder, first: OutPort, second: OutPort, *others: OutPort) -> list[OutPort]:
-    *data, selector = [first, second, *others]
+    bottoms = [first, second, *others]
+    data, selector = bottoms[:-1], bottoms[-1]
     kept = build.squeeze(b, b.add(ops.NonZero(), build.as_vector(b, selector)), [0])
     return [b.add(ops.Gather(), x, kept) for x in data]
 

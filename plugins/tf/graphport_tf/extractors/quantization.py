@@ -70,7 +70,7 @@ def fake_quant(
     narrow_range: bool = False,
 ) -> OutPort:
     _check_bits(num_bits)
-    first, last = int(narrow_range), 2**num_bits - 1
+    first, last = int(narrow_range), (1 << num_bits) - 1
     span = Term(b, high) - low
     # An empty range gives zeros: its scale is 0, and these stand-ins keep NaN out.
     safe_span = span.equals(0).select(1, span)
@@ -119,7 +119,7 @@ def quantize_and_dequantize(
         others = [other for other in range(x.rank) if other != axis]
         low = values.apply(ops.ReduceMin(keep_dims=True), others)
         high = values.apply(ops.ReduceMax(keep_dims=True), others)
-    last = 2 ** (num_bits - signed_input) - 1
+    last = (1 << (num_bits - signed_input)) - 1
     first = -last - 1 + narrow_range if signed_input else 0
     step = (high / last).at_least(low / first if first else 0)
     steps = values / step.equals(0).select(1, step)

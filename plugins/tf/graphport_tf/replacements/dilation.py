@@ -126,7 +126,8 @@ def _traced(port: OutPort, seen: dict[OutPort, Array | None], depth: int) -> Arr
         arrays = [_terms(sources[0], seen, depth), *(source.value for source in sources[1:])]
     else:
         return None
-    if any(array is None for array in arrays):
+    known = [array for array in arrays if array is not None]
+    if len(known) < len(arrays):
         return None
-    result = op.evaluate(*arrays)
+    result = op.evaluate(*known)
     return np.asarray(result[port.index] if isinstance(result, tuple) else result, object)
