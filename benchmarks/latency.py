@@ -131,5 +131,7 @@ if __name__ == "__main__":
             if not (case / "deploy.prototxt").exists()  # ovc does not read Caffe.
         ]
     ratios = [ratio for ratio in ratios if ratio]
+    if not ratios:
+        sys.exit("No model could be compared.")
     print(f"median {statistics.median(ratios):.2f}, worst {max(ratios):.2f}")
     sys.exit(max(ratios) > TARGET)
