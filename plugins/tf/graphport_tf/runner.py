@@ -153,7 +153,8 @@ def _parse(tf: Any, model: Model) -> Any:
         SavedModel() if model.message == "SavedModel" else getattr(tf.compat.v1, model.message)()
     )
     if model.is_text:
-        text_format.Parse(model.file.read().decode("utf-8-sig"), whole, allow_unknown_field=True)
+        text = model.file.read().decode("utf-8-sig").replace("\r", "\n")
+        text_format.Parse(text, whole, allow_unknown_field=True)
     else:
         whole.ParseFromString(model.file.read())
     meta = whole.meta_graphs[model.position] if model.message == "SavedModel" else whole
