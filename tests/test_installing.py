@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "examples/demo/upscaler.onnx"
-HEAVY = {"openvino", "onnx", "onnxruntime", "tensorflow", "tensorflow-cpu"}
+HEAVY = {"openvino", "onnxruntime", "tensorflow", "tensorflow-cpu"}
 
 
 def call(*command, cwd):

@@ -18,7 +18,7 @@ from graphport import (
     UnsupportedError,
     limits,
 )
-from graphport_onnx.local_functions import LocalFunctions
+from graphport_onnx.local_functions import LocalFunctions, require_call_depth
 from graphport_onnx.messages import SCHEMA, AttributeType, domain_of
 from graphport_onnx.values import TensorReader, read_type
 
@@ -92,6 +92,7 @@ class GraphReader:
         self._functions = LocalFunctions(functions)
         self._calls = 0
         self._count = 0
+        self._nesting = 0
 
     def graph(self, proto: Any, frame: Frame) -> SourceGraph:
         constants: dict[str, Tensor] = {}
@@ -138,6 +139,7 @@ class GraphReader:
         """The nodes of a function's body, reading and giving the tensors of `node`."""
         if len(node.inputs) > len(function.input) or len(node.outputs) > len(function.output):
             raise ModelError("it has more inputs or outputs than its function")
+        require_call_depth(caller.depth + 1)
         opsets = {**caller.opsets, **_opsets(function)}
         defaults = {item.name: (item, Frame(opsets)) for item in function.attribute_proto}
         self._calls += 1
@@ -176,7 +178,7 @@ class GraphReader:
             attributes = frame.attributes_of(proto)
             function = self._functions.called_by(proto)
             if function and not self._plugins.extractor("onnx", op_type, node.version):
-                limits.require_node_count(self._count + self._functions.size(function))
+                limits.require_node_count(self._count + self._functions.size(proto))
                 return self.call(function, node, attributes, frame)
             node.attributes = {key: self._attribute(*item) for key, item in attributes.items()}
         except UnsupportedError as error:
@@ -184,6 +186,15 @@ class GraphReader:
         except Error as error:
             raise error.at(node=node.label) from None
         return [node]
+
+    def _body(self, proto: Any, frame: Frame) -> SourceGraph:
+        if self._nesting == limits.MAX_NESTING:
+            raise UnsupportedError(f"graphs are nested more than {limits.MAX_NESTING} deep")
+        self._nesting += 1
+        try:
+            return self.graph(proto, frame)
+        finally:
+            self._nesting -= 1
 
     def _attribute(self, proto: Any, frame: Frame) -> Any:
         held = _ATTRIBUTE_FIELDS.get(proto.type)
@@ -201,7 +212,7 @@ class GraphReader:
             case "sparse_tensor":
                 return self._tensors.read_sparse(value)
             case "g":
-                return self.graph(value, frame)
+                return self._body(value, frame)
             case "strings":
                 return [_text(item) for item in value]
             case "ints" | "floats":

@@ -24,10 +24,8 @@ def determinant(e: Emitter, op: ops.Determinant, x: OutPort) -> Value:
 
 @emits(ops.DFT, ops.RealDFT)
 def dft(e: Emitter, op: ops.DFT | ops.RealDFT, x: OutPort) -> Value:
-    # In f32, onnxruntime keeps only four digits unless the length is a power of two.
-    length = None if x.node.graph.resizable else x.dims[op.axis]
-    length = op.length if isinstance(op, ops.RealDFT) else length
-    exact = x.dtype is DType.f32 and isinstance(length, int) and length.bit_count() == 1
+    # In f32, onnxruntime keeps as few as four digits.
+    exact = x.dtype is DType.f64
     signal: Input = x if exact else e.node("Cast", x, to=DType.f64)
     axis = np.array(op.axis, np.int64)
     if isinstance(op, ops.RealDFT):

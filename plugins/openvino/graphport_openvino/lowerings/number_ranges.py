@@ -19,8 +19,8 @@ def number_ranges(graph: Graph, context: Context) -> None:
         if any(map(is_wide_constant, node.sources)):
             raise _refusal(node, "it computes with integers beyond 32 bits", "saturates them")
     for node in _steps_to_double_outputs(graph):
-        # These overflow or underflow in f32 for values that are ordinary in f64.
-        if isinstance(node.op, ops.Exp | ops.Log | ops.LogSoftmax):
+        # In f32, these overflow or lose every digit for values that are ordinary in f64.
+        if isinstance(node.op, ops.Exp | ops.Log | ops.LogSoftmax | ops.Mod | ops.FloorMod):
             raise _refusal(node, "an f64 output depends on its range", "has only that of f32")
 
 

@@ -1,0 +1,23 @@
+"""Unique."""
+
+import graphport_ops as ops
+from graphport import Context, Graph, graph_pass
+from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_ops import build
+from graphport_ops.terms import Term
+
+
+@graph_pass("ir-unsorted-unique", phase="back", graph_condition=writes_ir)
+def unsorted_unique(graph: Graph, context: Context) -> None:
+    """Read the inverse indices of an unsorted Unique. OpenVINO needs them to find the rest."""
+    for node in graph.nodes(ops.Unique):
+        op = node.op_as(ops.Unique)
+        if not op.sorted and not node.out_port(2).consumer_count:
+            b = node.builder()
+            values, first, inverse, counts = b.add_node(op, *node.sources).out_ports
+            found = (Term(b, inverse).apply(ops.ReduceMax(), [0]) + 1).port
+            values, first, counts = (
+                build.slice_axis(b, port, axis, 0, found)
+                for port, axis in ((values, op.axis), (first, 0), (counts, 0))
+            )
+            b.replace(node, [values, first, inverse, counts])
