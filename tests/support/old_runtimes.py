@@ -64,11 +64,23 @@ def layers(model, *types):
     return [layer for layer in ET.parse(model).iter("layer") if layer.get("type") in types]
 
 
-def assert_matches(got, expected):
+def attributes(model, type):
+    """Those of the only layer of this type."""
+    (layer,) = layers(model, type)
+    return layer.find("data").attrib
+
+
+def assert_runs(runtimes, model, dialect, feeds, expected, reshape=False):
+    """Every runtime that reads the dialect gives the expected outputs."""
+    for version in READERS[dialect]:
+        assert_matches(runtimes[version].run(model, feeds, reshape), expected, version)
+
+
+def assert_matches(got, expected, version=""):
     """Old runtimes choose the types and the order of outputs, and give a scalar one axis."""
     assert set(got) == set(expected)
     for name, wanted in expected.items():
         found, wanted = np.atleast_1d(got[name], wanted)
         assert found.shape == wanted.shape, name
         largest = float(np.abs(wanted[np.isfinite(wanted)].astype(float)).max(initial=1))
-        np.testing.assert_allclose(found, wanted, 1e-4, 1e-5 * largest, err_msg=name)
+        np.testing.assert_allclose(found, wanted, 1e-4, 1e-5 * largest, err_msg=f"{name} {version}")

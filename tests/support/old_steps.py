@@ -5,6 +5,7 @@ Those runtimes fuse neighbouring layers, so a layer that is right alone may be w
 
 import numpy as np
 
+import graphport
 import graphport_ops as ops
 from graphport_ops import build
 from support import random_graphs as common
@@ -124,3 +125,13 @@ STEPS = [convolution, affine, common.binary] * 4 + [common.unary, activation, po
 STEPS += [quotient, product, normalization, along_axis, resize, flatten, blocks]
 STEPS += [common.transpose, common.reduction, common.concat, common.split, common.cut]
 STEPS += [common.pad_or_tile, common.unit_axis, common.reshape]
+
+
+def random_network(seed, size, resizable=False):
+    """A simplified random graph of one input, since old runtimes take no unconnected parts."""
+    graph = common.random_graph(seed, size, STEPS, resizable=resizable)
+    for other in graph.inputs[1:]:
+        other.out_port().redirect(graph.inputs[0].out_port())
+        graph.remove(other)
+    graphport.optimize(graph)
+    return graph

@@ -12,7 +12,8 @@ LIMITS = Table[str | None]()
 """Given an operator and its inputs, each says what is wrong with that form, if anything."""
 
 BINARY = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Power, ops.Maximum, ops.Minimum)
-REDUCTIONS = (ops.ReduceMean, ops.ReduceSum, ops.ReduceMax, ops.ReduceMin, ops.ReduceProd)
+REDUCTIONS = (ops.ReduceMean, ops.ReduceSum, ops.ReduceMin, ops.ReduceProd)
+"""Not ReduceMax: the runtimes of 2020 start it from the least positive number."""
 
 
 def _varying(role: str, *ports: OutPort) -> str | None:
@@ -80,7 +81,7 @@ def lrn(op: ops.LRN, x: OutPort) -> str | None:
     return None if op.size % 2 and x.rank == 4 else "it needs an odd size and rank 4"
 
 
-@LIMITS.add(*REDUCTIONS, ops.Squeeze, ops.Unsqueeze)
+@LIMITS.add(*REDUCTIONS, ops.ReduceMax, ops.Squeeze, ops.Unsqueeze)
 def with_axes(op: Op, x: OutPort, axes: OutPort) -> str | None:
     return _varying("axes", axes)
 

@@ -5,6 +5,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Op, OutPort
 from graphport_openvino.native import Layer
+from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.resizing import axes_of
 from graphport_openvino.old.table import Table
 
@@ -31,6 +32,9 @@ def unary(op: Op, x: OutPort) -> Layer:
 @LAYERS.add(*_COMPARISONS, *_LOGIC)
 def logic(op: Op, *inputs: OutPort) -> Layer:
     return Layer(op.type_name, 1)
+
+
+LAYERS.add(ops.ReduceMax)(opset1.reduce)
 
 
 @LAYERS.add(ops.Gelu)

@@ -45,6 +45,8 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
         _warn_of_type(match.context, match.root, "CUBIC")
     elif kernel in _RESAMPLE_TYPES:
         kind, data = "Resample", _resample(_RESAMPLE_TYPES[kernel])
+        if kernel != "nearest" and x.rank == 5:
+            match.context.warn(f"{match.root.label} is linear on three axes, which needs 2020.2")
     elif kernel and x.rank == 4:
         kind = "Interp"
         data = {"align_corners": int(kernel == "align_corners"), "pad_beg": 0, "pad_end": 0}

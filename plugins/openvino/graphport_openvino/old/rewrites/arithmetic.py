@@ -1,7 +1,7 @@
 """Elementwise operators, products and reductions."""
 
 import graphport_ops as ops
-from graphport import Builder, Op, OutPort
+from graphport import Builder, DType, Op, OutPort
 from graphport_openvino.old.facts import is_per_channel, number, resizable, sizes
 from graphport_openvino.old.limits import BINARY
 from graphport_openvino.old.rewrites.table import REWRITES
@@ -100,6 +100,14 @@ def _dense(b: Builder, op: ops.MatMul, x: OutPort, weights: OutPort) -> OutPort 
         return b.add(dense, x, weights)
     rows = b.add(dense, build.reshape(b, x, -1, features), weights)
     return build.reshape(b, rows, build.shape(b, x, range(x.rank - 1)), units)
+
+
+@REWRITES.add(ops.ReduceMax)
+def greatest(b: Builder, op: ops.ReduceMax, x: OutPort, axes: OutPort) -> OutPort | None:
+    if x.dtype is not DType.f32:
+        return None
+    least = b.add(ops.ReduceMin(keep_dims=op.keep_dims), b.add(ops.Negative(), x), axes)
+    return b.add(ops.Negative(), least)
 
 
 @REWRITES.add(ops.ReduceProd)
