@@ -194,6 +194,16 @@ def test_caffe_interp(runtimes, tmp_path, settings, keep_shape_ops):
     assert all(layer.find("data").get("pad_beg") == "0" for layer in layers(path, "Interp"))
 
 
+@pytest.mark.parametrize("type", ["NEAREST", "LINEAR"])
+def test_caffe_resample_keeps_its_factor(runtimes, tmp_path, type):
+    fields = f"resample_param {{ type: {type} factor: 2 }}"
+    source = caffe_models.write(tmp_path, caffe_models.single_layer("Resample", fields, {"x": X}))
+    path = convert(source, tmp_path, "ir7")
+    for x in (X, LARGER):
+        y = caffe_forks.resample(x, type=type, factor=2)
+        assert_runs(runtimes, path, "ir7", {"x": x}, {"y": y})
+
+
 def test_cubic_is_exact_unless_resample_is_asked_for(runtimes, tmp_path, dialect):
     assert not layers(check(runtimes, resize(CUBIC, (11, 5)), tmp_path, dialect), "Resample")
 

@@ -18,6 +18,7 @@ from graphport_ops import build
 
 _AXES = (2, 3)
 Filter = Literal["NEAREST", "LINEAR", "CUBIC"]
+_MODES: dict[Filter, ops.Mode] = {"NEAREST": "nearest", "LINEAR": "linear"}
 
 
 @extractor("Interp")
@@ -118,7 +119,10 @@ def resample(
         if old and (new := sizes.ints()) and old[0] * new[1] == old[1] * new[0]:
             ratio = new[0] / old[0]
     elif factor >= 1 and factor % 1 == 0:
-        sizes, ratio = affine(b, build.shape(b, x, _AXES), int(factor)), factor
+        if type != "CUBIC":
+            op = ops.Interpolate(axes=_AXES, by="scales", mode=_MODES[type])
+            return b.add(op, x, b.constant([factor, factor], DType.f32))
+        sizes = affine(b, build.shape(b, x, _AXES), int(factor))
     elif old and factor > 0 and all((size * factor) % 1 == 0 for size in old):
         sizes, ratio = b.constant([int(size * factor) for size in old]), factor
     else:

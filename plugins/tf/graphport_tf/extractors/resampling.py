@@ -11,7 +11,7 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, ShapeError, extractor
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import element
+from graphport_tf.extractors.common import element, index_vector
 from graphport_tf.extractors.resizing import coordinates_of, step_between
 
 Filter = Callable[[int, Term, Term], tuple[Term, Term]]
@@ -27,10 +27,14 @@ Kernel = Literal[
 _TABLE_STEPS = 1024
 
 
-def _resample(b: Builder, x: OutPort, size: OutPort, taps_of: Filter) -> OutPort:
+def _images(b: Builder, x: OutPort) -> Term:
     if x.rank != 4:
         raise ShapeError(f"it needs images laid out as [N,H,W,C], not {x.type}")
-    y = Term(b, x).to(DType.f32)
+    return Term(b, x).to(DType.f32)
+
+
+def _resample(b: Builder, x: OutPort, size: OutPort, taps_of: Filter) -> OutPort:
+    y = _images(b, x)
     for index, axis in enumerate((1, 2)):
         old = y.size(axis)
         taps, weights = taps_of(index, old, Term(b, element(b, size, index)))
@@ -82,13 +86,8 @@ def resize_bicubic(
 
 @extractor("ResizeArea")
 def resize_area(b: Builder, x: OutPort, size: OutPort, *, align_corners: bool = False) -> OutPort:
-    def taps_of(index: int, old: Term, new: Term) -> tuple[Term, Term]:
-        step = step_between(old, new, align_corners)
-        start, stop = _column(new) * step, (_column(new) + 1) * step
-        taps = start.floor() + _row(step.ceil() + 1)
-        return taps, ((taps + 1).at_most(stop) - taps.at_least(start)).at_least(0) / step
-
-    return _resample(b, x, size, taps_of)
+    op = ops.AreaResize(axes=(1, 2), align_corners=align_corners)
+    return b.add(op, _images(b, x).port, index_vector(b, size))
 
 
 def _lanczos(radius: int, x: Term) -> Term:
