@@ -114,7 +114,9 @@ def test_kept_shape_operators_feed_the_layer(runtimes, tmp_path, kind, target):
 
 @pytest.mark.parametrize("dialect", ["opset1", "ir10"])
 @pytest.mark.parametrize(
-    ("kind", "target"), [(ALIGNED, (11, 5)), (ASYMMETRIC, (3.0, 2.0)), (FLOOR, (2.0, 3.0))], ids=name
+    ("kind", "target"),
+    [(ALIGNED, (11, 5)), (ASYMMETRIC, (3.0, 2.0)), (FLOOR, (2.0, 3.0))],
+    ids=name,
 )
 def test_interpolate_has_both_forms(runtimes, tmp_path, dialect, kind, target):
     model = resize(kind, target)

@@ -10,6 +10,7 @@ from graphport_openvino.old.dialects import OLDEST_FIRST, Dialect
 from graphport_openvino.old.interface import interface_objections
 
 _MAX_REASONS = 12
+_FIXING = "Without --keep-shape-ops, more can be written for old runtimes."
 
 
 class _Refusal(UnsupportedError):
@@ -29,7 +30,10 @@ def require_writable(graph: Graph, dialect: Dialect, context: Context) -> None:
     if details:
         context.progress("looking for a target that holds the model")
         cause = f"the model cannot be written as {dialect.title}"
-        raise _Refusal(cause, _remedy(graph, dialect), details=tuple(details))
+        remedy = _remedy(graph, dialect)
+        if graph.resizable and _FIXING not in remedy:
+            remedy += f" {_FIXING}"
+        raise _Refusal(cause, remedy, details=tuple(details))
 
 
 def _remedy(graph: Graph, dialect: Dialect) -> str:

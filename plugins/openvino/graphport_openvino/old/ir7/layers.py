@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Array, Op, OutPort, Tensor
+from graphport import Array, DType, Op, OutPort, Tensor
 from graphport_openvino.layers.detection import detection_output
 from graphport_openvino.native import Layer
 from graphport_openvino.old.facts import (
@@ -110,7 +110,10 @@ def convert(op: ops.Convert, x: OutPort) -> Layer:
 
 
 @LAYERS.add(*_ELTWISE)
-def eltwise(op: Op, x: OutPort, y: OutPort) -> Layer:
+def eltwise(op: Op, x: OutPort, y: OutPort) -> Layer | str:
+    if x.current_value is not None and y.current_value is not None:
+        if isinstance(op, ops.Divide) and (x.dtype is not DType.f32 or x.dims != y.dims):
+            return "it divides sizes only as floats of one shape"
     if x.current_value is None:
         if (value := number(y)) is not None and np.isfinite(value):
             match op:

@@ -27,6 +27,13 @@ class Ir7Network(OldNetwork):
     def add_node(self, name: str, node: Node, layer: Layer) -> list[End]:
         assert isinstance(layer, Ir7Layer)
         inputs = self.inputs_of(node, layer)
+        ends = [item if isinstance(item, End) else None for item in inputs]
+        for index, end in enumerate(ends):
+            if end and end in ends[:index]:  # A layer that reads one port twice fails to reshape.
+                same = {"dim": [0] * len(end.type.shape or ())}
+                (inputs[index],) = self.add_layer(
+                    f"{name}/again", "Reshape", 0, same, [end], [end.type]
+                )
         types = [self._written(port.type) for port in node.out_ports]
         blobs = self._blobs_xml(layer.blobs)
         data = self.data_of(layer)

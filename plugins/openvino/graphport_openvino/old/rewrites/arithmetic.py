@@ -4,6 +4,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort
 from graphport_openvino.old.facts import is_per_channel, number, resizable, sizes
 from graphport_openvino.old.limits import BINARY
+from graphport_openvino.old.rewrites.sizes import quotient_of_sizes
 from graphport_openvino.old.rewrites.table import REWRITES
 from graphport_ops import build
 
@@ -16,12 +17,20 @@ def with_rank(b: Builder, x: OutPort, rank: int) -> OutPort:
 
 @REWRITES.add(*BINARY, *_COMPARISONS, ops.LogicalAnd, ops.LogicalOr, ops.Select)
 def broadcasting(b: Builder, op: Op, *inputs: OutPort) -> OutPort | None:
+    if isinstance(op, ops.Divide) and all(port.current_value is not None for port in inputs):
+        return quotient_of_sizes(b, *inputs)
     if op.commutative and inputs[0].constant and not inputs[1].constant:
         return b.add(op, *inputs[::-1])
     rank = max(port.rank for port in inputs)
     if all(port.rank == rank for port in inputs):
         return None
     return b.add(op, *(with_rank(b, port, rank) for port in inputs))
+
+
+@REWRITES.add(ops.Clamp)
+def clamp(b: Builder, op: ops.Clamp, x: OutPort) -> OutPort | None:
+    """2021.4 would join the decomposition of crossed bounds into a Clamp again, and refuse that."""
+    return b.add(op.replace(min=op.max), x) if op.min > op.max else None
 
 
 @REWRITES.add(ops.Identity)
@@ -108,13 +117,3 @@ def greatest(b: Builder, op: ops.ReduceMax, x: OutPort, axes: OutPort) -> OutPor
         return None
     least = b.add(ops.ReduceMin(keep_dims=op.keep_dims), b.add(ops.Negative(), x), axes)
     return b.add(ops.Negative(), least)
-
-
-@REWRITES.add(ops.ReduceProd)
-def product_of_sizes(b: Builder, op: ops.ReduceProd, x: OutPort, axes: OutPort) -> OutPort | None:
-    if x.current_value is None or x.rank != 1 or not axes.constant:
-        return None
-    total = b.add(ops.Gather(), x, [0])
-    for index in range(1, sizes(x)[0]):
-        total = b.add(ops.Multiply(), total, b.add(ops.Gather(), x, [index]))
-    return total if op.keep_dims else build.squeeze(b, total, [0])
