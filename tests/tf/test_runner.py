@@ -227,3 +227,17 @@ def test_verify_from_the_command_line(tmp_path):
     done = graphport_command("convert", tmp_path, "-o", output, "--signature", "sine", "--verify")
     assert done.returncode == 0, done.stderr
     assert graphport_command("verify", tmp_path, output, "--signature", "cosine").returncode == 3
+
+
+@pytest.mark.slow
+def test_the_command_refuses_to_verify_a_graph_that_writes_a_file(tmp_path):
+    def build():
+        x = placeholder()
+        with tf.control_dependencies([tf.io.write_file(str(tmp_path / "touched"), "text", "w")]):
+            tf.abs(x, "y")
+
+    source = write_graph(tmp_path / "model.pb", build)
+    done = graphport_command("convert", source, "-o", tmp_path / "out.onnx", "--verify")
+    assert done.returncode == 1
+    assert "node 'w' (WriteFile) could have side effects" in done.stderr
+    assert list(tmp_path.iterdir()) == [source]
