@@ -17,6 +17,7 @@ TYPED = (*_COMPARISONS, *_LOGIC, ops.Transpose, ops.Concat, ops.Slice, ops.Tile)
 
 _UNARY: dict[type[Op], Layer] = {
     ops.Sqrt: Layer("Sqrt", 1),
+    ops.Erf: Layer("Erf", 1),
     ops.Swish: Layer("Swish", 4),
     ops.HardSwish: Layer("HSwish", 4),
     ops.Mish: Layer("Mish", 4),

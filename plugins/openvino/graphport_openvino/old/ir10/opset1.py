@@ -18,7 +18,7 @@ from graphport_ops.detection import DetectionOutput
 LAYERS = Table[Layer | str]()
 
 
-@LAYERS.add(ops.Sigmoid, ops.Tanh, ops.Exp, ops.Log, ops.Abs, ops.Floor, ops.Erf)
+@LAYERS.add(ops.Sigmoid, ops.Tanh, ops.Exp, ops.Log, ops.Abs, ops.Floor)
 @LAYERS.add(ops.Sin, ops.Cos, ops.Atan, ops.Sign)
 @LAYERS.add(*BINARY, ops.ShapeOf, ops.Clamp, ops.Elu, ops.MatMul)
 def as_it_is(op: Op, *inputs: OutPort) -> Layer:

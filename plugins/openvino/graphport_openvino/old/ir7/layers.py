@@ -50,9 +50,7 @@ def power(x: OutPort, power: float = 1, scale: float = 1, shift: float = 0) -> L
 
 
 _PLAIN: dict[type[Op], str] = {
-    **{
-        kind: kind.__name__ for kind in (ops.Sigmoid, ops.Exp, ops.Log, ops.Abs, ops.Floor, ops.Erf)
-    },
+    **{kind: kind.__name__ for kind in (ops.Sigmoid, ops.Exp, ops.Log, ops.Abs, ops.Floor)},
     **{kind: kind.__name__ for kind in (ops.Sin, ops.Cos, ops.Atan, ops.Sign)},
     ops.Relu: "ReLU",
     ops.Tanh: "TanH",

@@ -7,6 +7,7 @@ from graphport_openvino.old.limits import BINARY
 from graphport_openvino.old.rewrites.sizes import quotient_of_sizes
 from graphport_openvino.old.rewrites.table import REWRITES
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 _COMPARISONS = (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
 
@@ -41,6 +42,18 @@ def identity(b: Builder, op: Op, x: OutPort) -> OutPort:
 @REWRITES.add(ops.Sqrt)
 def sqrt(b: Builder, op: Op, x: OutPort) -> OutPort:
     return b.add(ops.Power(), x, 0.5)
+
+
+@REWRITES.add(ops.Erf)
+def erf(b: Builder, op: Op, x: OutPort) -> OutPort:
+    """Abramowitz and Stegun's 7.1.26, good to 1.5e-7. The layer of 2020 is far coarser."""
+    value = Term(b, x)
+    t = (abs(value) * 0.3275911 + 1).apply(ops.Power(), -1)
+    series = t * 1.061405429
+    for coefficient in (-1.453152027, 1.421413741, -0.284496736, 0.254829592):
+        series = (series + coefficient) * t
+    tail = series * (-value.apply(ops.Power(), 2)).apply(ops.Exp())
+    return ((-tail + 1) * value.apply(ops.Sign())).port
 
 
 @REWRITES.add(ops.Negative)
