@@ -70,7 +70,7 @@ def test_the_lowest_float_as_a_mask_survives_fp16(target, tmp_path):
     model = parse(text, mask=mask)
     converted = assert_converts(model, {"x": floats(40, 40)}, tmp_path, target, fp16=True)
     report = graphport.convert(tmp_path / "source.onnx", converted, fp16=True)
-    assert any("mask" in warning and "f32" in warning for warning in report.warnings)
+    assert any("'mask' stays f32" in note for note in report.notes)
 
 
 CUSTOM = """(float[2,3] x) => (float[2,3] y) {

@@ -27,7 +27,10 @@ def test_calls_pass_attributes_defaults_and_omitted_inputs(target, tmp_path):
             t = local.Outer<slope=0.25>(x, low)
             y, z = local.Inner(t)
         }""",
-        "Outer <slope> (x, low) => (y) { t, u = local.Inner<alpha: float=@slope>(x, low) y = Add(t, u) }",
+        """Outer <slope> (x, low) => (y) {
+            t, u = local.Inner<alpha: float=@slope>(x, low)
+            y = Add(t, u)
+        }""",
         """Inner <alpha: float=0.5> (x, low) => (y, t) {
             t = LeakyRelu<alpha: float=@alpha>(x)
             y = Clip(t, low)

@@ -60,7 +60,8 @@ NESTED = looping(
     'y = Loop(n, "", x)',
     """float[N,3] v) => (bool more, float[N,3] next) {
         more = Identity(c)
-        next = Loop(i, "", v) <body = inner (int64 j, bool d, float[N,3] u) => (bool e, float[N,3] w) {
+        next = Loop(i, "", v) <body = inner (int64 j, bool d, float[N,3] u)
+            => (bool e, float[N,3] w) {
             e = Identity(d)
             s = Sin(u)
             w = Add(s, x)
@@ -108,7 +109,8 @@ SUMMING = """body = step (float[3] total, float[3] a, float[3] b) => (float[3] n
 def test_scan_with_axes_and_directions(steps, target, tmp_path):
     text = f"""(float[3] s, float[{steps},3] p, float[3,{steps}] q) => (float[3] y, float[3,?] z) {{
         y, z = Scan(s, p, q) <num_scan_inputs=2, scan_input_axes=[0,-1],
-            scan_input_directions=[1,0], scan_output_axes=[1], scan_output_directions=[1], {SUMMING}>
+            scan_input_directions=[1,0], scan_output_axes=[1], scan_output_directions=[1],
+            {SUMMING}>
     }}"""
     feeds = {"s": floats(3), "p": floats(4, 3), "q": floats(3, 4)}
     assert_converts(model_of(text), feeds, tmp_path, target)

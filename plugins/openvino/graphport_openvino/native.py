@@ -28,6 +28,10 @@ class Native(Op):
     data: Sequence[tuple[str, Any]]
     types: Sequence[TensorType]
 
+    @property
+    def type_name(self) -> str:
+        return self.layer_type
+
     def infer(self, *inputs: OutPort) -> Sequence[TensorType]:
         return self.types
 

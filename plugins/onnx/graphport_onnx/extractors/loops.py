@@ -142,11 +142,7 @@ def _collecting_loop(
     for index in lists:
         rows = results[index]
         if sequences.parts(b, initial[index]):
-            first = sequences.as_rows(b, initial[index])
-            if rows.dims[1:] == first.dims[1:]:  # With no iteration, runtimes lose the open sizes.
-                item = build.shape(b, first, range(1, first.rank))
-                rows = build.reshape(b, rows, build.size(b, rows, 0), item)
-            rows = b.add(ops.Concat(axis=0), first, rows)
+            rows = b.add(ops.Concat(axis=0), sequences.as_rows(b, initial[index]), rows)
         results[index] = sequences.stacked(b, rows)
     return [results[index] for index in sorted(results)]
 

@@ -14,12 +14,20 @@ def exact_division(graph: Graph, context: Context) -> None:
 
     OpenVINO multiplies by the reciprocal, so that the floor of 41 / 41 would be 0.
     """
-    for node in graph.nodes(ops.Divide):
-        (x, y), quotient = node.sources, node.out_port()
-        if quotient.dtype is DType.f32 and not _is_a_power_of_two(y) and not _is_a_size(x):
-            if any(_rounds(reader.node) for reader in quotient.consumers):
-                b = node.builder()
-                b.replace(node, _corrected(Term(b, x), Term(b, y)).port)
+    divisions = [node for node in graph.nodes(ops.Divide) if node.out_port().dtype is DType.f32]
+    rounded = {n for n in divisions if _is_rounded(n.out_port()) and not _is_a_size(n.sources[0])}
+    divisors = {node.sources[1].node for node in rounded}
+    for node in divisions:
+        if (node in rounded or node in divisors) and not _is_a_power_of_two(node.sources[1]):
+            b = node.builder()
+            b.replace(node, _corrected(*(Term(b, port) for port in node.sources)).port)
+
+
+def _is_rounded(port: OutPort) -> bool:
+    """Whether it is rounded as it is, or after one addition."""
+    readers = [reader.node for reader in port.consumers]
+    sums = [node.out_port() for node in readers if isinstance(node.op, ops.Add | ops.Subtract)]
+    return any(map(_rounds, readers + [reader.node for sum in sums for reader in sum.consumers]))
 
 
 def _rounds(node: Node) -> bool:

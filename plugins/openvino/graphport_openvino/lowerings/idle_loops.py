@@ -27,6 +27,30 @@ def idle_loops(graph: Graph, context: Context) -> None:
                 loop.body.infer()
 
 
+@graph_pass("ir-empty-collections", phase="back", graph_condition=writes_ir)
+def empty_collections(graph: Graph, context: Context) -> None:
+    """Restore the dynamic sizes of what a loop collects, if the loop may not run at all.
+
+    OpenVINO then makes them 0, and a Concat of such a tensor writes past its memory.
+    """
+    for node in graph.nodes(ops.Loop):
+        if _always_runs(node):
+            continue
+        known = {size: (x, axis) for x in node.sources for axis, size in enumerate(x.shape or ())}
+        for rows in node.out_ports[node.op_as(ops.Loop).carried :]:
+            item = (rows.shape or ())[1:]
+            dynamic = [size for size in item if not isinstance(size, int)]
+            if dynamic and all(size in known for size in dynamic):
+                b, readers = node.builder(), rows.consumers
+                stated = (n if isinstance(n, int) else build.size(b, *known[n]) for n in item)
+                # Without this detour, the runtime would see that the Reshape changes nothing.
+                spare = b.constant([0], rows.dtype)
+                longer = b.add(ops.Concat(axis=0), build.as_vector(b, rows), spare)
+                restored = build.reshape(b, build.slice_axis(b, longer, 0, 0, -1), -1, *stated)
+                for reader in readers:
+                    reader.connect(restored)
+
+
 def _always_runs(loop: Node) -> bool:
     trips, going = (source.value for source in loop.sources[:2])
     return trips is not None and going is not None and bool(trips.all() and going.all())
