@@ -23,6 +23,10 @@ from graphport_openvino.spelling import legal_tensor_name, quote
 from graphport_openvino.weights import WeightFile
 
 _MAX_NAME = 100
+# By default, the runtime rounds to 8 bits the floats that it multiplies with integer weights.
+_EXACT_ACTIVATIONS = (
+    '<runtime_options><DYNAMIC_QUANTIZATION_GROUP_SIZE value="0"/></runtime_options>\n'
+)
 
 
 def write(graph: Graph, path: Path, context: Context) -> None:
@@ -101,6 +105,8 @@ def _metadata_xml(graph: Graph) -> str:
         own["dimension_names"] = json.dumps(labels, ensure_ascii=False)
     groups = {"graphport": own, "framework": graph.metadata}
     inner = "".join(_group_xml(name, entries) for name, entries in groups.items() if entries)
+    if any(node.sources[0].dtype.is_integer for node in graph.walk(ops.Widen)):
+        inner += _EXACT_ACTIVATIONS
     return f"<rt_info>\n{inner}</rt_info>\n"
 
 

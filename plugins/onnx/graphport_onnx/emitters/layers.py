@@ -1,4 +1,4 @@
-"""Convolutions, poolings, products, normalizations, resizing and quantization."""
+"""Convolutions, poolings, products, normalizations and resizing."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -158,18 +158,3 @@ def interpolate(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) ->
         antialias=op.antialias or None,
         exclude_outside=op.exclude_outside or None,
     )
-
-
-@emits(ops.Quantize, ops.Dequantize)
-def affine(e: Emitter, op: ops.Affine, *inputs: OutPort) -> Value:
-    return e.node(f"{op.type_name}Linear", *inputs, axis=op.axis, block_size=op.block_size or None)
-
-
-@emits(ops.DynamicQuantize)
-def dynamic_quantize(e: Emitter, op: ops.DynamicQuantize, x: OutPort) -> list[Value]:
-    return e.nodes("DynamicQuantizeLinear", 3, x)
-
-
-@emits(ops.MatMulInteger)
-def matmul_integer(e: Emitter, op: ops.MatMulInteger, *inputs: OutPort) -> Value:
-    return e.node("MatMulInteger", *inputs)

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, DType, Extraction, Op, OutPort, extractor
+from graphport import Builder, DType, Extraction, Op, OutPort, UnsupportedError, extractor
 from graphport_onnx.extractors.common import Ints
 from graphport_onnx.values import dtype_of
 from graphport_ops import build
@@ -140,14 +140,23 @@ def cast_1(b: Builder, x: OutPort, *, to: str) -> OutPort:
 # `saturate` and `round_mode` only concern 8-bit floats, which are refused.
 @extractor("Cast", since=6)
 def cast(b: Builder, x: OutPort, *, to: int, saturate: int = 1, round_mode: str = "up") -> OutPort:
-    return build.cast(b, x, dtype_of(to))
+    return _cast(b, x, dtype_of(to))
 
 
 @extractor("CastLike", since=15)
 def cast_like(
     b: Builder, x: OutPort, like: OutPort, *, saturate: int = 1, round_mode: str = "up"
 ) -> OutPort:
-    return build.cast(b, x, like.dtype)
+    return _cast(b, x, like.dtype)
+
+
+def _cast(b: Builder, x: OutPort, dtype: DType) -> OutPort:
+    if dtype.bits == 4 and x.dtype is not dtype:
+        raise UnsupportedError(
+            f"runtimes disagree on how a cast to {dtype} rounds and overflows",
+            "Use QuantizeLinear.",
+        )
+    return build.cast(b, x, dtype)
 
 
 @extractor("MatMul")

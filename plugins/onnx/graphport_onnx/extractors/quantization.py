@@ -1,5 +1,7 @@
 """Quantized operators. The QLinear ones become Dequantize, their float form and Quantize."""
 
+import numpy as np
+
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, extractor
 from graphport_onnx.extractors.common import Ints
@@ -12,7 +14,14 @@ def _zero_point(b: Builder, zero_point: OutPort | None, dtype: DType) -> OutPort
     return zero_point or b.constant(0, dtype)
 
 
+def _zeros_like(b: Builder, scale: OutPort, dtype: DType) -> OutPort:
+    if (tensor := scale.constant) is None:
+        return build.full(b, build.shape(b, scale), 0, dtype)
+    return b.constant(np.zeros(tensor.shape, dtype.numpy))
+
+
 @extractor("QuantizeLinear", since=10)
+@extractor("com.microsoft.QuantizeLinear")
 def quantize(
     b: Builder,
     x: OutPort,
@@ -28,13 +37,14 @@ def quantize(
     """`saturate` only concerns 8-bit floats, which are refused."""
     if zero_point is None:
         dtype = dtype_of(output_dtype) if output_dtype else DType.u8
-        zero_point = build.full(b, build.shape(b, scale), 0, dtype)
+        zero_point = _zeros_like(b, scale, dtype)
     working = dtype_of(precision) if precision else scale.dtype
     x, scale = build.cast(b, x, working), build.cast(b, scale, working)
     return b.add(ops.Quantize(axis=axis, block_size=block_size), x, scale, zero_point)
 
 
 @extractor("DequantizeLinear", since=10)
+@extractor("com.microsoft.DequantizeLinear")
 def dequantize(
     b: Builder,
     x: OutPort,

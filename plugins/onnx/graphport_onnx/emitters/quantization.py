@@ -1,0 +1,38 @@
+"""Quantizers and products of integers."""
+
+import graphport_ops as ops
+from graphport import OutPort
+from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitters.layers import window_attributes
+from graphport_onnx.emitters.table import emits
+
+
+@emits(ops.Quantize, ops.Dequantize)
+def affine(e: Emitter, op: ops.Affine, *inputs: OutPort) -> Value:
+    return e.node(f"{op.type_name}Linear", *inputs, axis=op.axis, block_size=op.block_size or None)
+
+
+@emits(ops.DynamicQuantize)
+def dynamic_quantize(e: Emitter, op: ops.DynamicQuantize, x: OutPort) -> list[Value]:
+    return e.nodes("DynamicQuantizeLinear", 3, x)
+
+
+def _zero_for_each_row(op: ops.MatMulInteger, *inputs: OutPort) -> str | None:
+    single = inputs[2].type.size == 1
+    return None if single else "onnxruntime's MatMulInteger takes no zero point for each row"
+
+
+@emits(ops.MatMulInteger, unless=_zero_for_each_row)
+def matmul_integer(e: Emitter, op: ops.MatMulInteger, *inputs: OutPort) -> Value:
+    return e.node("MatMulInteger", *inputs)
+
+
+def _zero_for_each_channel(op: ops.ConvolutionInteger, *inputs: OutPort) -> str | None:
+    single = inputs[3].type.size == 1
+    return None if single else "onnxruntime's ConvInteger takes no zero point for each channel"
+
+
+@emits(ops.ConvolutionInteger, unless=_zero_for_each_channel)
+def convolution_integer(e: Emitter, op: ops.ConvolutionInteger, *inputs: OutPort) -> Value:
+    window = window_attributes(op, ops.kernel_of(inputs[1]), inputs[0])
+    return e.node("ConvInteger", *inputs, group=op.groups, **window)

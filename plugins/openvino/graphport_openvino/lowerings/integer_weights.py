@@ -1,0 +1,58 @@
+"""Integer weights whose scales OpenVINO would apply wrongly if it saw them."""
+
+import graphport_ops as ops
+from graphport import Context, Graph, Node, OutPort, graph_pass
+from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_openvino.lowerings.float_barriers import bar
+from graphport_openvino.native import Native
+
+
+@graph_pass("ir-integer-weights", phase="back", graph_condition=writes_ir, run_after=["decompose"])
+def integer_weights(graph: Graph, context: Context) -> None:
+    """Hide the scales of weights from the runtime where its kernels would misread them."""
+    for node in graph.nodes(ops.MatMul):
+        if _has_unusual_scales(node):
+            bar(node.in_port(1))
+    for node in graph.nodes(Native):
+        if node.op_as(Native).layer_type.startswith("GroupConvolution"):
+            weights, y = node.sources[1], node.out_port()
+            # The runtime would fold a scale that follows into the weights of every such layer.
+            if isinstance(weights.node.op, ops.Reshape) and weights.consumer_count > 1:
+                y.insert(ops.Maximum(), y)
+
+
+def _has_unusual_scales(product: Node) -> bool:
+    """The kernels take a scale for each column, or for each block of rows in a column."""
+    weights = stored = product.sources[1]
+    while type(stored.node.op) in (ops.Transpose, ops.Reshape, ops.Convert):
+        stored = stored.node.sources[0]
+    if not (varying := _varying_axes(stored)):
+        return False
+    columns_first, port = product.op_as(ops.MatMul).transpose_b, weights
+    while isinstance(op := port.node.op, ops.Transpose) and port.rank == 2:
+        columns_first ^= op.order[0] == 1
+        port = port.node.sources[0]
+    if weights.rank != 2 or stored.dims[0 if columns_first else -1] != port.dims[not columns_first]:
+        return True
+    usual = {(2, True): {0}, (2, False): {1}, (3, True): {0, 1}, (3, False): {0, 2}}
+    return not varying <= usual.get((stored.rank, columns_first), set())
+
+
+def _varying_axes(weights: OutPort) -> set[int]:
+    """The axes along which the scales or zero points of widened integers differ."""
+    factors: list[OutPort] = []
+    port = weights
+    while isinstance(port.node.op, ops.Multiply | ops.Subtract):
+        port, factor = sorted(port.node.sources, key=lambda source: source.constant is not None)
+        factors.append(factor)
+    if not isinstance(port.node.op, ops.Widen):
+        return set()
+    (steps,) = port.node.sources
+    if steps.constant is None or not steps.dtype.is_integer:
+        return set()
+    return {
+        axis
+        for factor in factors
+        for axis, size in enumerate(factor.dims, weights.rank - factor.rank)
+        if size != 1
+    }
