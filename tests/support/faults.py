@@ -112,10 +112,3 @@ def wrong_fusion():
 
 def applying(op, *others):
     return lambda b, x, *_: b.add(op, x, *others)
-
-
-class Opaque(graphport.Op):
-    """An operator without a NumPy evaluation."""
-
-    def infer(self, x):
-        return x.type

@@ -1,4 +1,4 @@
-import shlex
+import dataclasses
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 import graphport
 import graphport_ops as ops
 from support import faults
-from support.commands import assert_clean_failure, graphport_command
+from support.commands import graphport_command
 from support.faults import (
     NETWORKS,
     applying,
@@ -85,3 +85,168 @@ def test_a_planted_fault_is_traced_to_its_node_and_step(fault, tmp_path):
     assert summary(blame) == (node, step)
     assert blame.steps[0].plugin == "faulty"
     assert blame.remedy.startswith("--disable planted (tried") == step.endswith("planted")
+
+
+def onnx_source(folder, text, **weights):
+    return write(folder, parse(text, **weights))
+
+
+PLUGIN = """
+import graphport
+import graphport_ops as ops
+from graphport import patterns
+
+PAIR = patterns.op(ops.Sigmoid, patterns.op(ops.Tanh, patterns.value("x")))
+
+@graphport.replacement("bad-fusion", PAIR)
+def fuse(b, match):
+    return b.add(ops.Sigmoid(), match["x"])
+
+@graphport.hookimpl
+def graphport_passes():
+    return [fuse]
+"""
+
+
+def test_verify_prints_a_flag_that_helps_and_saves_a_piece_that_fails(tmp_path):
+    source, plugin = faults.onnx_network(tmp_path), tmp_path / "fusing.py"
+    plugin.write_text(PLUGIN)
+    converted = convert(source, tmp_path, "onnx", plugins=[plugin])
+    piece = tmp_path / "piece"
+    done = graphport_command("verify", source, converted, "--plugin", plugin, "--save-piece", piece)
+    assert done.returncode == 3
+    assert "Blame: node 'gate' (Sigmoid) is the first" in done.stdout
+    assert "the pass 'bad-fusion' (plugin fusing.py)" in done.stdout
+    assert "--disable bad-fusion (tried: verification then passes)" in done.stdout
+    # One node alone converts correctly, so the piece needs the two that are fused.
+    assert "2 source node(s) of --input 'l[1,4,8,8]' --output s" in done.stdout
+    feeds, expected = dict(np.load(piece / "inputs.npz")), np.load(piece / "expected.npz")["s"]
+    np.testing.assert_allclose(expected, 1 / (1 + np.exp(-np.tanh(feeds["l"]))), atol=1e-6)
+    assert np.abs(run(piece / "piece.onnx", feeds)["s"] - expected).max() > 0.1
+
+
+@slow
+def test_a_file_made_otherwise_has_a_node_but_no_step(tmp_path):
+    source = faults.onnx_network(tmp_path)
+    converted = convert(source, tmp_path, "ir11", plugins=[wrong_fusion()])
+    done = graphport_command("verify", source, converted, "--blame")
+    assert "Blame: node 'gate' (Sigmoid)" in done.stdout
+    assert "again gives a model that passes" in done.stdout
+    assert "  step " not in done.stdout
+
+
+@slow
+def test_fp16_is_blamed_where_rounded_weights_cancel(tmp_path):
+    text = """(float[4,8] x) => (float[4,8] y) {
+        [first] a = MatMul(x, v) [second] b = MatMul(x, w) [gap] d = Sub(a, b) [end] y = Neg(d)
+    }"""
+    v = floats(8, 8) * 100
+    blame = blamed(onnx_source(tmp_path, text, v=v, w=v + floats(8, 8, seed=1) / 50), fp16=True)
+    assert summary(blame) == ("gap", "fp16 weight-compression")
+    assert blame.remedy.startswith("leave out --fp16 (tried")
+
+
+@slow
+def test_fp16_is_not_blamed_for_another_fault(tmp_path):
+    blame = blamed(faults.onnx_network(tmp_path), wrong_pass(ops.Tanh, PLAIN_RELU), fp16=True)
+    assert summary(blame) == ("squash", "pass planted")
+
+
+@slow
+@pytest.mark.parametrize("step", ["extractor ReLU", "pass planted"])
+def test_options_that_change_the_interface_do_not_mislead(step, tmp_path):
+    is_pass = step.startswith("pass")
+    fault = (
+        wrong_pass(ops.LeakyRelu, PLAIN_RELU) if is_pass else wrong_extractor("ReLU", PLAIN_RELU)
+    )
+    options = {"batch": 3, "mean": "1,2,3", "reverse_channels": True, "layout": "nchw->nhwc"}
+    assert summary(blamed(faults.caffe_network(tmp_path), fault, **options)) == ("leaky", step)
+
+
+@slow
+def test_a_harmless_change_of_an_inner_tensor_is_not_blamed(tmp_path):
+    @graphport.graph_pass("moves-a-factor", run_before=["planted"], phase="front")
+    def move(graph, context):
+        (leaky,) = graph.nodes(ops.LeakyRelu)
+        leaky.sources[0].insert(ops.Multiply(), 2)
+        leaky.out_port().insert(ops.Multiply(), 0.5)
+
+    fault = wrong_pass(ops.Sigmoid, PLAIN_RELU, phase="front")
+    blame = blamed(faults.onnx_network(tmp_path), offering(passes=[move]), fault)
+    assert summary(blame) == ("gate", "pass planted")
+
+
+@slow
+def test_a_lowering_is_found_though_numpy_cannot_run_its_layer(tmp_path):
+    from graphport_openvino.native import Native
+
+    def absolute(b, x):
+        return b.add(Native(layer_type="Abs", opset=1, data=(), types=[x.type]), x)
+
+    blame = blamed(faults.onnx_network(tmp_path), wrong_lowering(ops.Tanh, absolute), target="ir11")
+    assert summary(blame) == ("squash", "lowering planted")
+
+
+@slow
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "q = QuantizeLinear(l, step) m = DequantizeLinear(q, step)",
+        "r = RandomNormalLike(l) m = Add(l, r)",
+    ],
+)
+def test_rounding_and_noise_before_a_fault_do_not_mislead(middle, tmp_path):
+    text = f"""(float[4,32] x) => (float[4,32] y) {{
+        l = Sigmoid(x) {middle} [squash] t = Tanh(m) y = Neg(t)
+    }}"""
+    source = onnx_source(tmp_path, text, step=np.float32(0.01))
+    blame = blamed(source, wrong_pass(ops.Tanh, nearly_tanh), target="ir11")
+    assert summary(blame) == ("squash", "pass planted")
+
+
+@slow
+def test_a_model_that_its_runtime_cannot_run(tmp_path):
+    fixed_batch = wrong_pass(ops.Tanh, applying(ops.Reshape(), [1, 4, 8, 8]))
+    assert summary(blamed(faults.onnx_network(tmp_path), fixed_batch)) == ("squash", "pass planted")
+
+
+@slow
+def test_a_file_that_its_runtime_cannot_load(tmp_path):
+    writer = graphport.Context().plugins.writers["ir11"]
+    broken = dataclasses.replace(
+        writer, write=lambda graph, path, context: path.write_text("<net"), overrides=True
+    )
+    blame = blamed(faults.onnx_network(tmp_path), offering(writers=[broken]), target="ir11")
+    assert summary(blame) == ("", "writer ir11")
+
+
+@slow
+def test_a_fault_in_a_branch_is_traced_to_its_owner(tmp_path):
+    text = """(float[6] x, bool on) => (float[6] y) {
+        [choice] c = If(on) <then_branch = a () => (float[6] t) { t = Tanh(x) },
+                             else_branch = b () => (float[6] e) { e = Neg(x) }>
+        y = Exp(c)
+    }"""
+    blame = blamed(onnx_source(tmp_path, text), wrong_pass(ops.Tanh, PLAIN_RELU))
+    assert summary(blame) == ("choice", "pass planted")
+
+
+@slow
+def test_a_fault_of_the_runtime_that_reading_inner_tensors_hides(tmp_path):
+    """Without the pass that guards against it, OpenVINO fuses this pair wrongly."""
+    text = """(int32[4,6] x) => (int32[4,1] y) {
+        [sum] s = ReduceSum(x, axes) [share] t = Div(s, four) [end] y = Mul(t, t)
+    }"""
+    source = onnx_source(tmp_path, text, axes=[1], four=np.int32(4))
+    blame = blamed(source, target="ir11", disable=["ir-integer-reduction"])
+    assert summary(blame) == ("share", "writer ir11")
+    assert "probably fuses" in " ".join(blame.notes)
+
+
+def test_wrong_usage_is_refused_before_any_work(tmp_path):
+    source = faults.onnx_network(tmp_path)
+    with pytest.raises(graphport.UsageError, match="--blame only applies to verification"):
+        convert(source, tmp_path, "onnx", blame=True)
+    with pytest.raises(graphport.UsageError, match="would overwrite"):
+        convert(source, tmp_path, "onnx", verify=True, save_piece=tmp_path)
+    assert list(tmp_path.iterdir()) == [source]

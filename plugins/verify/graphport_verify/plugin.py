@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from graphport import Context, Finding, MismatchError, Option, UsageError, hookimpl
+from graphport import Context, Finding, Graph, MismatchError, Option, Report, UsageError, hookimpl
 from graphport.cli import Command, echo, working
 
 _BOTH = ("convert", "verify")
@@ -109,6 +109,15 @@ def graphport_check_output(source: Path, written: Path, context: Context) -> Fin
     from graphport_verify.verification import verify_conversion
 
     return verify_conversion(source, written, context)
+
+
+@hookimpl
+def graphport_after_convert(source: Path, graph: Graph, report: Report, context: Context) -> None:
+    if path := context.options["report"]:
+        from graphport_verify.report.page import write_page
+
+        write_page(path, source, graph, report, context)
+        report.notes.append(f"the report is {path}")
 
 
 @click.command(cls=Command)

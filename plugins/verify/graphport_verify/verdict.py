@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
 from graphport_verify.blame.conclusion import Blame
 from graphport_verify.comparison import Difference, Tolerance
 from graphport_verify.inputs import Feeds
@@ -70,14 +68,18 @@ class Verdict:
         return [" ".join(f"{n}{list(a.shape)}" for n, a in feeds.items()) for feeds in self.feeds]
 
     @property
-    def worst_feeds(self) -> Feeds:
-        """The inputs that show most of a difference."""
+    def telling_trial(self) -> int:
+        """The trial to look into: the smallest that shows a difference, and then the worst."""
         if self.failure:
-            return self.feeds[-1]
-        compared = [output for output in self.outputs if not output.random]
-        compared = [output for output in compared if output.status == "differs"] or compared
-        errors = [[difference.error for difference in o.differences] for o in compared]
-        return self.feeds[int(np.max(errors, 0).argmax()) if errors else 0]
+            return len(self.feeds) - 1
+
+        def rank(trial: int) -> tuple[bool, int, float]:
+            errors = [(o.differences[trial].error, o) for o in self.outputs if not o.random]
+            differs = any(error > output.tolerance.limit for error, output in errors)
+            size = sum(array.size for array in self.feeds[trial].values())
+            return not differs, size, -max((error for error, _ in errors), default=0)
+
+        return min(range(len(self.feeds)), key=rank)
 
     @property
     def passed(self) -> bool:
@@ -93,14 +95,17 @@ class Verdict:
             return "Verified"
         return "Partly verified" if matched or self.stages else "Not verified"
 
+    @property
+    def runtimes(self) -> str:
+        return f"{self.converted_runtime} against the source on {self.source_runtime}"
+
     def lines(self) -> list[str]:
         closing = [*self.notes, *(self.blame.lines() if self.blame else ())]
         if self.failure:
             return [f"FAILED: {self.failure}", *closing]
-        runtimes = f"{self.converted_runtime} against the source on {self.source_runtime}"
         width = max(len(output.name) for output in self.outputs)
         return [
-            f"{self.headline}: {runtimes}",
+            f"{self.headline}: {self.runtimes}",
             *(f"  {o.name:{width}}  {o.status}: {o.detail}" for o in self.outputs),
             *self._stage_lines(),
             *(f"  tried {shapes}" for shapes in dict.fromkeys(self.trials) if shapes),

@@ -81,7 +81,7 @@ def _compare(
         elif not verdict.passed:
             verdict.notes.append("Add --blame to find the node and the step at fault.")
         if context.options["report"] and verdict.feeds and not verdict.readings:
-            trace = Trace(reference, verdict.worst_feeds, context)
+            trace = Trace(reference, verdict.feeds[verdict.telling_trial], context)
             verdict.readings = trace.read(result, file)
             if trace.limitation:
                 verdict.notes.append(f"Inner tensors were not compared: {trace.limitation}")

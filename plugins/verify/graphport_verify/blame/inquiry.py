@@ -87,7 +87,7 @@ class _Inquiry:
 
     def _trace(self, verdict: Verdict) -> Trace:
         if verdict.feeds:
-            return Trace(self._reference, verdict.worst_feeds, self._context)
+            return Trace(self._reference, verdict.feeds[verdict.telling_trial], self._context)
         graph = self._reference.adaptation.graph
         feeds, _ = next(trials(graph, self._reference, self._context))
         return Trace(self._reference, feeds, self._context)
@@ -203,12 +203,13 @@ def _symptom(verdict: Verdict, written: Readings, trace: Trace) -> Reading:
         if verdict.failure:
             return differing[-1]
         return next((reading for reading in differing if reading.tensor in ends), differing[0])
-    stage = next((stage for stage in verdict.stages if stage.status == "differs"), None)
-    if not stage:
-        trace.feed(())
-    failing = [output for output in verdict.outputs if output.status == "differs"]
-    if worst := stage or max(failing, key=lambda output: output.worst.error, default=None):
-        return Reading(worst.name, worst.worst, worst.tolerance)
+    if stage := next((stage for stage in verdict.stages if stage.status == "differs"), None):
+        return Reading(stage.name, stage.worst, stage.tolerance)
+    trace.feed(())
+    if not verdict.failure:
+        trial, compared = verdict.telling_trial, (o for o in verdict.outputs if not o.random)
+        readings = [Reading(o.name, o.differences[trial], o.tolerance) for o in compared]
+        return max(readings, key=lambda reading: (reading.differs, reading.error))
     outputs = list(trace.reference.adaptation.graph.output_types)
     name = next((name for name in outputs if name not in written), outputs[0])
     return trace.failure(name, verdict.failure)

@@ -1,0 +1,64 @@
+// The pane beside the drawing: search results, and the facts of the selected node.
+
+const MOST_LISTED = 100;
+
+function showDetails(node, drawing) {
+  if (!node) {
+    fill(byId("details"), [
+      html("p", "Select a node to see its attributes, its error and the source nodes it stands for."),
+      html("p.muted", "Scroll or drag to move, and Ctrl+scroll to zoom. The strip on the left shows the whole graph. In the search, Enter goes to the next match."),
+    ]);
+    return;
+  }
+  const link = (other) => button("link", () => drawing.reveal(other), code(other.name));
+  const part = (heading, rows) => rows.length > 0 && html("div", html("h3", heading), table([], rows));
+  const type = (text) => muted(code(text));
+  const error = (name) => readingOf.has(name) &&
+    html(`p.${readingOf.get(name).differs ? "bad" : "good"}`, readingOf.get(name).text);
+  const readers = [...node.readers];
+  fill(byId("details"), [
+    html("h2", node.op), code(node.name),
+    part("From the source nodes", node.origin.map(([name, op]) => [code(name), muted(op)])),
+    part("Nested graphs", node.bodies.map(([name, at]) =>
+      [button("link", () => drawing.open(data.graphs[at]), name)])),
+    part("Outputs", node.outputs.map((output) =>
+      [output.names.map((name) => html("div", code(name), error(name))), type(output.type)])),
+    part("Inputs", node.inputs.map((input) =>
+      ["node" in input ? link(node.graph.nodes[input.node]) : code(input.constant), type(input.type)])),
+    part("Attributes", node.attributes.map(([name, value]) => [name, code(value)])),
+    part("Read by", readers.slice(0, MOST_LISTED).map((reader) => [link(reader), muted(reader.op)])),
+    readers.length > MOST_LISTED && html("p.muted", `and ${count(readers.length - MOST_LISTED)} more`),
+  ]).scrollTop = 0;
+}
+
+function connectSearch(nodes, drawing) {
+  const [field, results] = [byId("search"), byId("results")];
+  const names = (node) => [node.name, node.op, ...node.tensors, ...node.origin.flat()];
+  const texts = nodes.map((node) => names(node).join("\n").toLowerCase());
+  let matches = [];
+
+  function goTo(at) {
+    const first = at - (at % MOST_LISTED);
+    const entries = matches.slice(first, first + MOST_LISTED).map((node, offset) =>
+      button(first + offset === at ? "current" : "", () => goTo(first + offset), node.op, " ", muted(code(node.name))));
+    fill(results, entries).hidden = !matches.length;
+    field.onkeydown = (event) => {
+      if (event.key !== "Enter" || !matches.length) return;
+      goTo((at + (event.shiftKey ? matches.length - 1 : 1)) % matches.length);
+    };
+    const none = field.value.trim() ? "no match" : "";
+    fill(byId("found"), [matches.length ? `${count(at + 1)} of ${count(matches.length)}` : none]);
+    if (!matches.length) return;
+    results.scrollTop = entries[at - first].offsetTop - results.offsetTop - results.clientHeight / 2;
+    drawing.reveal(matches[at]);
+  }
+
+  field.oninput = () => {
+    const wanted = field.value.trim().toLowerCase();
+    const found = wanted ? nodes.filter((_, at) => texts[at].includes(wanted)) : [];
+    const exact = found.filter((node) => names(node).some((name) => name.toLowerCase() === wanted));
+    matches = [...new Set([...exact, ...found])];
+    drawing.mark(matches);
+    goTo(0);
+  };
+}

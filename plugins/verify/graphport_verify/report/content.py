@@ -1,0 +1,103 @@
+"""What the page says about a conversion, as data for JSON."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import graphport
+from graphport import Constant, Context, Graph, Parameter, PassRun, Report, Result, SourceGraph
+from graphport_verify.report.drawing import describe_graphs
+from graphport_verify.verdict import OutputVerdict, Verdict
+
+_BLAME_FIELDS = ("headline", "facts", "node", "tensor")
+
+
+def describe(path: Path, graph: Graph, report: Report, context: Context) -> dict[str, Any]:
+    """Files go by their names alone, because a page is meant to be passed on."""
+    source, summary = context.scratch().read(path), report.as_dict()
+    verdict = report.findings.get("verify")
+    return {
+        "version": graphport.__version__,
+        "source": path.resolve().name,
+        "format": source.format or context.frontend,
+        "file": report.files[0].name,
+        "target": report.target,
+        "inputs": [[name, str(type)] for name, type in report.inputs.items()],
+        "outputs": [[name, str(type)] for name, type in report.outputs.items()],
+        "before": _as_pairs(summary["before"]),
+        "after": _as_pairs(summary["after"] | {"operators": _operator_counts(graph)}),
+        "notes": report.notes,
+        "warnings": report.warnings,
+        "passes": _passes(report.pass_runs, context),
+        "verdict": _verdict(verdict, source) if isinstance(verdict, Verdict) else None,
+        "graphs": describe_graphs(graph, source),
+    }
+
+
+def _operator_counts(graph: Graph) -> Counter[str]:
+    """By the names in the drawing. One class may stand for many layers of a target."""
+    ops = (node.op for node in graph.walk())
+    return Counter(op.type_name for op in ops if not isinstance(op, Constant | Parameter | Result))
+
+
+def _as_pairs(size: dict[str, Any]) -> dict[str, Any]:
+    """A name from a model is never a key, since JavaScript gives some keys a meaning."""
+    return size | {"operators": list(size["operators"].items())}
+
+
+def _passes(runs: list[PassRun], context: Context) -> list[dict[str, Any]]:
+    """One entry for all the runs of a pass."""
+    by_name: dict[str, list[PassRun]] = {}
+    for run in runs:
+        by_name.setdefault(run.name, []).append(run)
+    described = []
+    for name, own in by_name.items():
+        change: Counter[str] = Counter()
+        for run in own:
+            change.update(run.operators)
+        item = context.plugins.passes[name]
+        described.append(
+            {
+                "name": name,
+                "phase": item.group if item.group == graphport.CLEANUP else item.phase,
+                "summary": item.summary,
+                "runs": len(own),
+                "changed": any(run.changed for run in own),
+                "seconds": sum(run.seconds for run in own),
+                "operators": [pair for pair in change.most_common()[::-1] if pair[1]],
+            }
+        )
+    return described
+
+
+def _verdict(verdict: Verdict, source: SourceGraph) -> dict[str, Any]:
+    blame = verdict.blame
+    faulty = [stage for stage in verdict.stages if stage.status == "differs"]
+    worst = sorted(verdict.stages, key=lambda stage: -stage.worst.error)
+    return {
+        "passed": verdict.passed,
+        "headline": verdict.headline,
+        "runtimes": verdict.runtimes,
+        "failure": verdict.failure,
+        "outputs": [_output(output) for output in verdict.outputs if output.differences],
+        "stages": [_output(stage) for stage in (faulty or worst)[:1]],
+        "trials": list(filter(None, dict.fromkeys(verdict.trials))),
+        "notes": verdict.notes,
+        "blame": blame and {key: getattr(blame, key) for key in _BLAME_FIELDS},
+        "readings": [
+            {
+                "tensor": name,
+                "node": maker.name if (maker := source.producers.get(name)) else name,
+                "error": None if math.isinf(reading.error) else reading.error,
+                "text": str(reading.difference),
+                "limit": reading.tolerance.limit,
+                "differs": reading.differs,
+            }
+            for name, reading in verdict.readings.items()
+        ],
+    }
+
+
+def _output(output: OutputVerdict) -> dict[str, str]:
+    return {"name": output.name, "status": output.status, "detail": output.detail}

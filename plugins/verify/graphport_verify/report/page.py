@@ -1,0 +1,48 @@
+"""Putting the page together. Text from the model is only ever data, which scripts set as text."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from graphport import Context, Graph, OutputError, Report
+from graphport_verify.report.content import describe
+
+_SCRIPTS = ("elements.js", "summary.js", "plot.js", "details.js", "drawing.js", "main.js")
+
+
+def write_page(path: Path, source: Path, graph: Graph, report: Report, context: Context) -> None:
+    context.progress(f"writing {path.name}")
+    text = render(describe(source, graph, report, context))
+    remedy = "The model was written. Give --report another path."
+    if path.exists() and any(path.samefile(file.path) for file in graph.sources):
+        raise OutputError("the report would overwrite the source model", remedy).at(file=path)
+    try:
+        with TemporaryDirectory(".partial", ".graphport-", path.parent) as folder:
+            (staged := Path(folder, path.name)).write_bytes(text.encode())
+            staged.replace(path)
+    except OSError as error:
+        raise OutputError(f"cannot write the report: {error.strerror}", remedy).at(
+            file=path
+        ) from None
+
+
+def render(content: dict[str, Any]) -> str:
+    style, script = _asset("page.css"), "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    # Without a '<', nothing in the data can end its element.
+    data = json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}"
+    page = Template(_asset("page.html"))
+    return page.substitute(policy=policy, style=style, script=script, data=data)
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
