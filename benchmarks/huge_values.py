@@ -1,14 +1,16 @@
-"""Look for small ONNX files that exhaust time or memory.
+"""Look for small files that exhaust time or memory.
 
-    python benchmarks/huge_values.py [OPERATOR]...
+    python benchmarks/huge_values.py onnx|caffe|tf [OPERATOR]...
 
-Takes one of ONNX's own test cases for each operator, and makes one number in it huge: an integer
-attribute, an integer input (as a constant), or an input's dimension. Each variant must convert or
-be refused, under a cap on memory and time. It prints those that are not.
+Takes a test case of each operator, and makes one number in it huge: an attribute, an integer
+constant or a dimension. Each variant must convert or be refused, on both targets, under a cap on
+memory and time. It prints those that are not.
 """
 
 import copy
+import multiprocessing
 import os
+import re
 import resource
 import sys
 import tempfile
@@ -16,16 +18,19 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from onnx import AttributeProto, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
 
 import graphport
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
 
 HUGE = 10**9
 MAX_BYTES, MAX_SECONDS = 2 << 30, 10
 
 
 def with_constants(model, arrays, chosen):
+    from onnx import numpy_helper
+
     model = copy.deepcopy(model)
     for index in chosen:
         name = model.graph.input[index].name
@@ -33,7 +38,9 @@ def with_constants(model, arrays, chosen):
     return model
 
 
-def variants(model, arrays):
+def onnx_variants(model, arrays):
+    from onnx import AttributeProto
+
     everything = range(len(arrays))
     integers = [index for index in everything if arrays[index].dtype in (np.int32, np.int64)]
     for fixed in ([index for index in integers if index], everything):
@@ -59,6 +66,85 @@ def variants(model, arrays):
             yield f"the size {size}, {len(fixed)} constant", changed
 
 
+def onnx_files():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(action="ignore"):
+        found = collect_testcases(None)
+    richest = {}
+    for case in sorted(found, key=lambda case: len(case.model.graph.node[0].attribute)):
+        arrays, nodes = case.data_sets[0][0], case.model.graph.node
+        if len(nodes) == 1 and all(isinstance(item, np.ndarray | np.generic) for item in arrays):
+            richest[nodes[0].op_type] = case.model, list(map(np.asarray, arrays))
+    for kind, (model, arrays) in sorted(richest.items()):
+        for label, changed in onnx_variants(model, arrays):
+            yield kind, label, {"m.onnx": changed.SerializeToString()}
+
+
+def caffe_files():
+    from support import caffe_fork_cases, caffe_models
+
+    seen = set()
+    for name, case in (caffe_models.recorded() | caffe_fork_cases.CASES).items():
+        kind, text = name.partition("-")[0], case.prototxt
+        changes = [(m[1], text[: m.start(2)] + str(HUGE) + text[m.end(2) :]) for m in numbers(text)]
+        changes += [(f"dim {n}", text.replace(f"dim: {n} ", f"dim: {HUGE} ")) for n in range(1, 9)]
+        for label, changed in changes:
+            if (kind, label) not in seen and changed != text:
+                seen.add((kind, label))
+                weights = {"m.caffemodel": case.caffemodel} if case.caffemodel else {}
+                yield kind, label, {"m.prototxt": changed.encode(), **weights}
+
+
+def numbers(text):
+    return re.finditer(r"(\w+): (\d+)\b(?!\.)", text)
+
+
+def tf_variants(graph, kind):
+    from support.tf_graphs import tf
+
+    for index, node in enumerate(graph.node):
+        for name, value in node.attr.items():
+            changed = copy.deepcopy(graph)
+            twin = changed.node[index].attr[name]
+            if value.HasField("tensor") and value.tensor.dtype in (tf.int32, tf.int64):
+                huge = np.full_like(tf.make_ndarray(value.tensor), HUGE)
+                twin.tensor.CopyFrom(tf.make_tensor_proto(huge))
+            elif node.op == kind and value.HasField("i"):
+                twin.i = HUGE
+            elif node.op == kind and value.list.i:
+                twin.list.i[:] = [n if n == 1 else HUGE for n in value.list.i]
+            else:
+                continue
+            yield f"{node.name}.{name}", changed
+    fed = [index for index, node in enumerate(graph.node) if node.op == "Placeholder"]
+    for size in {dim.size for index in fed for dim in graph.node[index].attr["shape"].shape.dim}:
+        changed = copy.deepcopy(graph)
+        for dim in (dim for index in fed for dim in changed.node[index].attr["shape"].shape.dim):
+            dim.size = HUGE if dim.size == size else dim.size
+        yield f"the size {size}", changed
+
+
+def tf_files():
+    from tf.operators.test_each_operator import CASES
+
+    for kind, case in {case.op_type: case for case in CASES}.items():
+        for label, changed in tf_variants(case.build(False)[0].as_graph_def(), kind):
+            yield kind, label, {"m.pb": changed.SerializeToString()}
+
+
+def write_variants(frontend, wanted, root):
+    """A folder for each variant. Returns each one's description and main file."""
+    written = []
+    for kind, label, files in FILES[frontend]():
+        if not wanted or kind in wanted:
+            (folder := root / str(len(written))).mkdir()
+            for name, data in files.items():
+                (folder / name).write_bytes(data)
+            written.append((f"{kind}, huge {label}", folder / next(iter(files))))
+    return written
+
+
 def problem(source, output):
     """Converts in a child process, and tells what went wrong there."""
     if (child := os.fork()) == 0:
@@ -74,32 +160,21 @@ def problem(source, output):
     return {0: "", 1: "out of memory or disk"}.get(status, "out of time")
 
 
-def cases(wanted):
-    with warnings.catch_warnings(action="ignore"):
-        found = collect_testcases(None)
-    richest = {}
-    for case in sorted(found, key=lambda case: len(case.model.graph.node[0].attribute)):
-        arrays, kind = case.data_sets[0][0], case.model.graph.node[0].op_type
-        plain = all(isinstance(array, np.ndarray | np.generic) for array in arrays)
-        if plain and len(case.model.graph.node) == 1 and (not wanted or kind in wanted):
-            richest[kind] = case.model, list(map(np.asarray, arrays))
-    return sorted(richest.items())
-
+FILES = {"onnx": onnx_files, "caffe": caffe_files, "tf": tf_files}
 
 if __name__ == "__main__":
-    tried = failed = 0
     with tempfile.TemporaryDirectory() as name:
-        source = Path(name, "source.onnx")
+        with multiprocessing.Pool(1) as pool:  # The frameworks would use up the children's memory.
+            variants = pool.apply(write_variants, (sys.argv[1], sys.argv[2:], Path(name)))
         outputs = [Path(name, "out.xml"), Path(name, "out.onnx")]
-        for output in outputs:  # So that each child finds the plugins imported.
-            graphport.convert(Path(__file__).parents[1] / "examples/demo/upscaler.onnx", output)
-        for kind, (model, arrays) in cases(sys.argv[1:]):
-            for label, changed in variants(model, arrays):
-                source.write_bytes(changed.SerializeToString())
-                for output in outputs:
-                    tried += 1
-                    if found := problem(source, output):
-                        failed += 1
-                        print(f"{kind} to {output.suffix}, huge {label}: {found}", flush=True)
-    print(f"{failed} of {tried} conversions failed")
+        graphport.Context().plugins.extractors(sys.argv[1])  # Import once, not in each child.
+        for output in outputs:
+            graphport.convert(ROOT / "examples/demo/upscaler.onnx", output)
+        failed = 0
+        for label, source in variants:
+            for output in outputs:
+                if found := problem(source, output):
+                    failed += 1
+                    print(f"{label}, to {output.suffix}: {found}", flush=True)
+    print(f"{failed} of {2 * len(variants)} conversions failed")
     sys.exit(failed > 0)

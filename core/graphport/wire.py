@@ -6,6 +6,7 @@ large `bulk` fields where they are, and hands the rest to the protobuf library.
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -97,8 +98,8 @@ class Schema:
 
         parsed = self.new(message_name)
         try:
-            text = file.read().decode("utf-8-sig")
-            text_format.Parse(text, parsed, allow_unknown_field=True)
+            lines = io.TextIOWrapper(io.BytesIO(file.read()), "utf-8-sig")
+            text_format.Parse(lines.read(), parsed, allow_unknown_field=True)
         except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
             raise ModelError(
                 f"not {what}, or a damaged one ({error!s:.200})",

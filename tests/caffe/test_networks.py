@@ -158,3 +158,10 @@ def test_an_unknown_layer_is_named_or_cut_off_or_left_to_a_plugin(tmp_path, bloc
     assert_computes(path, "onnx", {"x": X}, {"a": X.clip(0)}, outputs=["a"])
     expected = {"y": (X.clip(0) * -1.5 + shift).clip(0)}
     assert_computes(path, "onnx", {"x": X}, expected, plugins=[GainPlugin()])
+
+
+def test_an_input_may_be_named_by_its_layer(tmp_path):
+    text = """layer { name: "feed" type: "Input" top: "x" input_param { shape { dim: 1 dim: 2 } } }
+    layer { name: "relu" type: "ReLU" bottom: "x" top: "y" }"""
+    graph = graphport.load(write(tmp_path, text), inputs="feed[3,2]")
+    assert graph.input_types["x"].shape == (3, 2)

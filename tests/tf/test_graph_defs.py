@@ -29,6 +29,7 @@ versions { producer: 1000 min_consumer: 12 }
     ("name", "text"),
     [
         ("model.pbtxt", TEXT),
+        ("cr.pbtxt", TEXT.replace("\n", "\r")),
         ("model.pb", TEXT.partition("\n")[2]),
         ("MODÈLE 1.PBTXT", "\ufeff" + TEXT.replace("\n", "\r\n")),
     ],

@@ -36,6 +36,8 @@ class Network:
     """How it differs from what the prototxt describes."""
     labels: dict[str, TensorType] = field(default_factory=dict)
     """The tops of data layers on which no output depends."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The first top of each layer that was turned into inputs, by the layer's name."""
 
     def needed(self, outputs: Iterable[str], given: Iterable[str] = ()) -> list[Layer]:
         """The layers that compute `outputs` from `given` tensors, in order."""
@@ -61,12 +63,12 @@ def read_network(path: Path, context: Context) -> Network:
 
 
 def _connect(name: str, inputs: dict[str, TensorType], layers: list[Layer]) -> Network:
-    sources = {layer for layer in layers if feeding.is_data(layer)}
+    sources = dict.fromkeys(layer for layer in layers if feeding.is_data(layer))
     if not inputs and not sources:
-        sources = {layer for layer in layers if layer.type == "DummyData"}
+        sources = dict.fromkeys(layer for layer in layers if layer.type == "DummyData")
     optional: set[str] = set()
     notes: list[str] = []
-    for layer in (layer for layer in layers if layer in sources):
+    for layer in sources:
         try:
             inputs |= feeding.data_inputs(layer)
         except Error as error:
@@ -85,6 +87,7 @@ def _connect(name: str, inputs: dict[str, TensorType], layers: list[Layer]) -> N
             f"results; the outputs are {', '.join(map(repr, outputs[:8]))}"
         )
     network = Network(name, inputs, kept, outputs, notes)
+    network.aliases = {layer.name: layer.tops[0] for layer in sources if layer.tops}
     for label in optional - {name for layer in network.needed(outputs) for name in layer.bottoms}:
         network.labels[label] = inputs.pop(label)
     return network

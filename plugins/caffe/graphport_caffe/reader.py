@@ -30,6 +30,7 @@ def read(path: Path, context: Context) -> SourceGraph:
         [_node(layer, keywords(layer.type), weights[layer]) for layer in network.layers],
         types=network.inputs | network.labels,
         problems=dict.fromkeys(network.labels, "it is a label, so it is an input only on request"),
+        aliases=network.aliases,
         name=network.name,
         format=f"Caffe, with {caffemodel.name if isinstance(caffemodel, Path) else 'no weights'}",
     )

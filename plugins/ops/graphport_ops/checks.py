@@ -16,9 +16,12 @@ from graphport import (
     ShapeError,
     Symbol,
     TensorType,
+    UnsupportedError,
     dims,
     limits,
 )
+
+_MAX_LISTED = 1 << 16
 
 
 def same_dtype(*ports: OutPort | None) -> DType:
@@ -98,6 +101,15 @@ def unknown_shape(rank: int | None) -> Shape | None:
 def same_rank(x: OutPort) -> TensorType:
     """The type of `x` with every size forgotten."""
     return TensorType(x.dtype, unknown_shape(None if x.shape is None else x.rank))
+
+
+def length_of(port: OutPort, what: str) -> int:
+    """The fixed length of a short list, such as axes or sizes, that is given as a tensor."""
+    if port.type.size is None:
+        raise UnsupportedError(f"the number of its {what} must be fixed")
+    if port.type.size > _MAX_LISTED:
+        raise UnsupportedError(f"it has {port.type.size:,} {what}; the limit is {_MAX_LISTED:,}")
+    return port.type.size
 
 
 def current_ints(port: OutPort) -> list[int] | None:

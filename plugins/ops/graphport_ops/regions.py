@@ -50,7 +50,7 @@ def round_away(b: Builder, x: OutPort) -> OutPort:
 
 
 class ROIPooling(Op):
-    """The maximum in each cell of a grid over each region, or 0 where a cell is outside the data."""
+    """The maximum in each cell of a grid over each region, or 0 for a cell outside the data."""
 
     size: Sequence[int]
     scale: float

@@ -153,7 +153,7 @@ class ROIAlign(Op):
         if not self.samples:
             most = count.reshape(-1).apply(Concat(axis=0), [1]).apply(ReduceMax(), [0])
         sample = most.to(DType.i64).count_up().to(dtype).along_axis(2 + 2 * axis, 5)
-        cell = Term(x.b, x.b.constant(np.arange(cells), dtype)).along_axis(1 + 2 * axis, 5)
+        cell = Term(x.b, x.b.constant(cells)).count_up().to(dtype).along_axis(1 + 2 * axis, 5)
         # A region that needs fewer samples than the others repeats its last one.
         within = (sample.at_most(count - 1) + 0.5) * step / count.at_least(1)
         position, size = step * cell + start + within, x.size(2 + axis).to(dtype)

@@ -18,12 +18,6 @@ def fixed_ints(port: OutPort, what: str) -> list[int]:
     return values
 
 
-def length_of(port: OutPort, what: str) -> int:
-    if port.type.size is None:
-        raise UnsupportedError(f"the number of its {what} must be fixed")
-    return port.type.size
-
-
 def given(port: OutPort | None) -> OutPort | None:
     """An optional input, with an empty tensor taken as omitted."""
     return None if port is None or port.type.size == 0 else port

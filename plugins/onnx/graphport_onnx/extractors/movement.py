@@ -4,8 +4,9 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, ModelError, OutPort, ShapeError, extractor
-from graphport_onnx.extractors.common import Ints, given, index_vector, length_of
+from graphport_onnx.extractors.common import Ints, given, index_vector
 from graphport_ops import build
+from graphport_ops.checks import length_of
 
 PadMode = Literal["constant", "reflect", "edge", "wrap"]
 BlockMode = Literal["DCR", "CRD"]

@@ -8,9 +8,10 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, length_of, widened
+from graphport_onnx.extractors.common import Ints, widened
 from graphport_onnx.extractors.convolution import AutoPad, geometry
 from graphport_ops import build
+from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
 
 

@@ -4,9 +4,10 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, length_of, widened
+from graphport_onnx.extractors.common import Ints, widened
 from graphport_onnx.extractors.convolution import check_kernel, geometry
 from graphport_ops import build
+from graphport_ops.checks import length_of
 from graphport_ops.sampling import Padding
 from graphport_ops.terms import Term
 

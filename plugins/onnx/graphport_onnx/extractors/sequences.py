@@ -11,9 +11,10 @@ from graphport import (
     extractor,
 )
 from graphport_onnx import sequences
-from graphport_onnx.extractors.common import index_vector, length_of, move_axis
+from graphport_onnx.extractors.common import index_vector, move_axis
 from graphport_onnx.values import dtype_of
 from graphport_ops import build, checks
+from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
 
 

@@ -41,12 +41,6 @@ def fixed_int(port: OutPort, what: str) -> int:
     return values[0]
 
 
-def length_of(port: OutPort, what: str) -> int:
-    if port.type.size is None:
-        raise UnsupportedError(f"the number of its {what} must be fixed")
-    return port.type.size
-
-
 def index_vector(b: Builder, port: OutPort) -> OutPort:
     return build.cast(b, build.as_vector(b, port), DType.i64)
 

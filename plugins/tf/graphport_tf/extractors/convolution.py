@@ -13,8 +13,9 @@ from graphport import (
     extractor,
 )
 from graphport_ops import build
+from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import Ints, element, length_of
+from graphport_tf.extractors.common import Ints, element
 from graphport_tf.extractors.layout import Format, Layout, Padding
 
 

@@ -3,8 +3,9 @@
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, Symbol, UnsupportedError, dims, extractor
 from graphport_ops import build
+from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import Ints, fixed_ints, index_vector, length_of, positions
+from graphport_tf.extractors.common import Ints, fixed_ints, index_vector, positions
 
 
 @extractor("Shape", "ShapeN")

@@ -3,6 +3,7 @@
 import graphport_ops as ops
 from graphport import Builder, ModelError, OutPort, ShapeError, extractor
 from graphport_ops import build
+from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
 from graphport_tf.extractors.common import (
     check_parts,
@@ -10,7 +11,6 @@ from graphport_tf.extractors.common import (
     fixed_int,
     fixed_ints,
     index_vector,
-    length_of,
 )
 
 Bound = OutPort | int
