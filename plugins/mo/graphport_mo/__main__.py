@@ -1,0 +1,3 @@
+from graphport_mo.cli import main
+
+main()

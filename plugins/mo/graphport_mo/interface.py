@@ -1,0 +1,165 @@
+"""The inputs and outputs that a request asks for, with the names and order that mo gives them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from graphport import Graph, Node, UsageError
+from graphport_mo import values
+from graphport_mo.model_files import ModelFiles
+from graphport_mo.places import Place, Places
+from graphport_mo.request import Request
+from graphport_mo.values import Input, Named, T
+
+_DETECTIONS = "detection_boxes"
+"""What mo calls an SSD's table of detections."""
+
+
+class Interface:
+    """Reads the source only if a flag needs its names, since loading will read it again."""
+
+    def __init__(self, request: Request, files: ModelFiles) -> None:
+        self._files = files
+        self._is_ssd = "pipeline_config" in files.options
+        self._listed = values.inputs(request.input)
+        self._shapes = values.shapes(request.input_shape)
+        self._frozen = values.frozen(request.freeze_placeholder_with_value)
+        self._outputs = values.outputs(request.output)
+        if self._is_ssd:  # Scripts name the outputs that the table of detections replaces.
+            self._outputs = [name for name in self._outputs if not _is_detection(name)]
+        shaped = any(item.shape for item in self._listed if item.value is None)
+        if shaped and self._shapes:
+            raise UsageError("both --input and --input_shape give shapes", "Give them in one.")
+        if request.batch is not None and (shaped or self._shapes):
+            remedy = "Put the batch in the shapes, and leave out --batch."
+            raise UsageError("--batch cannot be used with shapes", remedy)
+
+    @cached_property
+    def places(self) -> Places:
+        names = [item.name for item in self._listed if item.name]
+        return Places(self._files, [*names, *self._outputs])
+
+    @cached_property
+    def _cuts(self) -> list[tuple[Place, Input]]:
+        return [(self.places.input(item.name), item) for item in self._listed if item.name]
+
+    @cached_property
+    def _ends(self) -> list[Place]:
+        ends = [self.places.output(name) for name in self._outputs]
+        if ends and self._files.framework == "onnx":  # mo leaves a whole interface in its order.
+            if sorted(self._outputs) == sorted(self.places.source.outputs):
+                return []
+        return ends
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        return [place.tensor for place in self._ends]
+
+    @cached_property
+    def _all_inputs(self) -> list[str]:
+        return self.places.model_inputs([place for place, _ in self._cuts], self.outputs)
+
+    @cached_property
+    def frozen(self) -> dict[str, Any]:
+        listed = [(place.tensor, item.value) for place, item in self._cuts]
+        given = [pair for pair in listed if pair[1] is not None]
+        given += [(self._tensor(name), value) for name, value in self._frozen]
+        return _once(given, "a value to freeze")
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The tensors that the converted model takes."""
+        return [name for name in self._all_inputs if name not in self.frozen]
+
+    @cached_property
+    def specs(self) -> dict[str, Input]:
+        """What is said about each tensor that is to be an input, frozen or not."""
+        specs = _once([(place.tensor, item) for place, item in self._cuts], "--input")
+        if any(place.reader for place, _ in self._cuts):
+            _ = self._all_inputs  # It refuses to cut one connection of several.
+        unnamed = [("", item) for item in self._listed if not item.name]
+        if unnamed and (specs or any(item.value is not None for _, item in unnamed)):
+            raise UsageError("an item of --input has no name", "Name every input.")
+        specs |= self.by_tensor(unnamed, "--input")
+        for name, shape in self.by_tensor([("", s) for s in self._shapes], "--input_shape").items():
+            specs[name] = replace(specs.get(name, Input(name)), shape=shape)
+        for name in self.inputs if self._is_ssd else ():  # Graphport's own choice would be f32.
+            spec, stated = specs.get(name, Input(name)), self.places.source.types.get(name)
+            if stated and not spec.type:
+                specs[name] = replace(spec, type=f"{{{stated.dtype}}}")
+        return specs
+
+    def by_tensor(self, given: Named[T], flag: str) -> dict[str, T]:
+        """Values without names go to the inputs in order: those of --input, or else all."""
+        if all(name for name, _ in given):
+            return _once([(self._tensor(name), value) for name, value in given], flag)
+        if any(name for name, _ in given):
+            raise UsageError(f"{flag} names only some of its inputs", "Name all, or none.")
+        listed = [place.tensor for place, _ in self._cuts]
+        free = [name for name in listed if name not in self.frozen]
+        for names in (free, listed, self.inputs):
+            if len(names) == len(given):
+                return {name: value for name, (_, value) in zip(names, given, strict=True)}
+        raise UsageError(
+            f"{flag} has {len(given)} items, but the model has {len(self.inputs)} inputs",
+            f"Give one for each of {', '.join(map(repr, self.inputs[:10]))}, "
+            "or choose the inputs with --input.",
+        )
+
+    def _tensor(self, name: str) -> str:
+        known = [*(place for place, _ in self._cuts), *self._ends]
+        typed = (place.tensor for place in known if place.text == name)
+        return next(typed, None) or self.places.output(name).tensor
+
+    def sizes(self, tensor: str) -> Sequence[object] | None:
+        """An input's dimensions, if the request or the model states them."""
+        if tensor in self.specs and (shape := self.specs[tensor].shape):
+            return [
+                int(size) if size.isdigit() else size for size in shape[1:-1].split(",") if size
+            ]
+        stated = self.places.source.types.get(tensor)
+        return stated.shape if stated else None
+
+    def is_cut(self, tensor: str) -> bool:
+        return tensor not in self.places.source.inputs
+
+    def arrange(self, graph: Graph) -> None:
+        """Give a loaded graph's inputs and outputs the names and the order that mo does."""
+        framework, places = self._files.framework, [place for place, _ in self._cuts]
+        if framework != "onnx":
+            order = {place.tensor: index for index, place in enumerate(places)}
+            graph.inputs.sort(key=lambda node: order.get(node.name, len(order)))
+        names = {p.tensor: p.text for p in places if framework == "tf" or self.is_cut(p.tensor)}
+        if framework == "caffe":
+            layers = (p for p in places if p.reader and p.reader.name == p.text)
+            names |= {p.tensor: f"0:{p.text}" for p in layers if self.is_cut(p.tensor)}
+        _rename(graph, graph.inputs, names)
+        if self._is_ssd:
+            _rename(graph, graph.outputs, {graph.outputs[0].name: _DETECTIONS})
+        elif framework == "caffe":  # A value that is later overwritten is called BLOB/LAYER.
+            made = (end for end in self._ends if end.tensor in self.places.source.producers)
+            layer = {end.tensor: self.places.source.producers[end.tensor].name for end in made}
+            _rename(graph, graph.outputs, {t: t.removesuffix(f"/{n}") for t, n in layer.items()})
+
+
+def _is_detection(name: str) -> bool:
+    return name.startswith(("detection_", "num_detections"))
+
+
+def _once(pairs: Sequence[tuple[str, T]], what: str) -> dict[str, T]:
+    found: dict[str, T] = {}
+    for name, value in pairs:
+        if name in found:
+            raise UsageError(f"{what} is given twice for the tensor '{name}'", "Give it once.")
+        found[name] = value
+    return found
+
+
+def _rename(graph: Graph, nodes: Sequence[Node], names: dict[str, str]) -> None:
+    """A name that another input or output has is not taken."""
+    taken = {node.name for node in (*graph.inputs, *graph.outputs)}
+    for node in nodes:
+        if (name := names.get(node.name, node.name)) not in taken:
+            node.name = name
+            taken.add(name)

@@ -1,0 +1,101 @@
+"""From mo's names for places in a model (NODE, NODE:PORT, PORT:NODE) to the source's tensors."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from graphport import Context, Error, SourceGraph, SourceNode
+from graphport_mo.model_files import ModelFiles
+
+_IN_PORT = re.compile(r"([0-9]{1,5}):(.+)", re.S)
+_OUT_PORT = re.compile(r"(.+):([0-9]{1,5})", re.S)
+
+
+@dataclass(frozen=True)
+class Place:
+    text: str
+    tensor: str
+    reader: SourceNode | None = None
+    """The node at whose input it is, if it is a connection rather than the whole tensor."""
+
+
+class Places:
+    """The source model, as far as the given names lead into it."""
+
+    def __init__(self, files: ModelFiles, names: Sequence[str]) -> None:
+        options = {key: value for key, value in files.options.items() if key != "pipeline_config"}
+        if files.framework == "tf":  # Its reader leaves out the nodes that nothing asks for.
+            nodes = [port[2] if (port := _IN_PORT.fullmatch(name)) else name for name in names]
+            options["outputs"] = list(dict.fromkeys(nodes))
+        context = Context(options)
+        for plugin in files.plugins:
+            context.plugins.add(plugin)
+        self.source: SourceGraph = context.read(files.path)
+        self._framework = context.frontend
+        self._nodes = {node.name: node for node in self.source.nodes}
+
+    def input(self, text: str) -> Place:
+        """A node's bare name means its input. In TensorFlow it means its output, as in mo."""
+        node = self._node(text)
+        if node is None or self._framework == "tf":
+            return self._place(text, "--input")
+        source = self.source
+        variable = [name for name in node.inputs if name and name not in source.constants]
+        if len(variable) > 1:
+            cause = f"--input names {node.label}, which has {len(variable)} inputs"
+            raise Error(cause, f"Choose one, like '0:{text}', or its output, '{text}:0'.")
+        return Place(text, variable[0], node) if variable else Place(text, node.outputs[0])
+
+    def output(self, text: str) -> Place:
+        node = self._node(text)
+        return Place(text, node.outputs[0]) if node else self._place(text, "--output")
+
+    def _node(self, text: str) -> SourceNode | None:
+        """Caffe's layers hide its blobs from mo. Elsewhere the tensor wins."""
+        source, node = self.source, self._nodes.get(text)
+        is_tensor = text in source.tensor_names and self._framework != "caffe"
+        return None if is_tensor or text in source.inputs or not (node and node.outputs) else node
+
+    def _place(self, text: str, flag: str) -> Place:
+        """An unknown name is passed on, for Graphport to say what comes close."""
+        source = self.source
+        if text in source.tensor_names or text in source.aliases:
+            return Place(text, text if text in source.tensor_names else source.aliases[text])
+        if (port := _OUT_PORT.fullmatch(text)) and (node := self._nodes.get(port[1])):
+            return Place(text, _at(node.outputs, int(port[2]), f"{flag} '{text}'", node))
+        if port and int(port[2]) == 0 and (port[1] in source.inputs or port[1] in source.aliases):
+            return Place(text, source.aliases.get(port[1], port[1]))
+        if (port := _IN_PORT.fullmatch(text)) and (node := self._nodes.get(port[2])):
+            return Place(text, _at(node.inputs, int(port[1]), f"{flag} '{text}'", node), node)
+        return Place(text, text)
+
+    def model_inputs(self, cuts: Sequence[Place], outputs: Sequence[str]) -> list[str]:
+        """The converted model's inputs, frozen ones included, in Graphport's order."""
+        source, fed = self.source, [place.tensor for place in cuts]
+        inner = [name for name in fed if name not in source.inputs]
+        wanted = outputs or source.outputs
+        nodes = source.needed(wanted, fed)
+        for place in cuts:
+            others = [n.label for n in nodes if n is not place.reader and place.tensor in n.reads]
+            others += ["an output"] * (place.tensor in wanted)
+            if place.reader and place.tensor in inner and others:
+                raise self._shared(place, others[0])
+        read = {*wanted, *fed, *(name for node in nodes for name in node.reads)}
+        whole = not inner and not outputs
+        return [name for name in source.inputs if whole or name in read] + inner
+
+    def _shared(self, place: Place, other: str) -> Error:
+        maker = self.source.producers.get(place.tensor)
+        port = f"{maker.name}:{maker.outputs.index(place.tensor)}" if maker else place.tensor
+        return Error(
+            f"--input '{place.text}' cuts one connection of '{place.tensor}', "
+            f"but {other} reads that tensor too",
+            f"Graphport cuts whole tensors. To feed all its readers, give --input '{port}'.",
+        )
+
+
+def _at(tensors: Sequence[str], index: int, what: str, node: SourceNode) -> str:
+    if index >= len(tensors) or not tensors[index]:
+        remedy = f"It has {len(tensors)} on that side, counted from 0."
+        raise Error(f"{what} names a port that {node.label} does not have", remedy)
+    return tensors[index]
