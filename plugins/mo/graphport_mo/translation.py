@@ -30,16 +30,18 @@ def translate(request: Request) -> Translation:
     interface, plugins = Interface(request, files), [*files.plugins]
     warnings: list[str] = []
     layouts = _layouts(request, interface, warnings)
-    means = values.channel_values(request.mean_values, "--mean_values")
+    scales = _scales(request, interface, files.framework, warnings)
+    given_means = values.channel_values(request.mean_values, "--mean_values")
+    means = interface.by_tensor(given_means, "--mean_values")
     options = {
         **files.options,
         "inputs": [name + spec.shape + spec.type for name, spec in interface.specs.items()],
         "outputs": interface.outputs,
         "freeze": interface.frozen,
         "batch": request.batch,
-        "layout": layouts if request.batch is None else _batch_first(interface) | layouts,
-        "mean": interface.by_tensor(means, "--mean_values"),
-        "scale": _scales(request, interface, files.framework, warnings),
+        "layout": _assumed_layouts(request, interface, means, scales) | layouts,
+        "mean": means,
+        "scale": scales,
         "keep_shape_ops": request.keeps_shape_ops(),
         **(_reversal(interface, layouts) if request.reverse_input_channels else {}),
     }
@@ -78,23 +80,36 @@ def _layouts(request: Request, interface: Interface, warnings: list[str]) -> dic
     return {name: layout for name, layout in both.items() if layout}
 
 
-def _batch_first(interface: Interface) -> dict[str, str]:
-    """Where no layout says otherwise, mo takes the first axis for the batch."""
-    return {name: "n..." for name in interface.inputs if interface.sizes(name)}
+def _assumed_layout(sizes: Sequence[object], batched: bool, coloured: bool) -> str:
+    """What mo assumes: the batch comes first, and an image's only size of 3 is its channels."""
+    labels = ["?"] * len(sizes)
+    if batched:
+        labels[0] = "n"
+    if coloured and len(sizes) == 4 and sizes[1:].count(3) == 1 and sizes[2] != 3:
+        labels[sizes.index(3, 1)] = "c"
+    return "".join(labels)
+
+
+def _assumed_layouts(
+    request: Request, interface: Interface, *per_channel: dict[str, list[float]]
+) -> dict[str, str]:
+    coloured = {name for given in per_channel for name in given if len(given[name]) == 3}
+    batched, reversing = request.batch is not None, request.reverse_input_channels
+    return {
+        name: layout
+        for name in (interface.inputs if batched or reversing or coloured else ())
+        if (sizes := interface.sizes(name))
+        if (layout := _assumed_layout(sizes, batched, reversing or name in coloured)).strip("?")
+    }
 
 
 def _reversal(interface: Interface, layouts: dict[str, str]) -> dict[str, Any]:
     """Graphport takes any input with three channels for an image, and mo only those of 4 axes."""
-
-    def could_be_image(name: str, sizes: Sequence[object] | None) -> bool:
-        return sizes is None or len(sizes) == 4 or name in layouts
-
-    sizes = {name: interface.sizes(name) for name in interface.inputs}
-    if all(could_be_image(name, each) or len(each or ()) < 3 for name, each in sizes.items()):
+    sizes = {name: interface.sizes(name) or () for name in interface.inputs}
+    others = [n for n, s in sizes.items() if len(s) > 2 and len(s) != 4 and n not in layouts]
+    if not others:
         return {"reverse_channels": True}
-    images = [
-        name for name, each in sizes.items() if could_be_image(name, each) and 3 in (each or ())
-    ]
+    images = [n for n, s in sizes.items() if n not in others and len(s) > 2 and 3 in s[1:]]
     if not images:
         cause = "--reverse_input_channels finds no input of four axes with three channels"
         raise UsageError(cause, "Name the axes with --layout.")
