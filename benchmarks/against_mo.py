@@ -1,6 +1,6 @@
 """Run the same command lines through our `mo` and through Model Optimizer 2024.6.
 
-    python benchmarks/against_mo.py --mo PATH/TO/bin/mo [--only TEXT] [--shared FOLDER]
+    python benchmarks/against_mo.py --mo PATH/TO/bin/mo [--only TEXT] [--keep FOLDER]
 
 docs/from-mo.md says how to install that peer. Both must write the same file, in the same
 precision, with the same inputs and outputs in the same order and with the same values, and each of
@@ -8,6 +8,7 @@ our names must be one that mo gives that tensor. Exits 1 if a line differs.
 """
 
 import argparse
+import hashlib
 import os
 import subprocess
 import sys
@@ -34,10 +35,11 @@ class Differs(Exception):
 
 def convert(who, command, line, models, folder):
     arguments = [*command, *line.arguments, "--output_dir", folder]
-    done = subprocess.run(arguments, cwd=models, capture_output=True, text=True)
-    if done.returncode or not (folder / line.file).exists():
-        last = " ".join(done.stderr.split())[-300:]
-        raise Differs(f"{who} wrote no {line.file}, and exited with {done.returncode}: {last}")
+    if not (folder / line.file).exists():
+        done = subprocess.run(arguments, cwd=models, capture_output=True, text=True)
+        if done.returncode or not (folder / line.file).exists():
+            last = " ".join(done.stderr.split())[-300:]
+            raise Differs(f"{who} wrote no {line.file}, and exited with {done.returncode}: {last}")
     if ('element_type="f16"' in (folder / line.file).read_text()) != line.compressed:
         raise Differs(f"{who} stored the weights in another precision")
     return openvino_core().read_model(folder / line.file)
@@ -77,12 +79,13 @@ def detection_error(ours, theirs):
     return max(distances.min(0).max(), distances.min(1).max())
 
 
-def compare(line, peer, models):
+def compare(line, peer, models, keep):
     """The largest difference in values, if all else is the same."""
     with tempfile.TemporaryDirectory() as scratch:
         own = [sys.executable, "-m", "graphport_mo"]
         ours = convert("ours", own, line, models, Path(scratch, "ours"))
-        theirs = convert("mo", [peer], line, models, Path(scratch, "theirs"))
+        kept = Path(keep or scratch, hashlib.sha256(line.text.encode()).hexdigest()[:16])
+        theirs = convert("mo", [peer], line, models, kept.absolute())
         compare_ports(ours.inputs, theirs.inputs, bounds=True)
         compare_ports(ours.outputs, theirs.outputs, bounds=False)
         error = (detection_error if line in SSD else value_error)(ours, theirs)
@@ -95,6 +98,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mo", required=True, type=Path, help="Model Optimizer's command")
     parser.add_argument("--only", default="", help="run the lines that have this text")
+    parser.add_argument("--keep", type=Path, help="keep mo's results here, and use them again")
     parser.add_argument("--shared", type=Path, default=DEFAULT_FOLDER.parent)
     arguments = parser.parse_args()
     results = []
@@ -106,7 +110,7 @@ def main():
             write(Path(models), *[arguments.shared] * (kind == "ssd"))
             for line in lines:
                 try:
-                    error = compare(line, arguments.mo.absolute(), models)
+                    error = compare(line, arguments.mo.absolute(), models, arguments.keep)
                     print(f"same {error:8.1e}  mo {line.text}", flush=True)
                     results.append(True)
                 except Differs as difference:

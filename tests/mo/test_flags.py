@@ -205,6 +205,7 @@ def test_flags_that_cannot_be_parsed_exit_with_2(flags, mo):
         ("-m net.onnx --mean_values [1,nan,3]", "--mean_values cannot take"),
         ("-m net.onnx --mean_values other[1]", "--mean_values names 'other'"),
         ("-m pair.onnx --mean_values [1,2,3]", "the model has 2 inputs"),
+        ("-m pair.onnx --mean_values [1],[2]", "like --mean_values 'left[...],right[...]'"),
         ("-m pair.onnx --mean_values left[1],[2]", "names only some"),
         ("-m pair.onnx --input difference", "Choose one, like '0:difference'"),
         ("-m pair.onnx --input 1:gate", "give --input 'halve:1'"),

@@ -94,7 +94,6 @@ def first(x):
 
 
 _NET = "scores[1,5] maps[1,4,6,6]"
-_PAIR = "pair.xml: left[1,3,4,4] right[1,3,4,4] -> y[1,2,2,2]"
 _SWITCHED = {"training": False, "size": np.int64([2, 2]), "rate": np.float32(0.5)}
 
 ONNX = [
@@ -169,16 +168,18 @@ ONNX = [
         named("image"),
     ),
     Line(
-        "-m pair.onnx --input_shape [2,3,5,5],[1,3,5,5] --mean_values [1,2,3],[-1,0,1] -s 2",
+        "-m pair.onnx --input_shape [2,3,5,5],[1,3,5,5] -s 2 "
+        "--mean_values left[1,2,3],right[-1,0,1]",
         "pair.xml: left[2,3,5,5] right[1,3,5,5] -> y[2,2,3,3]",
         "y",
         lambda a, b: {"left": (a - planes(1, 2, 3)) / 2, "right": (b - planes(-1, 0, 1)) / 2},
     ),
     Line(
-        "-m pair.onnx --input right,left --mean_values [1,2,3],[-1,0,1]",
-        _PAIR,
+        "-m pair.onnx --input right,left --input_shape [1,3,4,4],[2,3,4,4] "
+        "--mean_values [1,2,3],[1,2,3] --layout 'nchw->nhwc,nchw'",
+        "pair.xml: left[2,4,4,3] right[1,3,4,4] -> y[2,2,2,2]",
         "y",
-        lambda a, b: {"left": a - planes(-1, 0, 1), "right": b - planes(1, 2, 3)},
+        lambda a, b: {"left": first(a) - planes(1, 2, 3), "right": b - planes(1, 2, 3)},
     ),
     Line(
         "-m pair.onnx --input 1:difference,left --output halve:1 --reverse_input_channels",

@@ -69,8 +69,10 @@ class Interface:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The tensors that the converted model takes."""
-        return [name for name in self._all_inputs if name not in self.frozen]
+        """The tensors that the converted model takes. Only in ONNX does --input not order them."""
+        listed = [] if self._files.framework == "onnx" else [cut.tensor for cut, _ in self._cuts]
+        ordered = dict.fromkeys((*listed, *self._all_inputs))
+        return [name for name in ordered if name not in self.frozen]
 
     @cached_property
     def specs(self) -> dict[str, Input]:
@@ -82,7 +84,7 @@ class Interface:
         if unnamed and (specs or any(item.value is not None for _, item in unnamed)):
             raise UsageError("an item of --input has no name", "Name every input.")
         specs |= self.by_tensor(unnamed, "--input")
-        for name, shape in self.by_tensor([("", s) for s in self._shapes], "--input_shape").items():
+        for name, shape in self._shapes_by_tensor().items():
             specs[name] = replace(specs.get(name, Input(name)), shape=shape)
         for name in self.inputs if self._is_ssd else ():  # Graphport's own choice would be f32.
             spec, stated = specs.get(name, Input(name)), self.places.source.types.get(name)
@@ -91,21 +93,25 @@ class Interface:
         return specs
 
     def by_tensor(self, given: Named[T], flag: str) -> dict[str, T]:
-        """Values without names go to the inputs in order: those of --input, or else all."""
+        """Values without names go to the converted model's inputs, in order."""
         if all(name for name, _ in given):
             return _once([(self._tensor(name), value) for name, value in given], flag)
         if any(name for name, _ in given):
             raise UsageError(f"{flag} names only some of its inputs", "Name all, or none.")
+        if len(given) != len(self.inputs):
+            raise UsageError(
+                f"the model has {len(self.inputs)} inputs, but {flag} is for {len(given)}",
+                f"Give one for each of {', '.join(map(repr, self.inputs[:10]))}, or give names.",
+            )
+        return {name: value for name, (_, value) in zip(self.inputs, given, strict=True)}
+
+    def _shapes_by_tensor(self) -> dict[str, str]:
+        """--input_shape follows the order of --input, where frozen inputs need no shape."""
         listed = [place.tensor for place, _ in self._cuts]
-        free = [name for name in listed if name not in self.frozen]
-        for names in (free, listed, self.inputs):
-            if len(names) == len(given):
-                return {name: value for name, (_, value) in zip(names, given, strict=True)}
-        raise UsageError(
-            f"{flag} has {len(given)} items, but the model has {len(self.inputs)} inputs",
-            f"Give one for each of {', '.join(map(repr, self.inputs[:10]))}, "
-            "or choose the inputs with --input.",
-        )
+        for names in ([name for name in listed if name not in self.frozen], listed):
+            if len(names) == len(self._shapes):
+                return dict(zip(names, self._shapes, strict=True))
+        return self.by_tensor([("", shape) for shape in self._shapes], "--input_shape")
 
     def _tensor(self, name: str) -> str:
         known = [*(place for place, _ in self._cuts), *self._ends]
@@ -127,9 +133,8 @@ class Interface:
     def arrange(self, graph: Graph) -> None:
         """Give a loaded graph's inputs and outputs the names and the order that mo does."""
         framework, places = self._files.framework, [place for place, _ in self._cuts]
-        if framework != "onnx":
-            order = {place.tensor: index for index, place in enumerate(places)}
-            graph.inputs.sort(key=lambda node: order.get(node.name, len(order)))
+        if places:
+            graph.inputs.sort(key=lambda node: self.inputs.index(node.name))
         names = {p.tensor: p.text for p in places if framework == "tf" or self.is_cut(p.tensor)}
         if framework == "caffe":
             layers = (p for p in places if p.reader and p.reader.name == p.text)

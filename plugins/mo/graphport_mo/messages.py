@@ -33,7 +33,7 @@ _FOREIGN = re.compile(r"(?<!convert )(--(?:signature|plugin|disable|enable|keep-
 
 
 def reworded(text: str, request: Request) -> str:
-    spellings = _SPELLINGS | ({"--scale": "--scale_values"} if request.has("scale_values") else {})
+    spellings = _SPELLINGS | ({} if request.has("scale") else {"--scale": "--scale_values"})
     for pattern, phrase in _PHRASES.items():
         text = re.sub(pattern, phrase, text)
     text = re.sub(r"(?<!\S)--?[a-z][\w-]*", lambda flag: spellings.get(flag[0], flag[0]), text)

@@ -31,8 +31,7 @@ def translate(request: Request) -> Translation:
     warnings: list[str] = []
     layouts = _layouts(request, interface, warnings)
     scales = _scales(request, interface, files.framework, warnings)
-    given_means = values.channel_values(request.mean_values, "--mean_values")
-    means = interface.by_tensor(given_means, "--mean_values")
+    means = _per_channel(request.mean_values, "--mean_values", interface)
     options = {
         **files.options,
         "inputs": [name + spec.shape + spec.type for name, spec in interface.specs.items()],
@@ -53,12 +52,23 @@ def translate(request: Request) -> Translation:
     return Translation(files, interface, given, plugins, warnings)
 
 
+def _per_channel(given: Any, flag: str, interface: Interface) -> dict[str, list[float]]:
+    listed = values.channel_values(given, flag)
+    found = interface.by_tensor(listed, flag)
+    if any(not name and numbers != listed[0][1] for name, numbers in listed):
+        raise UsageError(
+            f"{flag} needs names here: without them, mo 2024.6 gives the first values to the "
+            "last input, which may not be what is meant",
+            f"Write it like {flag} '{','.join(f'{name}[...]' for name in list(found)[:3])}'.",
+        )
+    return found
+
+
 def _scales(
     request: Request, interface: Interface, framework: str, warnings: list[str]
 ) -> dict[str, list[float]]:
     if not request.has("scale"):
-        scales = values.channel_values(request.scale_values, "--scale_values")
-        return interface.by_tensor(scales, "--scale_values")
+        return _per_channel(request.scale_values, "--scale_values", interface)
     spared = [name for name in interface.inputs if framework == "caffe" and interface.is_cut(name)]
     warnings += (f"as in mo, --scale does not apply to the cut at '{name}'" for name in spared)
     scale = values.numbers(request.scale, "--scale")

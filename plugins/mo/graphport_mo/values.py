@@ -180,8 +180,8 @@ def _layout_text(item: str, flag: str) -> tuple[str, str]:
     """`nchw`, `name(nchw)` or `name[n,c,h,w]`, each perhaps with an arrow and a second layout."""
     name, inner = syntax.suffix(item, "(")
     if inner is None:
-        name, _ = syntax.suffix(syntax.arrow(item, flag)[0], "[") if "[" in item else ("", None)
-        name = name if item.removeprefix(name).lstrip().startswith("[") else ""
+        source, _ = syntax.arrow(item, flag)
+        name = source.partition("[")[0].strip() if "[" in source else ""
         inner = item.removeprefix(name).strip()
     return name, _layout(inner)
 
