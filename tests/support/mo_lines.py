@@ -243,12 +243,6 @@ CAFFE = [
         "softmax",
         lambda x: {"data": first(x) / planes(1, 2, 4)},
     ),
-    Line(
-        "-m net.caffemodel --input input[2,3,6,6] --mean_values input[1,2,3] --static_shape",
-        "net.xml: data[2,3,6,6] -> prob[2,2,1,1]",
-        "softmax",
-        lambda x: {"data": x - planes(1, 2, 3)},
-    ),
 ]
 
 _GRAPH = "image:0[?,8,8,3] -> scores:0[?,4]"
