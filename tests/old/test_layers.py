@@ -36,6 +36,9 @@ TRAPS = {
     "uneven counted pads": single_node(
         "AveragePool", X, kernel_shape=[3, 3], pads=[0, 1, 2, 0], count_include_pad=1
     ),
+    "same_lower": single_node(
+        "MaxPool", X, kernel_shape=[3, 3], strides=[2, 2], auto_pad="SAME_LOWER"
+    ),
     "batches by a matrix": single_node("MatMul", X, floats(6, 3)),
 }
 
@@ -44,7 +47,9 @@ TRAPS = {
 def test_traps_are_avoided(runtimes, tmp_path, dialect, name):
     model, feeds = TRAPS[name]
     path = convert(write(tmp_path, model), tmp_path, dialect)
-    assert_runs(runtimes, path, dialect, feeds, run_onnx(model.SerializeToString(), feeds))
+    expected = run_onnx(model.SerializeToString(), feeds)
+    for reshape in (False, True):
+        assert_runs(runtimes, path, dialect, feeds, expected, reshape)
 
 
 def test_a_recurrent_layer_is_unrolled(runtimes, tmp_path, dialect):

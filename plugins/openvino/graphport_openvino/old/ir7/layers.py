@@ -131,13 +131,24 @@ def eltwise(op: Op, x: OutPort, y: OutPort) -> Layer | str:
     return layer("Eltwise", {"operation": _ELTWISE[type(op)]})
 
 
+def _windowed(
+    kind: str, op: ops.Windowed, x: OutPort, data: dict[str, Any], **blobs: Tensor
+) -> Layer | str:
+    data = geometry(op, x, data["kernel"]) | data
+    if op.auto_pad == "same_lower":  # In a reshape, it would round the sizes down.
+        if resizable(x) and max(data["strides"]) > 1:
+            return "it loses same_lower pads with a stride in a reshape"
+        del data["auto_pad"]
+    return layer(kind, data, [x], **blobs)
+
+
 @LAYERS.add(ops.Convolution, ops.ConvolutionTranspose)
-def convolution(op: ops.Grouped, x: OutPort, filters: OutPort, *bias: OutPort) -> Layer:
+def convolution(op: ops.Grouped, x: OutPort, filters: OutPort, *bias: OutPort) -> Layer | str:
     kernel, forward = ops.kernel_of(filters), isinstance(op, ops.Convolution)
     channels = sizes(filters)[0] if forward else sizes(filters)[1] * op.groups
-    data = geometry(op, x, kernel) | {"kernel": kernel, "output": channels, "group": op.groups}
+    data = {"kernel": kernel, "output": channels, "group": op.groups}
     kind = "Convolution" if forward else "Deconvolution"
-    return layer(kind, data, [x], weights=weights(filters), **_biases(*bias))
+    return _windowed(kind, op, x, data, weights=weights(filters), **_biases(*bias))
 
 
 def _biases(*bias: OutPort) -> dict[str, Tensor]:
@@ -145,9 +156,9 @@ def _biases(*bias: OutPort) -> dict[str, Tensor]:
 
 
 @LAYERS.add(ops.MaxPool, ops.AvgPool)
-def pool(op: ops.Pool, x: OutPort) -> Layer:
+def pool(op: ops.Pool, x: OutPort) -> Layer | str:
     method = "avg" if isinstance(op, ops.AvgPool) else "max"
-    return layer("Pooling", geometry(op, x, list(op.kernel)) | {"pool-method": method})
+    return _windowed("Pooling", op, x, {"kernel": list(op.kernel), "pool-method": method})
 
 
 @LAYERS.add(ops.MatMul)
