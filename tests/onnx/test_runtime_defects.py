@@ -27,6 +27,8 @@ CASES = [
     case("Unique", np.float32([2, 1, 1, 3, 4, 3]), sorted=0),
     case("Unique", np.float32([2, 1, 1, 3, 4, 3]), sorted=0, outputs=2),
     case("Mod", np.float32([-3, 3, 0, INF, 7]), np.float32([INF, -INF, INF, INF, 4]), fmod=1),
+    case("LRN", floats(1, 5, 2, 2) * 30, size=5),
+    case("NonMaxSuppression", floats(1, 9, 4), floats(1, 2, 9), Fixed([3]), Fixed([0.1], "f4")),
     case("Cast", np.float64([INF, -INF, 1e300, 3e38, np.nan]), to=1),
 ]
 

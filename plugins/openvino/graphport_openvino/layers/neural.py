@@ -69,8 +69,8 @@ def mvn(op: ops.MVN, x: OutPort) -> Layer:
 
 @describes(ops.LRN)
 def lrn(op: ops.LRN, x: OutPort) -> Layer | str:
-    if op.size % 2 == 0 or x.rank != 4:
-        return "OpenVINO's LRN needs an odd size and rank 4"
+    if op.size % 2 == 0 or x.rank != 4 or not isinstance(x.dims[1], int):
+        return "OpenVINO's LRN needs an odd size, rank 4 and a fixed number of channels"
     return Layer("LRN", 1, op.attributes, [x, np.array([1], np.int64)])
 
 

@@ -19,6 +19,8 @@ def suppression(b: Builder, match: Match) -> OutPort:
     boxes, scores, overlap, *least = (
         build.cast(b, port, DType.f32) for port in (boxes, scores, *thresholds)
     )
+    if boxes.shape is None or boxes.dims[-1] != 4:  # The runtime has to know that size.
+        boxes = build.reshape(b, boxes, build.shape(b, boxes, [0, 1]), 4)
     # The runtime also drops a box that overlaps by exactly the threshold, so it gets the next one.
     step = b.add(ops.Maximum(), b.add(ops.Multiply(), overlap, _F32.eps * 0.6), _F32.tiny)
     overlap = b.add(ops.Add(), overlap, step)
