@@ -19,7 +19,7 @@ def describe(path: Path, graph: Graph, report: Report, context: Context) -> dict
     verdict = report.findings.get("verify")
     return {
         "version": graphport.__version__,
-        "source": path.resolve().name,
+        "source": path.name or path.resolve().name,
         "format": source.format or context.frontend,
         "file": report.files[0].name,
         "target": report.target,

@@ -11,22 +11,24 @@ function showDetails(node, drawing) {
     return;
   }
   const link = (other) => button("link", () => drawing.reveal(other), code(other.name));
-  const part = (heading, rows) => rows.length > 0 && html("div", html("h3", heading), table([], rows));
-  const type = (text) => muted(code(text));
-  const error = (name) => readingOf.has(name) &&
-    html(`p.${readingOf.get(name).differs ? "bad" : "good"}`, readingOf.get(name).text);
+  const part = (heading, rows) => rows.length > 0 && html("div", html("h3", heading), table([], rows.map((row) => [row])));
+  const error = (names) => {
+    const found = names.map((name) => readingOf.get(name)).filter((r) => r && !node.graph.owner);
+    const reading = found.find((each) => each.differs) ?? found[0];
+    return reading && html(`div.${reading.differs ? "bad" : "good"}`, reading.text);
+  };
   const readers = [...node.readers];
   fill(byId("details"), [
     html("h2", node.op), code(node.name),
-    part("From the source nodes", node.origin.map(([name, op]) => [code(name), muted(op)])),
+    part("From the source nodes", node.origin.map(([name, op]) => typed(code(name), op))),
     part("Nested graphs", node.bodies.map(([name, at]) =>
-      [button("link", () => drawing.open(data.graphs[at]), name)])),
+      button("link", () => drawing.open(data.graphs[at]), name))),
     part("Outputs", node.outputs.map((output) =>
-      [output.names.map((name) => html("div", code(name), error(name))), type(output.type)])),
+      [typed(code(output.names.join(", ") || "unnamed"), output.type), error(output.names)])),
     part("Inputs", node.inputs.map((input) =>
-      ["node" in input ? link(node.graph.nodes[input.node]) : code(input.constant), type(input.type)])),
-    part("Attributes", node.attributes.map(([name, value]) => [name, code(value)])),
-    part("Read by", readers.slice(0, MOST_LISTED).map((reader) => [link(reader), muted(reader.op)])),
+      typed("node" in input ? link(node.graph.nodes[input.node]) : code(input.constant), input.type))),
+    part("Attributes", node.attributes.map(([name, value]) => typed(code(name), value))),
+    part("Read by", readers.slice(0, MOST_LISTED).map((reader) => typed(link(reader), reader.op))),
     readers.length > MOST_LISTED && html("p.muted", `and ${count(readers.length - MOST_LISTED)} more`),
   ]).scrollTop = 0;
 }

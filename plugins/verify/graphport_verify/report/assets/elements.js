@@ -40,6 +40,9 @@ function svg(tag, attributes, ...children) {
 const code = (text) => html("code", text);
 const muted = (...children) => html("span.muted", ...children);
 
+/** A name and its type, which goes to a line of its own if both do not fit. */
+const typed = (name, type) => html("div.typed", name, muted(code(type)));
+
 function button(kind, onclick, ...children) {
   return Object.assign(html(`button.${kind}`, ...children), { onclick });
 }

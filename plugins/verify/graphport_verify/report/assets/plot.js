@@ -43,7 +43,7 @@ function drawPlot(plot, caption, showTensor) {
   fill(plot, [
     grid,
     svg("path", { class: "limit", d: `M${left},${y(readings[0].limit)}${limits}` }),
-    svg("polyline", { class: "curve", points: points.join(" ") }),
+    readings.length <= 300 && svg("polyline", { class: "curve", points: points.join(" ") }),
     dots(false), dots(true), cursor,
     label("inputs", left, bottom + 17, "start"),
     label(`${count(readings.length)} tensors, in the source's order`, (left + right) / 2, bottom + 17, "middle"),

@@ -58,13 +58,13 @@ function showInterface() {
     html("p.muted", item.detail),
   ];
   const rows = [
-    ...data.inputs.map(([name, type]) => [muted("input"), code(name), code(type), ""]),
+    ...data.inputs.map(([name, type]) => [muted("input"), typed(code(name), type), ""]),
     ...data.outputs.map(([name, type]) =>
-      [muted("output"), code(name), code(type), status(judged.get(name))]),
-    ...stages.map((stage) => [muted("stage"), ["up to ", code(stage.name)], "", status(stage)]),
+      [muted("output"), typed(code(name), type), status(judged.get(name))]),
+    ...stages.map((stage) => [muted("stage"), ["up to ", code(stage.name)], status(stage)]),
   ];
   add(byId("interface"), [
-    table([[""], ["Name"], ["Type"], [data.verdict ? "Against the source" : ""]], rows),
+    table([], rows),
     trials.map((shapes) => html("p.muted", `Tried ${shapes}`)),
   ]);
 }
