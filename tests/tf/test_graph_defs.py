@@ -53,7 +53,7 @@ def test_text_as_people_save_it(name, text, tmp_path, target):
         ("DT_FLOAT tensor_content", "DT_DOUBLE tensor_content", "needs 8 bytes"),
         (
             'tensor_content: "\\000\\000\\000@"',
-            "tensor_shape { dim { size: 99999999999 } }",
+            "tensor_shape { dim { size: 99999999999 } dim { size: 1 } }",
             "256 MiB",
         ),
         ('op: "Mul"', 'op: "Mul" attr { key: "novel" value { i: 1 } }', "attribute 'novel'"),
@@ -69,7 +69,7 @@ def test_text_as_people_save_it(name, text, tmp_path, target):
 def test_malformed_graphs(old, new, message, tmp_path):
     (tmp_path / "model.pbtxt").write_text(TEXT.replace(old, new))
     with pytest.raises(graphport.Error, match=message) as caught:
-        graphport.load(tmp_path / "model.pbtxt")
+        convert(tmp_path / "model.pbtxt", tmp_path, "ir11")
     assert not isinstance(caught.value, graphport.PluginError)
 
 
@@ -91,7 +91,7 @@ def test_calls_have_limits(tmp_path):
     assert_same(run(converted, {"x:0": X}), {"y:0": X})
     with pytest.raises(graphport.UnsupportedError, match="recursive"):
         graphport.load(calling(tmp_path, [[1], [0]]))
-    with pytest.raises(graphport.UnsupportedError, match="over 2,000,000 nodes"):
+    with pytest.raises(graphport.UnsupportedError, match="more than 300,000 nodes"):
         graphport.load(calling(tmp_path, [*([i + 1, i + 1] for i in range(50)), []]))
 
 
