@@ -56,7 +56,7 @@ class SpaceToBatch(_Blocks):
         batch, rest = build.size(b, x, 0), self._rest(b, x)
         sizes = [b.add(Divide(), build.size(b, padded, i), n) for i, n in enumerate(self.block, 1)]
         pairs = [item for pair in zip(sizes, self.block, strict=True) for item in pair]
-        apart = build.reshape(b, padded, batch, *pairs, rest)  # type: ignore[arg-type]
+        apart = build.reshape(b, padded, batch, *pairs, rest)
         moved = b.add(Transpose(order=self._to_batch(apart.rank)), apart)
         return build.reshape(
             b, moved, b.add(Multiply(), batch, math.prod(self.block)), *sizes, rest

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from graphport import Builder, DType, ModelError, Op, OutPort, ShapeError, TensorType
 from graphport_ops import activations, build
@@ -32,7 +32,7 @@ class Activation(NamedTuple):
     beta: float | None = None
 
 
-_FUNCTIONS: dict[str, Callable[..., Term]] = {
+_FUNCTIONS: dict[str, Callable[[Term, Any, Any], Term]] = {
     "Affine": lambda x, alpha, beta: x * alpha + beta,
     "Elu": lambda x, alpha, _: x.apply(activations.Elu(alpha=alpha)),
     "HardSigmoid": lambda x, alpha, beta: x.apply(activations.HardSigmoid(alpha=alpha, beta=beta)),

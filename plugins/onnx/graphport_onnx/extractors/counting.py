@@ -35,7 +35,8 @@ def tf_idf_vectorizer(
     if not 0 <= max_skip_count <= 1024:
         raise ModelError(f"its max_skip_count is {max_skip_count}, but must be from 0 to 1024")
     tokens = Term(b, x).to(DType.i64).unsqueeze([0] if x.rank == 1 else [])
-    columns, places, done = [], [], 0
+    places: list[int] = []
+    columns, done = [], 0
     for length, (start, stop) in enumerate(pairwise([*ngram_counts, len(pool_int64s)]), 1):
         grams = np.array(pool_int64s[start:stop], np.int64).reshape(-1, length)
         if len(grams) and min_gram_length <= length <= max_gram_length:

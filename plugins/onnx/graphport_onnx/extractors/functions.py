@@ -39,7 +39,7 @@ def function(
     names = [f"input{index}" if port else "" for index, port in enumerate(inputs)]
     results = [f"{source.name}#{i}" if name else "" for i, name in enumerate(source.outputs)]
     call = SourceNode(source.name, source.op_type, names, results, attributes, source.version)
-    body, proto, version = _definition(call, [port and _stated(port) for port in inputs])
+    body, proto, version = _definition(call, [_stated(p) if p else None for p in inputs])
     frame = Frame({"": version})
     nodes = GraphReader(Path(), node.context).call(body, call, frame.attributes_of(proto), frame)
     wanted = [name for index, name in enumerate(results) if node.uses_output(index)]

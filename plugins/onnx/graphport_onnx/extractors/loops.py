@@ -294,9 +294,9 @@ def sequence_map(
         if len(set(map(len, columns))) > 1:
             raise ModelError("its sequences differ in length")
         steps = []
-        for items in zip(*columns, strict=True):
+        for row in zip(*columns, strict=True):
             limits.require_node_count(len(b.graph))
-            chosen = dict(enumerate(given)) | dict(zip(mapped, items, strict=True))
+            chosen = dict(enumerate(given)) | dict(zip(mapped, row, strict=True))
             steps.append(node.inline(body, list(chosen.values())))
         return [sequences.listed(b, ports[0].dtype, ports) for ports in zip(*steps, strict=True)]
     whole = [index for index in range(len(given)) if index not in mapped]

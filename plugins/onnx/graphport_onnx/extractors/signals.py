@@ -70,7 +70,7 @@ def dft(
     inverse: int = 0,
     onesided: int = 0,
 ) -> OutPort:
-    settings = (length and _scalar(b, length), bool(inverse), bool(onesided))
+    settings = (_scalar(b, length) if length else None, bool(inverse), bool(onesided))
     axis = axis or b.constant(-2)
     if known := axis.ints():
         along = checks.normalize_axis(known[0], x.rank)

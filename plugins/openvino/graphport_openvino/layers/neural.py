@@ -119,7 +119,8 @@ def _may_miss_ties(op: ops.Interpolate, x: OutPort, target: OutPort) -> bool:
         if size and length * 256 % size:
             if length > _SEARCHED_PIXELS:
                 return True
-            if not np.array_equal(*(other.nearest_indices(size, wanted) for other in others)):
+            lower, upper = (other.nearest_indices(size, wanted) for other in others)
+            if (lower != upper).any():
                 return True
     return False
 
