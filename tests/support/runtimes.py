@@ -17,14 +17,22 @@ def openvino_core():
     return openvino.Core()
 
 
-def run_ir(model, feeds):
-    """`model` is a path, or a model that OpenVINO has read."""
+def _ir_function(model):
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     if isinstance(model, str | Path):
         model = openvino_core().read_model(model)
     compiled = openvino_core().compile_model(model, "CPU", settings)
-    results = compiled({port.any_name: feeds[port.any_name] for port in model.inputs})
-    return {port.any_name: np.array(results[index]) for index, port in enumerate(model.outputs)}
+
+    def function(feeds):
+        results = compiled({port.any_name: feeds[port.any_name] for port in model.inputs})
+        return {port.any_name: np.array(results[i]) for i, port in enumerate(model.outputs)}
+
+    return function
+
+
+def run_ir(model, feeds):
+    """`model` is a path, or a model that OpenVINO has read."""
+    return _ir_function(model)(feeds)
 
 
 def onnx_session(model):
@@ -46,6 +54,11 @@ def run_onnx(model, feeds):
 def run(path, feeds):
     """The outputs by name, in order."""
     return (run_ir if Path(path).suffix == ".xml" else run_onnx)(path, feeds)
+
+
+def loaded(path):
+    """Like `run` without its first argument. IR is compiled only once."""
+    return _ir_function(path) if Path(path).suffix == ".xml" else functools.partial(run_onnx, path)
 
 
 def convert(source, folder, target, **options):

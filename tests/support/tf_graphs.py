@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from support.runtimes import assert_same, convert, openvino_core, run, run_ir
+from support.runtimes import assert_same, convert, loaded, openvino_core, run_ir
 
 tf = pytest.importorskip("tensorflow")
 
@@ -125,9 +125,10 @@ class Case:
     def check(self, folder, target, dynamic=False):
         """The converted model matches TensorFlow; a dynamic one does so at two sizes."""
         converted = self.convert(folder, target, dynamic)
+        model = loaded(converted)
         for size in range(1 + dynamic):
             arrays, expected = self.reference(size)
-            assert_same(run(converted, arrays), expected)
+            assert_same(model(arrays), expected)
         return converted
 
     def check_reshaped(self, folder):

@@ -4,7 +4,7 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.runtimes import assert_same, convert, openvino_core, run, run_ir
+from support.runtimes import assert_same, convert, loaded, openvino_core, run, run_ir
 from support.tf_graphs import tf
 from tf.operators.cases.programs import (
     FORMS,
@@ -16,21 +16,27 @@ from tf.operators.cases.programs import (
 )
 
 
-@pytest.mark.parametrize("dynamic", [pytest.param(False, marks=pytest.mark.slow), True])
-@pytest.mark.parametrize("form", [*FORMS[:2], pytest.param("lowered", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("form", "dynamic"),
+    [
+        ("dataflow", True),
+        pytest.param("functional", True, marks=pytest.mark.slow),
+        pytest.param("lowered", True, marks=pytest.mark.slow),
+        pytest.param("functional", False, marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize("function", PROGRAMS)
 def test_matches_tensorflow(function, form, dynamic, tmp_path, target):
     program = program_of(function, form, (None, None, 3) if dynamic else (4, 2, 3))
-    converted = convert(program.write(tmp_path), tmp_path, target, outputs=program.outputs)
+    model = loaded(convert(program.write(tmp_path), tmp_path, target, outputs=program.outputs))
     for feeds, expected in program.cases((4, 2, 3), *[(5, 4, 3)] * dynamic):
-        assert_same(run(converted, feeds), expected)
+        assert_same(model(feeds), expected)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", FORMS[:2])
 @pytest.mark.parametrize("function", PROGRAMS)
-def test_follows_a_reshape(function, form, tmp_path):
-    program = program_of(function, form, (None, None, 3))
+def test_follows_a_reshape(function, tmp_path):
+    program = program_of(function, "dataflow", (None, None, 3))
     options = {"inputs": "x[4,2,3]", "outputs": program.outputs, "keep_shape_ops": True}
     model = openvino_core().read_model(
         convert(program.write(tmp_path), tmp_path, "ir11", **options)

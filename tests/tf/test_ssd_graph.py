@@ -3,7 +3,7 @@
 import pytest
 
 from support import tf_ssd
-from support.runtimes import convert, run
+from support.runtimes import convert, loaded, run
 
 pytestmark = pytest.mark.slow
 
@@ -24,9 +24,9 @@ def cases(frozen):
 
 def test_frozen_graph_at_any_size(frozen, cases, tmp_path, target):
     (tmp_path / "frozen.pb").write_bytes(frozen.SerializeToString())
-    converted = convert(tmp_path / "frozen.pb", tmp_path, target)
+    model = loaded(convert(tmp_path / "frozen.pb", tmp_path, target))
     for feeds, expected in cases:
-        tf_ssd.assert_same_detections(run(converted, feeds), expected)
+        tf_ssd.assert_same_detections(model(feeds), expected)
 
 
 def test_meta_graph_and_checkpoint_at_one_size(shared, cases, tmp_path, target):

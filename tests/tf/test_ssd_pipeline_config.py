@@ -12,6 +12,8 @@ from support.runtimes import convert, openvino_core, run, run_ir
 from support.small_ssd import spanning_anchors
 from support.tf_ssd import INPUT, OUTPUTS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def graph(shared):

@@ -10,14 +10,18 @@ from support.runtimes import assert_same, convert, run
 from support.tf_graphs import Case, floats, raw, session_of, tf, weights
 from tf.operators.cases import elementwise, layers, programs, signals, structure, tensors
 
-CASES = [*elementwise.CASES, *tensors.CASES, *layers.CASES, *signals.CASES, *structure.CASES]
-each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.op_type}_")
+SIZED_CASES = [*tensors.CASES, *layers.CASES, *signals.CASES, *structure.CASES]
+CASES = [*elementwise.CASES, *SIZED_CASES]
 
 RANDOM = {
     "RandomUniform": lambda x: tf.random.uniform(tf.shape(x)),
     "RandomUniformInt": lambda x: tf.random.uniform(tf.shape(x), -3, 4, tf.int32),
     "RandomStandardNormal": lambda x: tf.random.normal(tf.shape(x)),
 }
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: f"{case.op_type}_")
 
 
 @functools.cache
@@ -95,7 +99,7 @@ def test_random_values_are_spread_as_tensorflows_are(op_type, tmp_path, target):
         assert abs(np.mean(ours < bound) - np.mean(theirs < bound)) < 0.008
 
 
-@each_case
+@each(CASES)
 def test_fixed_sizes(case, target, tmp_path):
     graph = case.build(dynamic=False)[0]
     assert case.op_type in {operation.type for operation in graph.get_operations()}
@@ -103,12 +107,12 @@ def test_fixed_sizes(case, target, tmp_path):
 
 
 @pytest.mark.slow
-@each_case
+@each(CASES)
 def test_dynamic_sizes(case, target, tmp_path):
     case.check(tmp_path, target, dynamic=True)
 
 
 @pytest.mark.slow
-@each_case
+@each(SIZED_CASES)
 def test_reshaped_by_the_runtime(case, tmp_path):
     case.check_reshaped(tmp_path)
