@@ -52,6 +52,8 @@ class Interface:
     outputs: Sequence[str]
     inner: frozenset[str] = frozenset()
     """In a session's own interface: the inner tensors at which its runner can cut the file."""
+    optional: frozenset[str] = frozenset()
+    """In a wanted interface: outputs that the session's may lack, if its runtime does."""
 
 
 class Session(Protocol):

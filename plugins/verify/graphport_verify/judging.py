@@ -27,9 +27,9 @@ _REPEATS = 12
 def judge(reference: Reference, result: RemoteSession, context: Context) -> Verdict:
     """Compare the source with the whole model that `result` has been given to load."""
     graph = reference.adaptation.graph
-    reference.fetch(list(graph.output_types))
     verdict = Verdict(reference.runtime, result.runtime)
     try:
+        reference.fetch(list(graph.output_types))
         _ = reference.interface
     except RuntimeFailure as failure:
         cause = f"cannot verify, because {reference.runtime} cannot load the source: {failure}"

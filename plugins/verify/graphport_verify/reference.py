@@ -21,11 +21,12 @@ class Reference(RemoteSession):
         self.adaptation = adaptation
         self._outputs = outputs
 
-    def fetch(self, outputs: Sequence[str]) -> None:
-        """From now on, give these tensors."""
+    def fetch(self, outputs: Sequence[str], optional: Iterable[str] = ()) -> None:
+        """From now on, give these tensors, without the `optional` ones that the runtime lacks."""
         if outputs != self._outputs:
-            self.load(self.path, Interface(self.adaptation.source_inputs, outputs))
-            self._outputs = outputs
+            inputs, self._outputs = self.adaptation.source_inputs, outputs
+            self.load(self.path, Interface(inputs, outputs, optional=frozenset(optional)))
+            self._outputs = list(self.interface.outputs)
 
     @property
     def interface(self) -> Interface:
@@ -37,8 +38,8 @@ class Reference(RemoteSession):
         arrays = self._run_in_own_batches(self.adaptation.for_source(feeds))
         return list(map(self.adaptation.from_source, self._outputs, arrays))
 
-    def values(self, names: Iterable[str], feeds: Feeds) -> Feeds:
-        self.fetch(list(names))
+    def values(self, names: Iterable[str], feeds: Feeds, optional: Iterable[str] = ()) -> Feeds:
+        self.fetch(list(names), optional)
         return dict(zip(self._outputs, self.run(feeds), strict=True))
 
     def first_turn(self, feeds: Feeds) -> tuple[Feeds, Feeds]:

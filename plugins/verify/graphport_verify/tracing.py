@@ -102,6 +102,7 @@ class Trace:
         self._added = from_options(context)
         self._tolerances = self._find_tolerances()
         self._drifts: dict[str, float] = {}
+        self._missing: set[str] = set()
         self.sample = Sample(feeds, self._fetch(feeds))
         self._find_drifts()
 
@@ -162,16 +163,23 @@ class Trace:
         nodes = self.source.needed([name], [joint for joint in self.joints if joint != name])
         return {name, *(read for node in nodes for read in node.reads)} - {*self.joints} | {name}
 
+    def unchecked_before(self, name: str) -> list[str]:
+        """The source nodes right before a tensor whose results the runtime did not give."""
+        checked = [other for other in self.sample.values if other != name]
+        nodes = self.source.needed([name], checked)
+        return [node.name for node in nodes if self._missing.intersection(node.outputs)]
+
     def _fetch(self, feeds: Feeds) -> dict[str, Array]:
         reference, graph = self.reference, self.reference.adaptation.graph
         outputs = [name for name in self.ports if name in graph.output_types]
         names = [n for n, port in self.ports.items() if n in outputs or self._is_computed(n, port)]
         try:
-            values = reference.values(names, feeds)
+            values = reference.values(names, feeds, set(names) - set(outputs))
         except (RuntimeFailure, Error) as failure:
             cause = failure.cause if isinstance(failure, Error) else failure
             self.limitation = f"{reference.runtime} does not give the source's: {cause}"
-            return reference.values(outputs, feeds)
+            values = reference.values(outputs, feeds)
+        self._missing = {name for name in names if name not in values}
         if not reference.adaptation.batch_axes:
             return values
         # Sizes that the source computed for its own batch say nothing about another.

@@ -20,7 +20,7 @@ class Step:
 
     def __str__(self) -> str:
         what = {
-            "extractor": f"the extractor for {self.name or 'a node'}",
+            "extractor": f"the extractor for {self.name or 'one of the nodes'}",
             "pass": f"the pass '{self.name}'",
             "lowering": f"the writer's lowering pass '{self.name}'",
             "fp16": f"fp16, in the pass '{self.name}'",

@@ -152,13 +152,18 @@ class _Inquiry:
         self._blame.tensor, self._blame.difference = culprit.tensor, str(culprit.difference)
         if maker := trace.source.producers.get(culprit.tensor):
             self._blame.node, self._blame.operator = maker.name, maker.op_type
+            if unchecked := trace.unchecked_before(culprit.tensor):
+                self._blame.notes.append(
+                    f"{self._reference.runtime} gives no values for the {len(unchecked)} node(s) "
+                    f"before it, from '{unchecked[0]}' on, so the fault may be in one of those."
+                )
             if maker.bodies:
                 self._blame.notes.append("The fault may be in any node of its nested graphs.")
 
     def _extractor(self, trace: Trace) -> Step:
         plugins, maker = self._context.plugins, trace.source.producers.get(self._blame.tensor)
         found = maker and plugins.extractor(trace.frontend, maker.op_type, maker.version)
-        if not found:
+        if not found or trace.unchecked_before(self._blame.tensor):
             return Step("extractor", "")
         return Step("extractor", found.op_type, plugins.owners["graphport_extractors", found.name])
 
