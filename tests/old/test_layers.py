@@ -23,6 +23,7 @@ def pads(*counts):
 # Forms that an old runtime refuses or miscomputes when they are written as they are.
 TRAPS = {
     "greatest of negatives": single_node("ReduceMax", -abs(X), pads(1, 3)),
+    "a scalar total": single_node("ReduceSum", X, keepdims=0),
     "the tails of erf": single_node("Erf", np.linspace(-12, 12, 481, dtype=np.float32)),
     "crossed bounds": single_node("Clip", X, Fixed(1, np.float32), Fixed(-1, np.float32)),
     "reflection of a row": single_node("Pad", ROW, pads(0, 0, 0, 2, 0, 0, 0, 3), mode="reflect"),
@@ -46,6 +47,16 @@ TRAPS = {
 @pytest.mark.parametrize("name", TRAPS)
 def test_traps_are_avoided(runtimes, tmp_path, dialect, name):
     model, feeds = TRAPS[name]
+    path = convert(write(tmp_path, model), tmp_path, dialect)
+    expected = run_onnx(model.SerializeToString(), feeds)
+    for reshape in (False, True):
+        assert_runs(runtimes, path, dialect, feeds, expected, reshape)
+
+
+@pytest.mark.parametrize("kind", ["ReduceSum", "ReduceMean", "ReduceMax"])
+def test_a_scalar_inside_the_network(runtimes, tmp_path, dialect, kind):
+    body = f"a = Abs(x) s = {kind}<keepdims=0>(a) r = Sqrt(s) y = Div(x, r)"
+    model, feeds = parse(f"(float[2,4,5,6] x) => (y, r) {{ {body} }}"), {"x": X}
     path = convert(write(tmp_path, model), tmp_path, dialect)
     expected = run_onnx(model.SerializeToString(), feeds)
     for reshape in (False, True):
@@ -107,6 +118,9 @@ HANDLED = {
     "MaxPool": f"{WINDOW} kernel ceil_mode",
     "Pad": "mode",
     "Reshape": "special_zero",
+    "ImagePriors": "source count",
+    "PriorBox": "variance steps offset clip min_sizes max_sizes aspect_ratios",
+    "PriorBoxClustered": "variance steps offset clip widths heights",
     "Resize": "source layer_type data",
     "Transpose": "order",
     **dict.fromkeys(["Concat", "Gather", "GatherFromStart", "Softmax"], "axis"),

@@ -14,6 +14,7 @@ from graphport_openvino.old.ir10 import later_opsets, opset1
 from graphport_openvino.old.limits import LIMITS
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.table import Table
+from graphport_ops.detection import PriorBox, PriorBoxClustered
 
 _MAX_RANK = 5
 _VIEWS = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
@@ -21,7 +22,7 @@ _ON_SIZES = (
     *_VIEWS,
     *(ops.ShapeOf, ops.Gather, ops.Slice, ops.Concat, ops.Convert),
     *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide),
-    Shape,
+    *(Shape, PriorBox, PriorBoxClustered),
 )
 
 
@@ -67,6 +68,8 @@ class Dialect:
                 return f"it has a tensor of rank {port.rank}"
         if follows_shapes(node):
             return None if isinstance(op, _ON_SIZES) else "it cannot compute on sizes"
+        if isinstance(op, PriorBox | PriorBoxClustered):
+            return None
         data = node.sources if isinstance(op, ops.Convert) else node.sources[:1]
         for port in (*data, node.out_port()):
             if port.dtype is not DType.f32:

@@ -81,7 +81,14 @@ def lrn(op: ops.LRN, x: OutPort) -> str | None:
     return None if op.size % 2 and x.rank == 4 else "it needs an odd size and rank 4"
 
 
-@LIMITS.add(*REDUCTIONS, ops.ReduceMax, ops.Squeeze, ops.Unsqueeze)
+@LIMITS.add(*REDUCTIONS, ops.ReduceMax)
+def reduction(op: ops.Reduce, x: OutPort, axes: OutPort) -> str | None:
+    if not op.keep_dims and axes.type.size == x.rank:
+        return "it gives no scalar"
+    return _varying("axes", axes)
+
+
+@LIMITS.add(ops.Squeeze, ops.Unsqueeze)
 def with_axes(op: Op, x: OutPort, axes: OutPort) -> str | None:
     return _varying("axes", axes)
 

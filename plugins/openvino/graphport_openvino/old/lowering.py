@@ -4,11 +4,15 @@ from functools import partial
 
 import graphport_ops as ops
 from graphport import Array, Builder, Constant, Context, Error, Graph, Node, Op, Ports, Tensor
-from graphport_openvino.old.dialects import Dialect, dialect_of
+from graphport_openvino.old.dialects import IR7, Dialect, dialect_of
 from graphport_openvino.old.facts import sizes, weights
+from graphport_openvino.old.ir7.priors import image_priors
 from graphport_openvino.old.rewrites import REWRITES
+from graphport_ops.detection import DetectionOutput, PriorBoxClustered
 
 _MAX_FOLDED_ELEMENTS = 1 << 28
+_KEPT_WHOLE = (DetectionOutput, PriorBoxClustered, ops.Interpolate)
+"""No old target takes their decompositions, which would only hide the reason for a refusal."""
 
 
 def lower(graph: Graph, context: Context) -> None:
@@ -18,6 +22,9 @@ def lower(graph: Graph, context: Context) -> None:
     and because a rewrite comes before an operator's own decomposition.
     """
     dialect = dialect_of(context)
+    for node in graph.outputs:
+        if node.sources[0].shape == ():  # These runtimes have no scalar outputs.
+            node.in_port().insert(ops.Reshape(), [1])
     for node in graph.nodes():
         if node.is_used:
             try:
@@ -35,10 +42,12 @@ def _step(b: Builder, node: Node, dialect: Dialect) -> Ports | None:
     if not dialect.objection(node):
         return None
     static = all(port.type.size is not None for port in (*sources, *node.out_ports))
+    if static and dialect is IR7 and (priors := image_priors(b, node)):
+        return priors
     if (rewrite := REWRITES.get(type(op))) and (static or op.bodies):
         if (ports := rewrite(b, op, *sources)) is not None:
             return ports
-    return op.decompose(b, *sources)
+    return None if isinstance(op, _KEPT_WHOLE) else op.decompose(b, *sources)
 
 
 def folded(node: Node) -> list[Tensor] | None:

@@ -4,10 +4,12 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Op, OutPort
+from graphport_openvino.layers import detection
 from graphport_openvino.native import Layer
 from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.resizing import axes_of
 from graphport_openvino.old.table import Table
+from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered
 
 LAYERS = Table[Layer | str]()
 
@@ -36,6 +38,9 @@ def logic(op: Op, *inputs: OutPort) -> Layer:
 
 
 LAYERS.add(ops.ReduceMax)(opset1.reduce)
+LAYERS.add(DetectionOutput)(detection.detection_output)
+LAYERS.add(PriorBox)(detection.prior_box)
+LAYERS.add(PriorBoxClustered)(detection.prior_box_clustered)
 
 
 @LAYERS.add(ops.Gelu)

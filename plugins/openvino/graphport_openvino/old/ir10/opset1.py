@@ -4,9 +4,9 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_openvino.layers.detection import detection_output
 from graphport_openvino.layers.neural import convolution_type
 from graphport_openvino.native import Layer
+from graphport_openvino.old.detection import detections_2020
 from graphport_openvino.old.facts import geometry, ints, number, resizable, sizes, weights
 from graphport_openvino.old.limits import BINARY, REDUCTIONS
 from graphport_openvino.old.operators import GatherFromStart
@@ -98,9 +98,7 @@ def interpolate(op: ops.Interpolate, x: OutPort, target: OutPort) -> Layer | str
     return Layer("Interpolate", 1, data) if op.by == "sizes" else "it takes sizes, not scales"
 
 
-@LAYERS.add(DetectionOutput)
-def detections(op: DetectionOutput, *inputs: OutPort) -> Layer | str:
-    return detection_output(op, *inputs)
+LAYERS.add(DetectionOutput)(detections_2020)
 
 
 @LAYERS.add(ops.Reshape)

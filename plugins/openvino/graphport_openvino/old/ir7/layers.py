@@ -8,8 +8,9 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, DType, Op, OutPort, Tensor
-from graphport_openvino.layers.detection import detection_output
+from graphport_openvino.layers.detection import prior_box, prior_box_clustered
 from graphport_openvino.native import Layer
+from graphport_openvino.old.detection import detections_2020
 from graphport_openvino.old.facts import (
     geometry,
     ints,
@@ -19,13 +20,14 @@ from graphport_openvino.old.facts import (
     sizes,
     weights,
 )
+from graphport_openvino.old.ir7.priors import ImagePriors
 from graphport_openvino.old.ir7.resizing import Resize
 from graphport_openvino.old.ir7.shapes import Shape
 from graphport_openvino.old.limits import REDUCTIONS
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.slicing import bounds_of
 from graphport_openvino.old.table import Table
-from graphport_ops.detection import DetectionOutput
+from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered
 
 LAYERS = Table[Layer | str]()
 
@@ -198,15 +200,25 @@ def resize(op: Resize, x: OutPort, target: OutPort, *shape: OutPort) -> Layer:
 
 @LAYERS.add(DetectionOutput)
 def detections(op: DetectionOutput, *inputs: OutPort) -> Layer | str:
-    described = detection_output(op, *inputs)
+    return _restated(detections_2020(op, *inputs))
+
+
+@LAYERS.add(ImagePriors)
+def priors(op: ImagePriors, features: OutPort, image: OutPort) -> Layer | str:
+    if isinstance(op.source, PriorBox):
+        return _restated(prior_box(op.source, features, image))
+    assert isinstance(op.source, PriorBoxClustered)
+    clustered = prior_box_clustered(op.source, features, image)
+    return layer(clustered.type, {**clustered.data, "flip": False})
+
+
+def _restated(described: Layer | str) -> Layer | str:
     return described if isinstance(described, str) else layer(described.type, described.data)
 
 
 @LAYERS.add(ops.Reshape)
 def reshape(op: ops.Reshape, x: OutPort, shape: OutPort) -> Layer:
-    if shape.constant or shape.type.size == 0:
-        return layer("Reshape", {"dim": ints(shape) or [1]}, [x])
-    return layer("Reshape")
+    return layer("Reshape", {"dim": ints(shape)}, [x]) if shape.constant else layer("Reshape")
 
 
 @LAYERS.add(ops.Squeeze, ops.Unsqueeze)

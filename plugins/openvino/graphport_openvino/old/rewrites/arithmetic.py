@@ -3,8 +3,8 @@
 import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort
 from graphport_openvino.old.facts import is_per_channel, number, resizable, sizes
-from graphport_openvino.old.limits import BINARY
-from graphport_openvino.old.rewrites.sizes import quotient_of_sizes
+from graphport_openvino.old.limits import BINARY, REDUCTIONS
+from graphport_openvino.old.rewrites.sizes import product_of_sizes, quotient_of_sizes
 from graphport_openvino.old.rewrites.table import REWRITES
 from graphport_ops import build
 from graphport_ops.terms import Term
@@ -124,9 +124,13 @@ def _dense(b: Builder, op: ops.MatMul, x: OutPort, weights: OutPort) -> OutPort 
     return build.reshape(b, rows, build.shape(b, x, range(x.rank - 1)), units)
 
 
-@REWRITES.add(ops.ReduceMax)
-def greatest(b: Builder, op: ops.ReduceMax, x: OutPort, axes: OutPort) -> OutPort | None:
-    if x.dtype is not DType.f32:
+@REWRITES.add(*REDUCTIONS, ops.ReduceMax)
+def reduction(b: Builder, op: ops.Reduce, x: OutPort, axes: OutPort) -> OutPort | None:
+    if not op.keep_dims and axes.type.size == x.rank:
+        return build.as_scalar(b, b.add(op.replace(keep_dims=True), x, axes))
+    if isinstance(op, ops.ReduceProd):
+        return product_of_sizes(b, x, axes)
+    if not isinstance(op, ops.ReduceMax) or x.dtype is not DType.f32:
         return None
     least = b.add(ops.ReduceMin(keep_dims=op.keep_dims), b.add(ops.Negative(), x), axes)
     return b.add(ops.Negative(), least)

@@ -57,6 +57,11 @@ def split(b: Builder, op: ops.Split, x: OutPort, parts: OutPort) -> list[OutPort
     return [build.slice_axis(b, x, op.axis, *pair) for pair in pairwise(edges)]
 
 
+@REWRITES.add(ops.Reshape)
+def to_scalar(b: Builder, op: Op, x: OutPort, shape: OutPort) -> OutPort | None:
+    return build.squeeze(b, x, range(x.rank)) if shape.type.size == 0 else None
+
+
 @REWRITES.add(ops.Concat)
 def concat(b: Builder, op: ops.Concat, *parts: OutPort) -> OutPort | None:
     filled = [part for part in parts if part.type.size]

@@ -57,11 +57,10 @@ def _never_negative(port: OutPort) -> bool:
     return True
 
 
-@REWRITES.add(ops.ReduceProd)
-def product_of_sizes(b: Builder, op: ops.ReduceProd, x: OutPort, axes: OutPort) -> OutPort | None:
+def product_of_sizes(b: Builder, x: OutPort, axes: OutPort) -> OutPort | None:
     if x.current_value is None or x.rank != 1 or not axes.constant:
         return None
     total = b.add(ops.Gather(), x, [0])
     for index in range(1, sizes(x)[0]):
         total = b.add(ops.Multiply(), total, b.add(ops.Gather(), x, [index]))
-    return total if op.keep_dims else build.squeeze(b, total, [0])
+    return total
