@@ -83,6 +83,12 @@ def test_a_frontend_needs_only_its_extra(extra, case, model, shared, clone, tmp_
     assert_same(got, {name: arrays[f"out:{name}"] for name in got})
 
 
+def test_mo_comes_with_its_extra(clone, tmp_path):
+    call(installed(clone, ".[mo]").with_name("mo"), "-m", DEMO, "--data_type=FP32", cwd=tmp_path)
+    feeds = {"image": floats(2, 3, 5, 7)}
+    assert_same(run(tmp_path / "upscaler.xml", feeds), run_onnx(DEMO, feeds))
+
+
 def test_a_new_plugin_installs_passes_its_tests_and_leaves_no_trace(clone, tmp_path):
     command = installed(clone, ".[onnx]", "pytest")
     pip = (sys.executable, "-m", "pip", "--python", command.with_name("python"))

@@ -110,6 +110,29 @@ def test_the_batch_is_first_unless_a_layout_says_otherwise(layout, shape, mo, tm
     assert describe(read(mo(f"-m {source} -b 4 {layout}"))) == f"x{shape} -> y{shape}"
 
 
+def test_a_placeholder_with_a_default_can_be_frozen(mo, tmp_path):
+    from support.tf_files import placeholder, tf, write_graph
+
+    def build():
+        gain = tf.compat.v1.placeholder_with_default(2.0, [], "gain")
+        tf.multiply(placeholder([None, 4]), gain, "y")
+
+    source, x = write_graph(tmp_path / "net.pb", build), floats(3, 4)
+    done = mo(f"-m {source} --freeze_placeholder_with_value gain->5 --input_shape [3,4]")
+    assert describe(read(done)) == "x:0[3,4] -> y:0[3,4]"
+    np.testing.assert_array_equal(run_ir(read(done), {"x:0": x})["y:0"], x * 5)
+
+
+def test_a_constant_node_is_no_input_to_cut_at(mo, tmp_path):
+    text = """(float[2] x) => (float[2] y) {
+        bent = Tanh(x)
+        two = Constant<value_float=2.0>()
+        [double] y = Mul(two, bent)
+    }"""
+    model = read(mo(f"-m {write(tmp_path, parse(text), 'net.onnx')} --input double"))
+    np.testing.assert_array_equal(run_ir(model, {"double": np.float32([3, 4])})["y"], [6, 8])
+
+
 def test_a_framework_reads_a_file_of_any_name(models, mo, tmp_path):
     models("tf")
     shutil.copy("frozen.pbtxt", tmp_path / "net.txt")
@@ -163,7 +186,15 @@ def test_every_other_flag_is_refused_with_a_remedy(mo):
 
 @pytest.mark.parametrize(
     "flags",
-    ["-b 0", "-b -1", "--compress_to_fp16 maybe", "--log_level LOUD", "--unheard_of", "-s x"],
+    [
+        "-b 0",
+        "-b -1",
+        "--mean_values ''",
+        "--compress_to_fp16 maybe",
+        "--log_level LOUD",
+        "--unheard_of",
+        "-s x",
+    ],
 )
 def test_flags_that_cannot_be_parsed_exit_with_2(flags, mo):
     assert_clean_failure(mo(f"-m net.onnx {flags}"), flags.split()[0], status=2)

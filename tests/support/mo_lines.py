@@ -229,7 +229,7 @@ CAFFE = [
         "-m net.caffemodel --input conv2 --input_shape [1,4,5,5] --scale 2",
         "net.xml: 0:conv2[1,4,5,5] -> prob[1,2,3,3]",
         "softmax",
-        named("pooled"),
+        lambda x: {"pooled": x / 2},
     ),
     Line(
         "-m net.caffemodel --input relu1:0 --output pool1 --compress_to_fp16=False",
@@ -242,6 +242,12 @@ CAFFE = [
         "net.xml: data[1,10,12,3] -> prob[1,2,3,4]",
         "softmax",
         lambda x: {"data": first(x) / planes(1, 2, 4)},
+    ),
+    Line(
+        "-m net.caffemodel --input input[2,3,6,6] --mean_values input[1,2,3] --static_shape",
+        "net.xml: data[2,3,6,6] -> prob[2,2,1,1]",
+        "softmax",
+        lambda x: {"data": x - planes(1, 2, 3)},
     ),
 ]
 

@@ -18,15 +18,20 @@ def _truth(text: str) -> bool:
     return found
 
 
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("its value is empty; give one, or leave the flag out")
+    return text
+
+
 def _positive(text: str) -> int:
     if not text.strip().isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
     return int(text)
 
 
-_SWITCH = {"nargs": "?", "const": True, "type": _truth, "metavar": "True|False"}
 _SETTINGS: dict[str, dict[str, Any]] = {
-    "SWITCH": _SWITCH,
+    "SWITCH": {"nargs": "?", "const": True, "type": _truth, "metavar": "True|False"},
     "N": {"type": _positive, "metavar": "N"},
     "NUMBER": {"type": float, "metavar": "NUMBER"},
     "LEVEL": {"choices": LOG_LEVELS, "metavar": "LEVEL"},
@@ -97,7 +102,8 @@ def parse(arguments: Sequence[str] | None) -> Request:
     for title, flags in _GROUPS.items():
         group = parser.add_argument_group(title)
         for names, kind, help in flags:
-            group.add_argument(*names.split(), help=help, **_SETTINGS.get(kind, {"metavar": kind}))
+            settings = _SETTINGS.get(kind, {"type": _filled, "metavar": kind})
+            group.add_argument(*names.split(), help=help, **settings)
     for name in REFUSED:
         parser.add_argument(f"--{name}", action=_Refuse, nargs="?", help=argparse.SUPPRESS)
     return Request(**vars(parser.parse_args(arguments)))

@@ -38,7 +38,7 @@ class Interface:
     @cached_property
     def places(self) -> Places:
         names = [item.name for item in self._listed if item.name]
-        return Places(self._files, [*names, *self._outputs])
+        return Places(self._files, [*names, *self._outputs, *(name for name, _ in self._frozen)])
 
     @cached_property
     def _cuts(self) -> list[tuple[Place, Input]]:
@@ -58,7 +58,9 @@ class Interface:
 
     @cached_property
     def _all_inputs(self) -> list[str]:
-        return self.places.model_inputs([place for place, _ in self._cuts], self.outputs)
+        fed = {place.tensor: place for place, _ in self._cuts}
+        frozen = (Place(name, name) for name in self.frozen if name not in fed)
+        return self.places.model_inputs([*fed.values(), *frozen], self.outputs)
 
     @cached_property
     def frozen(self) -> dict[str, Any]:
@@ -86,6 +88,8 @@ class Interface:
         specs |= self.by_tensor(unnamed, "--input")
         for name, shape in self._shapes_by_tensor().items():
             specs[name] = replace(specs.get(name, Input(name)), shape=shape)
+        for name in filter(self._is_cut, self.frozen):  # Such as a placeholder with a default.
+            specs.setdefault(name, Input(name))
         for name in self.inputs if self._is_ssd else ():  # Graphport's own choice would be f32.
             spec, stated = specs.get(name, Input(name)), self.places.source.types.get(name)
             if stated and not spec.type:
@@ -127,7 +131,7 @@ class Interface:
         stated = self.places.source.types.get(tensor)
         return stated.shape if stated else None
 
-    def is_cut(self, tensor: str) -> bool:
+    def _is_cut(self, tensor: str) -> bool:
         return tensor not in self.places.source.inputs
 
     def arrange(self, graph: Graph) -> None:
@@ -135,10 +139,10 @@ class Interface:
         framework, places = self._files.framework, [place for place, _ in self._cuts]
         if places:
             graph.inputs.sort(key=lambda node: self.inputs.index(node.name))
-        names = {p.tensor: p.text for p in places if framework == "tf" or self.is_cut(p.tensor)}
+        names = {p.tensor: p.text for p in places if framework == "tf" or self._is_cut(p.tensor)}
         if framework == "caffe":
             layers = (p for p in places if p.reader and p.reader.name == p.text)
-            names |= {p.tensor: f"0:{p.text}" for p in layers if self.is_cut(p.tensor)}
+            names |= {p.tensor: f"0:{p.text}" for p in layers if self._is_cut(p.tensor)}
         _rename(graph, graph.inputs, names)
         if self._is_ssd:
             _rename(graph, graph.outputs, {graph.outputs[0].name: _DETECTIONS})

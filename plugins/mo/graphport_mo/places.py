@@ -39,8 +39,7 @@ class Places:
         node = self._node(text)
         if node is None or self._framework == "tf":
             return self._place(text, "--input")
-        source = self.source
-        variable = [name for name in node.inputs if name and name not in source.constants]
+        variable = [name for name in node.inputs if name and not self._is_weight(name)]
         if len(variable) > 1:
             cause = f"--input names {node.label}, which has {len(variable)} inputs"
             raise Error(cause, f"Choose one, like '0:{text}', or its output, '{text}:0'.")
@@ -49,6 +48,10 @@ class Places:
     def output(self, text: str) -> Place:
         node = self._node(text)
         return Place(text, node.outputs[0]) if node else self._place(text, "--output")
+
+    def _is_weight(self, tensor: str) -> bool:
+        maker = self.source.producers.get(tensor)
+        return not maker.reads if maker else tensor in self.source.constants
 
     def _node(self, text: str) -> SourceNode | None:
         """Caffe's layers hide its blobs from mo. Elsewhere the tensor wins."""

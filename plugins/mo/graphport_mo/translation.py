@@ -30,7 +30,7 @@ def translate(request: Request) -> Translation:
     interface, plugins = Interface(request, files), [*files.plugins]
     warnings: list[str] = []
     layouts = _layouts(request, interface, warnings)
-    scales = _scales(request, interface, files.framework, warnings)
+    scales = _scales(request, interface)
     means = _per_channel(request.mean_values, "--mean_values", interface)
     options = {
         **files.options,
@@ -64,15 +64,10 @@ def _per_channel(given: Any, flag: str, interface: Interface) -> dict[str, list[
     return found
 
 
-def _scales(
-    request: Request, interface: Interface, framework: str, warnings: list[str]
-) -> dict[str, list[float]]:
-    if not request.has("scale"):
-        return _per_channel(request.scale_values, "--scale_values", interface)
-    spared = [name for name in interface.inputs if framework == "caffe" and interface.is_cut(name)]
-    warnings += (f"as in mo, --scale does not apply to the cut at '{name}'" for name in spared)
-    scale = values.numbers(request.scale, "--scale")
-    return {name: scale for name in interface.inputs if name not in spared}
+def _scales(request: Request, interface: Interface) -> dict[str, list[float]]:
+    if request.has("scale"):
+        return dict.fromkeys(interface.inputs, values.numbers(request.scale, "--scale"))
+    return _per_channel(request.scale_values, "--scale_values", interface)
 
 
 def _layouts(request: Request, interface: Interface, warnings: list[str]) -> dict[str, str]:
