@@ -119,7 +119,8 @@ def test_verify_prints_a_flag_that_helps_and_saves_a_piece_that_fails(tmp_path):
     assert "the pass 'bad-fusion' (plugin fusing.py)" in done.stdout
     assert "--disable bad-fusion (tried: verification then passes)" in done.stdout
     # One node alone converts correctly, so the piece needs the two that are fused.
-    assert "2 source node(s) of --input 'l[1,4,8,8]' --output s" in done.stdout
+    assert "of 2 source node(s)" in done.stdout
+    assert "cut with --input 'l[1,4,8,8]' --output s" in done.stdout
     feeds, expected = dict(np.load(piece / "inputs.npz")), np.load(piece / "expected.npz")["s"]
     np.testing.assert_allclose(expected, 1 / (1 + np.exp(-np.tanh(feeds["l"]))), atol=1e-6)
     assert np.abs(run(piece / "piece.onnx", feeds)["s"] - expected).max() > 0.1

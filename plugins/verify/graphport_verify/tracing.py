@@ -1,7 +1,7 @@
 """Comparing the inner tensors that a converted file shares, by name, with its source."""
 
 import math
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -98,7 +98,7 @@ class Trace:
         self.joints: list[str] = []
         """Where the right values are fed, so that noise and quantization errors do not spread."""
         self.limitation = ""
-        """Why there are no inner tensors, if so."""
+        """Why inner tensors were left out, if they were."""
         self._added = from_options(context)
         self._tolerances = self._find_tolerances()
         self._drifts: dict[str, float] = {}
@@ -125,8 +125,11 @@ class Trace:
         self.joints = list(joints)
         self._tolerances = self._find_tolerances()
 
-    def read(self, session: RemoteSession, file: Path) -> Readings:
-        """Run a converted file, and measure every tensor that it has a name for."""
+    def read(self, session: RemoteSession, file: Path, *, may_fail: bool) -> Readings:
+        """Run a converted file, and measure every tensor that it has a name for.
+
+        With `may_fail`, a tensor that its runtime cannot give is a fault of the file.
+        """
         session.load(file, None)
         try:
             own = session.interface
@@ -149,7 +152,11 @@ class Trace:
                 failing, reason = count, f"{session.runtime} cannot compute it: {failure}"
             count = (len(readings) + failing) // 2
         if reason and not any(reading.differs for reading in readings.values()):
-            readings[names[len(readings)]] = self.failure(names[len(readings)], reason)
+            name = names[len(readings)]
+            if may_fail:
+                readings[name] = self.failure(name, reason)
+            else:
+                self.limitation = f"{session.runtime} gives none from '{name}' on"
         return readings
 
     def read_only(self, session: RemoteSession, file: Path, names: Sequence[str]) -> Readings:
@@ -216,9 +223,8 @@ class Trace:
         smooth = [name for name, cause in self._causes(()).items() if not cause & ~Inexact.HALF]
         try:
             moved = self.reference.values(self.sample.values, nudged(self.sample.feeds, F32.step))
-        except RuntimeFailure:
+        except (RuntimeFailure, Error):
             return
-        self._drifts = {r.tensor: r.error for r in self._readings(smooth, moved)}
-
-    def _readings(self, names: Iterable[str], arrays: Mapping[str, Array]) -> list[Reading]:
-        return [self.reading(name, arrays[name], self.sample) for name in names if name in arrays]
+        self._drifts = {
+            n: self.reading(n, moved[n], self.sample).error for n in smooth if n in moved
+        }

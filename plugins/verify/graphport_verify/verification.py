@@ -82,7 +82,7 @@ def _compare(
             verdict.notes.append("Add --blame to find the node and the step at fault.")
         if context.options["report"] and verdict.feeds and not verdict.readings:
             trace = Trace(reference, verdict.feeds[verdict.telling_trial], context)
-            verdict.readings = trace.read(result, file)
+            verdict.readings = trace.read(result, file, may_fail=bool(verdict.failure))
             if trace.limitation:
                 verdict.notes.append(f"Inner tensors were not compared: {trace.limitation}")
     return verdict

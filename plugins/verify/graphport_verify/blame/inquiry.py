@@ -50,7 +50,7 @@ class _Inquiry:
     def conclude(self, given: Verdict) -> Blame:
         verdict, snapshots = self._repeat(given)
         trace = self._trace(verdict)
-        written = trace.read(self._result, self._file)
+        written = trace.read(self._result, self._file, may_fail=bool(verdict.failure))
         if verdict is given:
             given.readings = written
         symptom = _symptom(verdict, written, trace)

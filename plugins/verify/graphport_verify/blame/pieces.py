@@ -40,8 +40,8 @@ class Piece:
 
     def describe(self, saved: Path) -> str:
         return (
-            f"{saved} fails on inputs.npz beside it. It is the {self.nodes} source node(s) "
-            f"of {shlex.join(self.flags)}"
+            f"{saved}, of {self.nodes} source node(s), fails on the inputs.npz beside it. "
+            f"It was cut with {shlex.join(self.flags)}"
         )
 
 

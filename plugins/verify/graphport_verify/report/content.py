@@ -89,7 +89,7 @@ def _verdict(verdict: Verdict, source: SourceGraph) -> dict[str, Any]:
             {
                 "tensor": name,
                 "node": maker.name if (maker := source.producers.get(name)) else name,
-                "error": None if math.isinf(reading.error) else reading.error,
+                "error": reading.error if math.isfinite(reading.error) else None,
                 "text": str(reading.difference),
                 "limit": reading.tolerance.limit,
                 "differs": reading.differs,
