@@ -63,6 +63,14 @@ def test_a_scalar_inside_the_network(runtimes, tmp_path, dialect, kind):
         assert_runs(runtimes, path, dialect, feeds, expected, reshape)
 
 
+@pytest.mark.parametrize("other", [(2, 8, 6, 3), (8, 6, 3), (1, 1, 6, 3)], ids=str)
+def test_a_product_between_convolutions(runtimes, tmp_path, dialect, other):
+    text = "(float[2,4,5,6] x) => (y) { c = Conv(x, w) p = MatMul(c, m) y = Conv(p, v) }"
+    model = parse(text, w=floats(8, 4, 1, 1), m=floats(*other), v=floats(8, 8, 1, 1))
+    path = convert(write(tmp_path, model), tmp_path, dialect)
+    assert_runs(runtimes, path, dialect, {"x": X}, run_onnx(model.SerializeToString(), {"x": X}))
+
+
 def test_a_recurrent_layer_is_unrolled(runtimes, tmp_path, dialect):
     text = "(float[4,2,3] x) => (y, h) { y, h = LSTM<hidden_size=5>(x, w, r) }"
     model, feeds = parse(text, w=floats(1, 20, 3), r=floats(1, 20, 5)), {"x": floats(4, 2, 3)}

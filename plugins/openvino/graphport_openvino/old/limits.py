@@ -71,8 +71,9 @@ def matmul(op: ops.MatMul, x: OutPort, y: OutPort) -> str | None:
         return None if dense else "its weights must be laid out as [out,in]"
     if op.transpose_a or op.transpose_b:
         return "it cannot transpose its inputs"
-    if not 2 <= x.rank == y.rank <= 4 or x.dims[:-2] != y.dims[:-2]:
-        return "its inputs must have one rank, from 2 to 4, and equal batches"
+    # At rank 4, the runtimes of 2020 misread the layout that a convolution leaves.
+    if not 2 <= x.rank == y.rank <= 3 or x.dims[:-2] != y.dims[:-2]:
+        return "its inputs must have one rank, 2 or 3, and equal batches"
     return None
 
 

@@ -101,14 +101,16 @@ def matmul(b: Builder, op: ops.MatMul, x: OutPort, y: OutPort) -> OutPort | None
     rank = max(x.rank, y.rank)
     if x.rank != y.rank:
         return b.add(op, with_rank(b, x, rank), with_rank(b, y, rank))
-    if resizable(x) or (rank <= 4 and x.dims[:-2] == y.dims[:-2]):
+    if x.dims[:-2] != y.dims[:-2]:
+        if resizable(x):
+            return None
+        batch = [*map(max, sizes(x)[:-2], sizes(y)[:-2]), 1, 1]
+        x, y = (b.add(ops.Broadcast(), port, batch) for port in (x, y))
+    elif rank <= 3:
         return None
-    batch = list(map(max, sizes(x)[:-2], sizes(y)[:-2]))
-    stacks = [
-        build.reshape(b, b.add(ops.Broadcast(), port, [*batch, 1, 1]), -1, *sizes(port)[-2:])
-        for port in (x, y)
-    ]
-    return build.reshape(b, b.add(op, *stacks), *batch, sizes(x)[-2], sizes(y)[-1])
+    stacks = [build.reshape(b, p, -1, build.shape(b, p, [rank - 2, rank - 1])) for p in (x, y)]
+    shape = build.shape(b, x, range(rank - 1)), build.shape(b, y, [rank - 1])
+    return build.reshape(b, b.add(op, *stacks), *shape)
 
 
 def _dense(b: Builder, op: ops.MatMul, x: OutPort, weights: OutPort) -> OutPort | None:
