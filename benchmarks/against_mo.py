@@ -85,7 +85,7 @@ def compare(line, peer, models, keep):
         own = [sys.executable, "-m", "graphport_mo"]
         ours = convert("ours", own, line, models, Path(scratch, "ours"))
         kept = Path(keep or scratch, hashlib.sha256(line.text.encode()).hexdigest()[:16])
-        theirs = convert("mo", [peer], line, models, kept.absolute())
+        theirs = convert("mo", [peer, *line.peer_flags], line, models, kept.absolute())
         compare_ports(ours.inputs, theirs.inputs, bounds=True)
         compare_ports(ours.outputs, theirs.outputs, bounds=False)
         error = (detection_error if line in SSD else value_error)(ours, theirs)

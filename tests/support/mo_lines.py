@@ -27,6 +27,8 @@ class Line:
     feeds: Callable
     """From the converted model's inputs to the source's, by name."""
     finish: Callable = lambda *outputs: outputs
+    peer_flags: tuple = ()
+    """What mo 2024.6 needs besides, to convert the model at all."""
 
     @property
     def arguments(self):
@@ -295,10 +297,11 @@ TF = [
         named("gain", "image"),
     ),
     Line(
-        "-m unfrozen.pb --input_checkpoint model.ckpt.index --output scores",
+        "-m unfrozen.pb --input_checkpoint . --output scores",
         f"unfrozen.xml: {_GRAPH}",
         "scores",
         named("image"),
+        peer_flags=("--use_legacy_frontend",),
     ),
     Line(
         "--input_meta_graph model.ckpt.meta --output scores",
@@ -311,6 +314,12 @@ TF = [
         "saved_model.xml: image[1,8,8,3] -> scores[1,4]",
         "scores",
         lambda x: {"image": x / np.float32([1, 2, 4])},
+    ),
+    Line(
+        "-m heads.pb --compress_to_fp16=False",
+        "heads.xml: m:0[1,1] z:0[1,2] a:0[1,3] -> apex:0[1,1] middle:0[1,2] zenith:0[1,3]",
+        "apex middle zenith",
+        named("m", "z", "a"),
     ),
     Line("-m saved", "saved.xml: image[?,8,8,3] -> scores[?,4]", "scores", named("image")),
     Line(

@@ -148,6 +148,15 @@ def write_tf(folder):
         (folder / f"{name}.pb").write_bytes(graph.as_graph_def().SerializeToString())
     (folder / "frozen.pbtxt").write_text(str(graph.as_graph_def()))
 
+    def heads():
+        """Inputs and outputs that are made in no order of their names."""
+        m, z, a = (v1.placeholder(tf.float32, [1, n], name) for n, name in enumerate("mza", 1))
+        return tf.sin(z, "middle"), tf.cos(a, "zenith"), tf.tanh(m, "apex")
+
+    with tf.Graph().as_default() as graph:
+        heads()
+    (folder / "heads.pb").write_bytes(graph.as_graph_def().SerializeToString())
+
     module = tf.Module()
     module.kernel, module.bias = tf.Variable(kernel), tf.Variable(bias)
     serve = tf.function(
@@ -162,6 +171,7 @@ def write_tf(folder):
             image = v1.placeholder(tf.float32, [None, None, None, 3], "image")
             gain = v1.placeholder_with_default(2.0, [], "gain")
             tf.negative(network(image, kernel, bias, gain), "negated")
+            heads()
             fed = {f"{name}:0": array for name, array in feeds.items()}
             return session.run([f"{name}:0" for name in outputs], fed)
 

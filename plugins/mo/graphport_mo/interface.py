@@ -57,10 +57,10 @@ class Interface:
         return [place.tensor for place in self._ends]
 
     @cached_property
-    def _all_inputs(self) -> list[str]:
+    def _fed(self) -> list[Place]:
         fed = {place.tensor: place for place, _ in self._cuts}
         frozen = (Place(name, name) for name in self.frozen if name not in fed)
-        return self.places.model_inputs([*fed.values(), *frozen], self.outputs)
+        return [*fed.values(), *frozen]
 
     @cached_property
     def frozen(self) -> dict[str, Any]:
@@ -73,15 +73,15 @@ class Interface:
     def inputs(self) -> list[str]:
         """The tensors that the converted model takes. Only in ONNX does --input not order them."""
         listed = [] if self._files.framework == "onnx" else [cut.tensor for cut, _ in self._cuts]
-        ordered = dict.fromkeys((*listed, *self._all_inputs))
+        ordered = dict.fromkeys((*listed, *self.places.model_inputs(self._fed, self.outputs)))
         return [name for name in ordered if name not in self.frozen]
 
     @cached_property
     def specs(self) -> dict[str, Input]:
         """What is said about each tensor that is to be an input, frozen or not."""
         specs = _once([(place.tensor, item) for place, item in self._cuts], "--input")
-        if any(place.reader for place, _ in self._cuts):
-            _ = self._all_inputs  # It refuses to cut one connection of several.
+        if specs:
+            self.places.require_whole_tensors(self._fed, self.outputs)
         unnamed = [("", item) for item in self._listed if not item.name]
         if unnamed and (specs or any(item.value is not None for _, item in unnamed)):
             raise UsageError("an item of --input has no name", "Name every input.")
@@ -139,6 +139,9 @@ class Interface:
         framework, places = self._files.framework, [place for place, _ in self._cuts]
         if places:
             graph.inputs.sort(key=lambda node: self.inputs.index(node.name))
+        if framework == "tf" and not self._outputs:
+            if all(node.name.rpartition(":")[2].isdigit() for node in graph.outputs):
+                graph.outputs.sort(key=lambda node: node.name.rpartition(":")[0])
         names = {p.tensor: p.text for p in places if framework == "tf" or self._is_cut(p.tensor)}
         if framework == "caffe":
             layers = (p for p in places if p.reader and p.reader.name == p.text)

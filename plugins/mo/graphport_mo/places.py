@@ -77,15 +77,22 @@ class Places:
         source, fed = self.source, [place.tensor for place in cuts]
         inner = [name for name in fed if name not in source.inputs]
         wanted = outputs or source.outputs
-        nodes = source.needed(wanted, fed)
-        for place in cuts:
-            others = [n.label for n in nodes if n is not place.reader and place.tensor in n.reads]
-            others += ["an output"] * (place.tensor in wanted)
-            if place.reader and place.tensor in inner and others:
-                raise self._shared(place, others[0])
-        read = {*wanted, *fed, *(name for node in nodes for name in node.reads)}
+        read = {
+            *wanted,
+            *fed,
+            *(name for node in source.needed(wanted, fed) for name in node.reads),
+        }
         whole = not inner and not outputs
         return [name for name in source.inputs if whole or name in read] + inner
+
+    def require_whole_tensors(self, cuts: Sequence[Place], outputs: Sequence[str]) -> None:
+        """Refuse to cut a connection while something else still reads its tensor."""
+        wanted = outputs or self.source.outputs
+        nodes = self.source.needed(wanted, [place.tensor for place in cuts])
+        for place in (p for p in cuts if p.reader and p.tensor not in self.source.inputs):
+            others = [n.label for n in nodes if n is not place.reader and place.tensor in n.reads]
+            if others or place.tensor in wanted:
+                raise self._shared(place, others[0] if others else "an output")
 
     def _shared(self, place: Place, other: str) -> Error:
         maker = self.source.producers.get(place.tensor)
