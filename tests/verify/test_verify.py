@@ -67,6 +67,13 @@ def test_dynamic_dimensions_get_unequal_sizes_above_one():
     assert all(40 <= shapes["c"][0] <= 50 for shapes in candidate_shapes({"c": types["c"]}))
 
 
+def test_open_channels_get_the_number_that_the_weights_need(tmp_path):
+    model = parse(
+        "(float[N,C,H,W] x) => (float[N,2,H,W] y) { y = Conv(x, w) }", w=floats(2, 6, 1, 1)
+    )
+    assert verdict(model, tmp_path).trials[0] == "x[2, 6, 11, 5]"
+
+
 def test_integer_inputs_are_valid_indices(tmp_path):
     text = "(int32[N,T] ids) => (float[N,T,4] y) { i = Cast<to=7>(ids) y = Gather(table, i) }"
     assert verdict(parse(text, table=floats(5, 4)), tmp_path).outputs[0].status == "matches"

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import product
 
+import graphport_ops as ops
 from graphport import Error, Graph, Parameter, Symbol, TensorType
 
 Shapes = dict[str, tuple[int, ...]]
@@ -80,7 +82,27 @@ def in_order_of_promise(graph: Graph, candidates: list[Shapes]) -> Iterator[Shap
             yield shapes
         else:
             doubtful.append(shapes)
+    if len(doubtful) == len(candidates):
+        yield from _with_channels(graph, candidates)
     yield from doubtful
+
+
+def _with_channels(graph: Graph, candidates: list[Shapes]) -> Iterator[Shapes]:
+    """A model may leave its channels open, though its first weights allow only one number."""
+    first = next(graph.nodes(ops.Grouped, ops.MatMul, ops.Gemm), None)
+    counts = (
+        {size for size in first.sources[1].shape or () if isinstance(size, int)} if first else ()
+    )
+    open_axes = [
+        (name, axis)
+        for name, type in graph.input_types.items()
+        for axis, size in enumerate(type.shape or ())
+        if isinstance(size, Symbol) and axis in (1, len(type.shape or ()) - 1)
+    ]
+    for shapes, (name, axis), count in product(candidates, open_axes, sorted(counts)):
+        changed = shapes | {name: (*shapes[name][:axis], count, *shapes[name][axis + 1 :])}
+        if _infers(graph, changed):
+            yield changed
 
 
 def _infers(graph: Graph, shapes: Shapes) -> bool:

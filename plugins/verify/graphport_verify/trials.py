@@ -32,14 +32,14 @@ def trials(
             raise Error(f"cannot make up the input '{name}', whose rank is unknown", remedy)
     maker = InputMaker(graph, context.options["seed"] or 0)
     candidates = in_order_of_promise(graph, candidate_shapes(types))
-    failures: list[RuntimeFailure] = []
+    failures: list[str] = []
 
     def attempt(feeds: Feeds) -> tuple[Feeds, Sequence[Array]] | None:
         feeds = reference.adaptation.stretch(feeds)
         try:
             return feeds, reference.run(feeds)
-        except RuntimeFailure as failure:
-            failures.append(failure)
+        except (RuntimeFailure, Error) as failure:
+            failures.append(failure.cause if isinstance(failure, Error) else str(failure))
             return None
 
     found = ((s, done) for s in candidates if (done := attempt(maker.make(s, 0, cautious=True))))
