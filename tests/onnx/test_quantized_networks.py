@@ -19,8 +19,8 @@ def assert_same_but_for_ties(got, expected, step):
     assert (errors > noise).mean() <= 0.005
 
 
-def assert_chain_converts(steps, zero, folder, target="ir11"):
-    model, feeds = chain(steps, zero)
+def assert_chain_converts(steps, zero, batch, folder, target="ir11"):
+    model, feeds = chain(steps, zero, batch)
     path = convert(write(folder, model), folder, target)
     got = run(path, feeds)["y"] if target == "ir11" else as_written(path, feeds)[0]
     assert_same_but_for_ties(got, *as_written(model, feeds), 0.0314 * ("quantize" in steps))
@@ -30,7 +30,7 @@ def assert_chain_converts(steps, zero, folder, target="ir11"):
 @pytest.mark.parametrize("zero", ZERO_POINTS, ids=repr)
 @pytest.mark.parametrize("step", ["conv", "depthwise", "matmul"])
 def test_openvino_runs_products_in_8_bits(step, zero, tmp_path):
-    path = assert_chain_converts([step, "relu", "quantize"], zero, tmp_path)
+    path = assert_chain_converts([step, "relu", "quantize"], zero, 2, tmp_path)
     assert executed(path, *PRODUCTS) in (["u8"], ["i8"])
 
 
@@ -47,13 +47,16 @@ def test_openvino_runs_products_in_8_bits(step, zero, tmp_path):
         ("quantize sum quantize", SHIFTED_U8),
         ("shift bare-conv", I8),
         ("channel-scales matmul", I8),
+        ("concat-slice conv", I8),
+        ("average channel-scales quantize", I8),
+        ("bare-conv square", SHIFTED_I8),
         ("matmul average", I8),
         ("matmul resize quantize", I8),
         ("depthwise quantize depthwise quantize", SHIFTED_I8),
     ],
 )
 def test_openvino_moves_no_scale_where_that_changes_the_result(steps, zero, tmp_path):
-    assert_chain_converts(steps.split(), zero, tmp_path)
+    assert_chain_converts(steps.split(), zero, "N", tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,10 @@ STEPS = {
     "max-pool": "r = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(a)",
     "add": "r = Add(a, other)",
     "multiply": "r = Mul(a, other)",
+    "square": "r = Mul(a, a)",
+    "double": "r = Add(a, a)",
+    "gate": "t = Tanh(a) r = Mul(a, t)",
+    "norm": "r = LpNormalization<axis=1>(a)",
     "shift": "r = Sub(a, high)",
     "negate": "r = Mul(a, low)",
     "channel-scales": "r = Mul(a, factors)",
@@ -36,7 +40,8 @@ STEPS = {
     "transpose": "r = Transpose<perm=[0,2,3,1]>(a)",
     "gather": "r = Gather<axis=1>(a, order)",
     "pad": "t = Pad(a, pads, high) r = Slice(t, starts, stops)",
-    "concat": "t = Concat<axis=1>(other, a) r = Slice(t, starts, stops)",
+    "concat": "t = Concat<axis=1>(other, a) r = Gather<axis=1>(t, odd)",
+    "concat-slice": "t = Concat<axis=1>(other, a) r = Slice(t, middle, middle_stops)",
     "resize": 't = Resize(a, "", twice) r = Slice(t, starts, stops)',
     "max": "t = ReduceMax(a, rows) r = Expand(t, stops)",
     "min": "t = ReduceMin(a, rows) r = Expand(t, stops)",
@@ -51,7 +56,7 @@ def weights(*shape):
     return integers(np.int8, *shape, low=-63, high=63)
 
 
-def chain(steps, zero):
+def chain(steps, zero, batch=2):
     """Quantized inputs followed by the named steps, and feeds for that model."""
     names = ["first", *(f"r{index}" for index in range(len(steps) - 1)), "y"]
     body = []
@@ -60,7 +65,7 @@ def chain(steps, zero):
         body.append(re.sub(r"\b[art]\b", lambda found, own=own: own[found[0]], STEPS[step]))
     column_scales = np.linspace(0.002, 0.004, 8, dtype="f4")
     model = parse(
-        f"""(float[2,8,8,8] x, float[2,8,8,8] x2) => (float[2,8,8,8] y) {{
+        f"""(float[{batch},8,8,8] x, float[{batch},8,8,8] x2) => (float[?,8,8,8] y) {{
             q = QuantizeLinear(x, scale, zero)
             first = DequantizeLinear(q, scale, zero)
             q2 = QuantizeLinear(x2, other_scale, zero)
@@ -91,6 +96,9 @@ def chain(steps, zero):
         pads=[0, 0, 1, 1, 0, 0, 2, 1],
         starts=[0] * 4,
         stops=[2, 8, 8, 8],
+        middle=[0, 4, 0, 0],
+        middle_stops=[2, 12, 8, 8],
+        odd=range(1, 16, 2),
         rows=[2],
     )
     return model, {"x": floats(2, 8, 8, 8), "x2": floats(2, 8, 8, 8, seed=1)}
@@ -99,7 +107,8 @@ def chain(steps, zero):
 def random_chain(seed):
     choice = random.Random(seed)
     steps = choice.choices(list(STEPS), k=choice.randint(2, 3))
-    return [*steps, *["quantize"] * choice.randint(0, 1)], choice.choice(ZERO_POINTS)
+    steps += ["quantize"] * choice.randint(0, 1)
+    return steps, choice.choice(ZERO_POINTS), choice.choice([2, "N"])
 
 
 def as_written(model, feeds):

@@ -210,7 +210,7 @@ class DynamicQuantize(Op):
         axes = list(range(x.rank))
         least = b.add(Minimum(), b.add(ReduceMin(), x, axes), 0)
         span = b.add(Subtract(), b.add(Maximum(), b.add(ReduceMax(), x, axes), 0), least)
-        scale = b.add(Select(), b.add(Equal(), span, 0), 1, b.add(Divide(), span, 255))
+        scale = b.add(Divide(), b.add(Select(), b.add(Equal(), span, 0), 255, span), 255)
         zero = b.add(Round(), b.add(Divide(), b.add(Subtract(), 0, least), scale))
         zero_point = build.cast(b, b.add(Clamp(min=0, max=255), zero), DType.u8)
         return [b.add(Quantize(), x, scale, zero_point), scale, zero_point]

@@ -24,14 +24,11 @@ def window_attributes(op: ops.Windowed, kernel: Sequence[int], x: OutPort) -> di
     return attributes | {"auto_pad": op.auto_pad.upper()}
 
 
-@emits(ops.Convolution, ops.ConvolutionInteger)
+@emits(ops.Convolution)
 def convolution(e: Emitter, op: ops.Grouped, x: OutPort, weights: OutPort, *rest: OutPort) -> Value:
-    op_type = "Conv" if isinstance(op, ops.Convolution) else "ConvInteger"
     kernel = ops.kernel_of(weights)
     op, data = fit_windows(e, op, kernel, x)
-    return e.node(
-        op_type, data, weights, *rest, group=op.groups, **window_attributes(op, kernel, x)
-    )
+    return e.node("Conv", data, weights, *rest, group=op.groups, **window_attributes(op, kernel, x))
 
 
 @emits(ops.ConvolutionTranspose)

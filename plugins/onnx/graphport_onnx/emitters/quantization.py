@@ -27,12 +27,16 @@ def matmul_integer(e: Emitter, op: ops.MatMulInteger, *inputs: OutPort) -> Value
     return e.node("MatMulInteger", *inputs)
 
 
-def _zero_for_each_channel(op: ops.ConvolutionInteger, *inputs: OutPort) -> str | None:
-    single = inputs[3].type.size == 1
-    return None if single else "onnxruntime's ConvInteger takes no zero point for each channel"
+def _beyond_conv_integer(op: ops.ConvolutionInteger, *inputs: OutPort) -> str | None:
+    if inputs[3].type.size != 1:
+        return "onnxruntime's ConvInteger takes no zero point for each channel"
+    windows = op.windows(ops.kernel_of(inputs[1]))
+    if op.auto_pad != "explicit" and any(w.dilation > 1 or w.extent < w.stride for w in windows):
+        return "onnxruntime's ConvInteger would pad these windows wrongly"
+    return None
 
 
-@emits(ops.ConvolutionInteger, unless=_zero_for_each_channel)
+@emits(ops.ConvolutionInteger, unless=_beyond_conv_integer)
 def convolution_integer(e: Emitter, op: ops.ConvolutionInteger, *inputs: OutPort) -> Value:
     window = window_attributes(op, ops.kernel_of(inputs[1]), inputs[0])
     return e.node("ConvInteger", *inputs, group=op.groups, **window)

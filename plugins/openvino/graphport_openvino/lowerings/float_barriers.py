@@ -7,7 +7,9 @@ it takes to commute with them. It is wrong about these:
 - Clamp would round its bounds to whole steps, and a convolution a shift that comes before it.
 - MVN would add its epsilon to the variance of the steps.
 - Reductions would keep partial results in bytes.
-- Pooling and resizing would mix up the scales of a MatMul's columns, and MatMul those of channels.
+- Pooling and resizing would mix up the scales of a MatMul's columns.
+- Products would mix up the scales of channels, such as those that a Concat has joined.
+- A sum or a product of a value with itself would apply its scale twice.
 """
 
 import graphport_ops as ops
@@ -21,53 +23,75 @@ _CARRIERS = (
     *(ops.Relu, ops.MaxPool, ops.Interpolate, ops.ReduceMean),
 )
 """What the runtime computes on steps, leaving their scale for later."""
-_SHIFTS = ops.Add, ops.Subtract
+_ARITHMETIC = ops.Add, ops.Subtract, ops.Multiply, ops.Divide
 
 
 @graph_pass("ir-float-barriers", phase="back", graph_condition=writes_ir, run_after=["decompose"])
 def float_barriers(graph: Graph, context: Context) -> None:
     """Make quantized models dequantize before the layers that would be wrong on steps."""
-    if not any(node.op_as(Native).layer_type == "FakeQuantize" for node in graph.walk(Native)):
+    if not any(map(_is_quantizer, graph.walk(Native))):
         return
-    steps: set[OutPort] = set()
-    columns: set[OutPort] = set()
+    pending = _Pending()
     for node in graph.nodes():
-        op, data = node.op, _data_input(node)
-        if data is None:
-            continue
-        x = data.source
-        if (
-            isinstance(op, ops.AvgPool | ops.MVN)
-            or (isinstance(op, ops.Reduce) and not isinstance(op, ops.ReduceMean))
-            or (x in columns and isinstance(op, ops.MaxPool | ops.Interpolate | ops.ReduceMean))
-            or (x in steps and _leaves_the_grid(node))
-        ):
-            bar(data)
-        elif isinstance(op, ops.Widen):
-            steps.add(node.out_port())
-        elif isinstance(op, ops.MatMul):
-            columns.add(node.out_port())
-        elif isinstance(op, (*_CARRIERS, *_SHIFTS, ops.Multiply)):
-            for kind in (steps, columns):
-                if kind.intersection(node.sources):
-                    kind.update(node.out_ports)
-        if isinstance(op, ops.Reduce) and node.out_port().consumer_count == 1:
+        if data := next((port for port in node.in_ports if port.source.constant is None), None):
+            if pending.would_mislead(node, data.source):
+                bar(data)
+            pending.follow(node, data.source)
+        if isinstance(node.op, ops.Reduce) and node.out_port().consumer_count == 1:
             bar(node.out_port().consumers[0])
-
-
-def _data_input(node: Node) -> InPort | None:
-    return next((port for port in node.in_ports if port.source.constant is None), None)
-
-
-def _leaves_the_grid(node: Node) -> bool:
-    """Whether it shifts by a float, or scales unevenly. Zero points are behind a Widen."""
-    sizes = [port.type.size for port in node.sources if port.constant is not None]
-    if isinstance(node.op, ops.Multiply):
-        return any(size != 1 for size in sizes)
-    return isinstance(node.op, ops.Clamp) or (isinstance(node.op, _SHIFTS) and bool(sizes))
+        elif isinstance(node.op, ops.Concat) and pending.differ(node.sources):
+            for reader in node.out_port().consumers:
+                if not _is_quantizer(reader.node):
+                    bar(reader)
 
 
 def bar(port: InPort) -> None:
     """The runtime neither moves nor fuses anything past the maximum of a tensor and itself."""
     if port.source.dtype.is_float:
         port.insert(ops.Maximum(), port.source)
+
+
+class _Pending:
+    """The values whose scales the runtime may not have applied yet."""
+
+    def __init__(self) -> None:
+        self._grids: dict[OutPort, int] = {}
+        """Values that are held as steps. Equal numbers mean equal scales and zero points."""
+        self._columns: set[OutPort] = set()
+
+    def would_mislead(self, node: Node, x: OutPort) -> bool:
+        op = node.op
+        if isinstance(op, ops.MaxPool | ops.Interpolate | ops.ReduceMean):
+            return x in self._columns
+        if isinstance(op, _ARITHMETIC) and node.sources[0] is node.sources[1]:
+            return True
+        always = isinstance(op, ops.AvgPool | ops.MVN | ops.Reduce)
+        return always or (x in self._grids and _leaves_the_grid(node))
+
+    def differ(self, ports: list[OutPort]) -> bool:
+        return len({self._grids.get(port) for port in ports}) > 1
+
+    def follow(self, node: Node, x: OutPort) -> None:
+        op, sources = node.op, node.sources
+        if isinstance(op, ops.Widen):
+            self._grids[node.out_port()] = hash(x.dtype)
+        elif isinstance(op, ops.MatMul):
+            self._columns.add(node.out_port())
+        elif isinstance(op, _CARRIERS + _ARITHMETIC):
+            if held := [self._grids[port] for port in sources if port in self._grids]:
+                grid = hash((held[0], *sources[1:])) if isinstance(op, _ARITHMETIC) else held[0]
+                self._grids |= dict.fromkeys(node.out_ports, grid)
+            if self._columns.intersection(sources):
+                self._columns.update(node.out_ports)
+
+
+def _is_quantizer(node: Node) -> bool:
+    return isinstance(node.op, Native) and node.op.layer_type == "FakeQuantize"
+
+
+def _leaves_the_grid(node: Node) -> bool:
+    """Whether it clamps, shifts by a float or scales unevenly. Zero points are behind a Widen."""
+    sizes = [port.type.size for port in node.sources if port.constant is not None]
+    if isinstance(node.op, ops.Multiply | ops.Divide):
+        return any(size != 1 for size in sizes)
+    return isinstance(node.op, ops.Clamp) or (isinstance(node.op, _ARITHMETIC) and bool(sizes))

@@ -3,7 +3,7 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, Decline, DType, Match, OutPort, patterns
+from graphport import Builder, Constant, Decline, DType, Match, OutPort, Parameter, patterns
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.native import Layer, add_native
 from graphport_ops import build
@@ -23,16 +23,29 @@ _BYTES = patterns.constant(name="zero", where=lambda port: port.dtype.bits == 8)
 def fake_quantize(b: Builder, match: Match) -> OutPort:
     """End 8-bit quantizers in FakeQuantize, which makes the runtime compute in 8 bits.
 
-    FakeQuantize would round after adding the zero point, and so send halves the other way.
-    It is given whole steps, and only shifts and saturates them.
+    FakeQuantize would send halves the other way after an odd zero point, and would not round at all
+    before a residual sum. So it is given whole steps, and only shifts and saturates them.
     """
-    op, x, dtype = match.root.op_as(ops.Quantize), match["x"], match["zero"].dtype
-    steps = op.steps(b, x, match["scale"])
+    op, x, scale = match.root.op_as(ops.Quantize), match["x"], match["scale"]
+    if _meets_exact_halves(x, scale):
+        steps = op.steps(b, x, scale)
+    else:  # The runtime merges this product into the layer before, unlike an exact division.
+        factor = 1 / Term(b, op.spread(b, scale, x)).to(DType.f32)
+        steps = (Term(b, x).to(DType.f32) * factor).apply(ops.Round()).port
     zero = Term(b, op.spread(b, build.cast(b, match["zero"], DType.f32), x))
-    limits = [np.float32(limit) for limit in dtype.limits]
+    limits = [np.float32(limit) for limit in match["zero"].dtype.limits]
     bounds = [(-zero + limit).port for limit in limits]
     levels = add_native(b, _FAKE_QUANTIZE, steps.type, steps, *bounds, *limits)
-    return build.cast(b, levels, dtype)
+    return build.cast(b, levels, match["zero"].dtype)
+
+
+def _meets_exact_halves(x: OutPort, scale: OutPort) -> bool:
+    """Inputs and the steps of another scale often fall on halves; results of arithmetic do not."""
+    while isinstance(x.node.op, ops.Transpose | ops.Reshape | ops.Convert):
+        x = x.node.sources[0]
+    if isinstance(x.node.op, ops.Dequantize):
+        return x.node.sources[1] is not scale
+    return isinstance(x.node.op, Parameter | Constant)
 
 
 @lowering("ir-half-byte-activations", patterns.op(ops.Dequantize))
@@ -58,28 +71,9 @@ def integer_product(b: Builder, match: Match) -> OutPort:
     """Take sums of integers that are only wanted as f32 in f32."""
     node = match["sums"].node
     op = node.op_as(IntegerProduct)
-    return b.add(op.product(), *op.operands(b, *node.sources))
-
-
-def _is_a_scale(port: OutPort) -> bool:
-    """Whether a quantizer divides by it, perhaps after a guard against an empty range."""
-    guarded = [c.node.out_port() for c in port.consumers if isinstance(c.node.op, ops.Select)]
-    readers = (reader for scale in (port, *guarded) for reader in scale.consumers)
-    return any(reader.index == 1 and isinstance(reader.node.op, ops.Quantize) for reader in readers)
-
-
-_QUOTIENT = patterns.op(
-    ops.Divide,
-    patterns.value("range", where=lambda port: port.type.size == 1),
-    patterns.constant(name="levels"),
-    where=_is_a_scale,
-)
-
-
-@lowering("ir-dynamic-scale", _QUOTIENT)
-def dynamic_scale(b: Builder, match: Match) -> OutPort:
-    """Compute a quantizer's scale to the last bit, as every rounding depends on it."""
-    # The runtime would multiply by the reciprocal of a divisor that it sees to be constant.
-    span = match["range"]
-    divisor = b.add(ops.Select(), b.add(ops.IsNaN(), span), span, match["levels"])
-    return b.add(ops.Divide(), span, divisor)
+    x, *others = node.sources
+    if isinstance(x.node.op, ops.DynamicQuantize):
+        # The runtime is slow to convert floats to bytes, which would only be converted back.
+        quantizer = x.node.op.decompose(b, *x.node.sources)[0].node
+        x = quantizer.op_as(ops.Quantize).levels(b, *quantizer.sources)
+    return b.add(op.product(), *op.operands(b, x, *others))
