@@ -6,6 +6,8 @@ import pytest
 from support.onnx_models import Fixed, assert_converts, floats, single_node, write
 from support.runtimes import assert_same, convert, run, run_onnx
 
+pytestmark = pytest.mark.slow
+
 GATES, FUNCTIONS = {"RNN": 1, "GRU": 3, "LSTM": 4}, {"RNN": 1, "GRU": 2, "LSTM": 3}
 # onnxruntime's RNN gives every function an alpha and a beta, so these each have both.
 ACTIVATIONS = ["HardSigmoid", "ScaledTanh", "Affine"]

@@ -1,4 +1,4 @@
-"""What OpenVINO would compute wrongly, or refuse to load, if each node became one layer."""
+"""What a runtime would compute wrongly, or refuse to load, if each node became one layer."""
 
 import numpy as np
 import pytest
@@ -37,6 +37,22 @@ CASES = [
 @pytest.mark.parametrize(("op_type", "inputs", "settings"), CASES)
 def test_operator_matches(op_type, inputs, settings, dynamic, tmp_path):
     assert_converts(*single_node(op_type, *inputs, dynamic=dynamic, **settings), tmp_path, "ir11")
+
+
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("kind", ["max", "mean", "mean with pads"])
+def test_dilated_poolings_pad_themselves_at_any_size(kind, auto_pad, target, tmp_path):
+    settings = {"kernel_shape": [2], "dilations": [3], "strides": [2], "auto_pad": auto_pad}
+    settings |= {"count_include_pad": 1} if kind == "mean with pads" else {}
+    x = floats(2, 3, 7) - 9
+    model, feeds = single_node(
+        "MaxPool" if kind == "max" else "AveragePool", x, dynamic=True, **settings
+    )
+    pads = (1, 2) if auto_pad == "SAME_UPPER" else (2, 1)
+    fill = 0 if kind == "mean with pads" else np.nan
+    padded = np.pad(x, [(0, 0), (0, 0), pads], constant_values=fill)
+    wanted = (np.nanmax if kind == "max" else np.nanmean)([padded[..., :7:2], padded[..., 3::2]], 0)
+    assert_same(run(convert(write(tmp_path, model), tmp_path, target), feeds), {"y0": wanted})
 
 
 @pytest.mark.parametrize("fixed", [False, True])

@@ -60,9 +60,15 @@ def _overhangs(op: ops.AvgPool, x: OutPort) -> str | None:
 
 @emits(ops.AvgPool, unless=_overhangs)
 def average_pool(e: Emitter, op: ops.AvgPool, x: OutPort) -> Value:
-    op, data = fit_windows(e, op, op.kernel, x)
-    geometry = window_attributes(op, op.kernel, x)
-    return e.node("AveragePool", data, count_include_pad=op.count_pads, **geometry)
+    fitted, data = fit_windows(e, op, op.kernel, x)
+    geometry = window_attributes(fitted, op.kernel, x)
+    mean = e.node("AveragePool", data, count_include_pad=op.count_pads, **geometry)
+    if op.count_pads or fitted.auto_pad == op.auto_pad:
+        return mean
+    # The padding has become data, so its share of each window has to be taken out.
+    ones = e.node("ConstantOfShape", e.node("Shape", x), value=np.ones(1, x.dtype.numpy))
+    _, present = fit_windows(e, op, op.kernel, x, ones)
+    return e.node("Div", mean, e.node("AveragePool", present, **geometry))
 
 
 def _transposes_a_batch(op: ops.MatMul, x: OutPort, y: OutPort) -> str | None:
