@@ -74,6 +74,8 @@ def seeded(model):
     if norms := [layer for layer in model.layers if isinstance(layer, layers.BatchNormalization)]:
         for layer in norms:
             layer.momentum = 0.0
+            # Around 0, fifty ReLUs magnify even TensorFlow's own rounding past the tolerance.
+            layer.beta.assign_add(np.full(layer.beta.shape, 0.4, np.float32))
         keras.utils.set_random_seed(0)
         model(example(model, (4, 16, 16), seed=1), training=True)
     return model
