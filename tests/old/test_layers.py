@@ -91,9 +91,10 @@ def test_random_networks(runtimes, tmp_path, dialect, seed):
 def test_caffe_layers_are_right_or_refused(runtimes, tmp_path, dialect):
     cases, written = caffe_models.recorded() | caffe_fork_cases.CASES, 0
     for name, case in cases.items():
-        source = caffe_models.write(tmp_path, case.prototxt, case.caffemodel)
+        (folder := tmp_path / name).mkdir()
+        source = caffe_models.write(folder, case.prototxt, case.caffemodel)
         try:
-            path = convert(source, tmp_path, dialect)
+            path = convert(source, folder, dialect)
         except graphport.UnsupportedError:
             continue
         try:
