@@ -96,6 +96,10 @@ REFUSED = {
         lambda: parse(f"(float[1] x, int64[{HUGE}] a) => (float[] y) {{ y = Unsqueeze(x, a) }}"),
         "the limit is 64",
     ),
+    "a list of axes": (
+        lambda: parse(f"(float[1] x, int64[{HUGE}] a) => (float[] y) {{ y = Slice(x, a, a) }}"),
+        "the limit is 65,536",
+    ),
     "a dimension": (
         lambda: parse(
             f"(float[{2**62}] x) => (float[] y) {{ y = Tile(x, n) }}", n=np.array([HUGE])

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphport import Array, Builder, Dim, ModelError, Op, OutPort, ShapeError, TensorType
+from graphport import Array, Builder, Dim, ModelError, Op, OutPort, ShapeError, TensorType, limits
 from graphport_ops import build
 from graphport_ops.checks import merge, same_dtype
 from graphport_ops.elementwise import (
@@ -56,6 +56,7 @@ class ROIPooling(Op):
     scale: float
 
     def infer(self, x: OutPort, regions: OutPort) -> TensorType:
+        limits.require_backed(16 * math.prod(self.size), 0, "the corners of its cells")
         return _pooled_type(x, regions, x.dims[1], self.size)
 
     def evaluate(self, x: Array, regions: Array) -> Array:

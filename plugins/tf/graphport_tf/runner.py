@@ -80,6 +80,7 @@ class GraphSession:
                 tf, graph, [*signature.values(), *roots], self._tensors.values()
             )
             self._tensors = {name: moved.get(t, t) for name, t in self._tensors.items()}
+            self._leave_out_missing({node.name for node in graph.node})
         self._cut(graph)
         computing = _needed(graph, [*self._tensors.values(), *self._assigning])
         require_harmless(computing, graph.library)
@@ -103,6 +104,14 @@ class GraphSession:
             cause = f"TensorFlow cannot run it: {''.join(lines[-1:]):.300}"
             raise Error(cause, "Give inputs that suit the model with --inputs.") from None
         return [np.asarray(result) for result in results]
+
+    def _leave_out_missing(self, nodes: Collection[str]) -> None:
+        """Inlining removes the nodes of inner calls, and leaves some functions whole."""
+        optional = self.interface.optional
+        gone = {name for name in optional if split_name(self._tensors[name])[0] not in nodes}
+        self._tensors = {name: t for name, t in self._tensors.items() if name not in gone}
+        kept = [name for name in self.interface.outputs if name not in gone]
+        self.interface = Interface(self.interface.inputs, kept)
 
     def _cut(self, graph: Any) -> None:
         """Give every input a placeholder of open shape, and have its readers read that."""

@@ -27,10 +27,9 @@ def prepare_source(source: SourceGraph, context: Context) -> SourceGraph:
 
 def check_options(context: Context) -> None:
     """Refuse, before any work, to compare two models that do not share an interface."""
-    comparing = [name for name in ("verify", "report") if context.options.get(name)]
-    if context.options["pipeline_config"] is not None and comparing:
+    if context.options["pipeline_config"] is not None and context.options.get("verify"):
         raise UsageError(
-            f"--{comparing[0]} cannot be used with --pipeline-config: the converted model takes "
+            "--verify cannot be used with --pipeline-config: the converted model takes "
             "a resized image and gives one table, so no output of the source corresponds",
             "To check the network itself, convert once with --verify and without "
             "--pipeline-config.",
