@@ -1,8 +1,9 @@
 """Loops that may not run at all."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Graph, Node, OutPort, graph_pass
+from graphport import Builder, Context, DType, Graph, Node, OutPort, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_openvino.native import Layer, add_native
 from graphport_ops import build
 
 
@@ -49,6 +50,31 @@ def empty_collections(graph: Graph, context: Context) -> None:
                 restored = build.reshape(b, build.slice_axis(b, longer, 0, 0, -1), -1, *stated)
                 for reader in readers:
                     reader.connect(restored)
+
+
+@graph_pass(
+    "ir-stale-collections",
+    phase="back",
+    graph_condition=writes_ir,
+    run_after=["ir-empty-collections"],
+    run_before=["decompose"],
+)
+def stale_collections(graph: Graph, context: Context) -> None:
+    """Cut what a loop collects to nothing when the loop does not run.
+
+    OpenVINO would give the rows that it collected in the model's previous run.
+    """
+    for node in graph.nodes(ops.Loop):
+        if _always_runs(node):
+            continue
+        b, (trips, going) = node.builder(), node.sources[:2]
+        for rows in node.out_ports[node.op_as(ops.Loop).carried :]:
+            if rows.consumer_count and rows.shape and not isinstance(rows.shape[0], int):
+                ran = b.add(ops.LogicalAnd(), going, b.add(ops.NotEqual(), trips, 0))
+                choice = build.as_vector(b, build.cast(b, ran, DType.i32))
+                stop = b.add(ops.Gather(), b.constant([0, 2**31 - 1], DType.i64), choice)
+                kept = add_native(b, Layer("Slice", 8), rows.type, rows, [0], stop, [1], [0])
+                rows.redirect(kept)
 
 
 def _always_runs(loop: Node) -> bool:
