@@ -40,6 +40,9 @@ TRAPS = {
     "same_lower": single_node(
         "MaxPool", X, kernel_shape=[3, 3], strides=[2, 2], auto_pad="SAME_LOWER"
     ),
+    "batches by columns": single_node("MatMul", X, Fixed(floats(2, 4, 6, 1))),
+    "batches by rows": single_node("MatMul", floats(2, 3, 1), Fixed(floats(2, 1, 5))),
+    "a vector by columns": single_node("MatMul", floats(4), Fixed(floats(2, 4, 1))),
     "batches by a matrix": single_node("MatMul", X, floats(6, 3)),
 }
 

@@ -74,6 +74,8 @@ def matmul(op: ops.MatMul, x: OutPort, y: OutPort) -> str | None:
     # At rank 4, the runtimes of 2020 misread the layout that a convolution leaves.
     if not 2 <= x.rank == y.rank <= 3 or x.dims[:-2] != y.dims[:-2]:
         return "its inputs must have one rank, 2 or 3, and equal batches"
+    if y.constant and 1 in y.dims[1:]:
+        return "it takes a constant stack of vectors for one matrix"
     return None
 
 

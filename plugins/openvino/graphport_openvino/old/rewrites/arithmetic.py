@@ -106,6 +106,11 @@ def matmul(b: Builder, op: ops.MatMul, x: OutPort, y: OutPort) -> OutPort | None
             return None
         batch = [*map(max, sizes(x)[:-2], sizes(y)[:-2]), 1, 1]
         x, y = (b.add(ops.Broadcast(), port, batch) for port in (x, y))
+    elif rank == 3 and y.constant and y.dims[1] == 1:
+        return b.add(ops.Multiply(), x, y)
+    elif rank == 3 and y.constant and y.dims[2] == 1:
+        products = b.add(ops.Multiply(), x, b.add(ops.Transpose(order=(0, 2, 1)), y))
+        return b.add(ops.ReduceSum(keep_dims=True), products, [2])
     elif rank <= 3:
         return None
     stacks = [build.reshape(b, p, -1, build.shape(b, p, [rank - 2, rank - 1])) for p in (x, y)]
