@@ -228,6 +228,15 @@ QUANTIZED = [
         "ms.MatMulIntegerToFloat",
         *(integers(np.uint8, 2, 5, 16), MATRIX, OUT[0], PER_COLUMN[0], OUT[1], None, weights(6)),
     ),
+    case(
+        "ms.QEmbedLayerNormalization",
+        *(IDS, SEGMENTS, *(Fixed(integers(np.uint8, rows, 16)) for rows in (10, 7, 2))),
+        *(*(Fixed(integers(np.uint8, 16, seed=seed)) for seed in (1, 2)), MASK),
+        *(Fixed(0.01 * index, "f4") for index in range(1, 6)),
+        *(Fixed(zero, "u1") for zero in range(100, 150, 10)),
+        epsilon=0.1,
+        outputs=2,
+    ),
     case("ms.DynamicQuantizeMatMul", X, MATRIX, *PER_COLUMN, weights(6)),
 ]
 

@@ -50,6 +50,8 @@ def test_openvino_runs_products_in_8_bits(step, zero, tmp_path):
         ("concat-slice conv", I8),
         ("average channel-scales quantize", I8),
         ("bare-conv square", SHIFTED_I8),
+        ("bare-conv double negate quantize", U8),
+        ("transpose matmul channel-scales quantize", U8),
         ("matmul average", I8),
         ("matmul resize quantize", I8),
         ("depthwise quantize depthwise quantize", SHIFTED_I8),

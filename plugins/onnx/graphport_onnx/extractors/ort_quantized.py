@@ -6,6 +6,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, UnsupportedError, extractor
 from graphport_onnx.extractors.common import Ints, move_axis
 from graphport_onnx.extractors.convolution import AutoPad, geometry
+from graphport_onnx.extractors.ort_layers import embed_layer_norm
 from graphport_onnx.extractors.quantization import dequantize, matmul_integer
 from graphport_ops import build
 from graphport_ops.terms import Term
@@ -182,3 +183,15 @@ def dynamic_matmul(
 ) -> OutPort:
     steps, scale, zero = b.add_node(ops.DynamicQuantize(), x).out_ports
     return matmul_to_float(b, steps, y, scale, y_scale, zero, y_zero, bias)
+
+
+@extractor("com.microsoft.QEmbedLayerNormalization")
+def embedding(b: Builder, *inputs: OutPort | None, epsilon: float = 1e-12) -> list[OutPort]:
+    """The inputs of EmbedLayerNormalization, then the scales and zero points of its weights."""
+    if len(inputs) != 18 or not (ids := inputs[0]):
+        raise ModelError("it needs its ids, and a scale and a zero point for each weight")
+    weights = [
+        dequantize(b, steps, scale, zero) if steps and scale else None
+        for steps, scale, zero in zip(inputs[2:7], inputs[8:13], inputs[13:], strict=True)
+    ]
+    return embed_layer_norm(b, ids, inputs[1], *weights, *inputs[7:8], epsilon=epsilon)[:2]

@@ -7,7 +7,7 @@ it takes to commute with them. It is wrong about these:
 - Clamp would round its bounds to whole steps, and a convolution a shift that comes before it.
 - MVN would add its epsilon to the variance of the steps.
 - Reductions would keep partial results in bytes.
-- Pooling and resizing would mix up the scales of a MatMul's columns.
+- Pooling, resizing and scales of rows would mix up the scales of a MatMul's columns.
 - Products would mix up the scales of channels, such as those that a Concat has joined.
 - A sum or a product of a value with itself would apply its scale twice.
 """
@@ -35,7 +35,10 @@ def float_barriers(graph: Graph, context: Context) -> None:
     for node in graph.nodes():
         if data := next((port for port in node.in_ports if port.source.constant is None), None):
             if pending.would_mislead(node, data.source):
+                twins = [port for port in node.in_ports if port.source is data.source]
                 bar(data)
+                for port in twins:
+                    port.connect(data.source)
             pending.follow(node, data.source)
         if isinstance(node.op, ops.Reduce) and node.out_port().consumer_count == 1:
             bar(node.out_port().consumers[0])
@@ -65,6 +68,12 @@ class _Pending:
             return x in self._columns
         if isinstance(op, _ARITHMETIC) and node.sources[0] is node.sources[1]:
             return True
+        if (
+            isinstance(op, _ARITHMETIC)
+            and x in self._columns
+            and any(map(_spans_rows, node.sources))
+        ):
+            return True
         always = isinstance(op, ops.AvgPool | ops.MVN | ops.Reduce)
         return always or (x in self._grids and _leaves_the_grid(node))
 
@@ -87,6 +96,10 @@ class _Pending:
 
 def _is_quantizer(node: Node) -> bool:
     return isinstance(node.op, Native) and node.op.layer_type == "FakeQuantize"
+
+
+def _spans_rows(port: OutPort) -> bool:
+    return port.constant is not None and any(size != 1 for size in port.dims[:-1])
 
 
 def _leaves_the_grid(node: Node) -> bool:
