@@ -297,7 +297,7 @@ TF = [
         named("gain", "image"),
     ),
     Line(
-        "-m unfrozen.pb --input_checkpoint . --output scores",
+        "-m unfrozen.pb --input_checkpoint model.ckpt --output scores",
         f"unfrozen.xml: {_GRAPH}",
         "scores",
         named("image"),

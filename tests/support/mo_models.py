@@ -132,6 +132,7 @@ def write_tf(folder):
         (folder / "unfrozen.pb").write_bytes(graph.as_graph_def().SerializeToString())
         session.run([variable.initializer for variable in variables])
         v1.train.Saver().save(session, str(folder / "model.ckpt"))
+        (folder / "model.ckpt").touch()  # mo 2024.6 takes no prefix that is not also a file.
         builder = v1.saved_model.Builder(str(folder / "tagged"))
         signature = v1.saved_model.predict_signature_def({"image": image}, {"scores": scores})
         builder.add_meta_graph_and_variables(session, ["serve"], {"serving_default": signature})
