@@ -334,7 +334,7 @@ _SSD = (
     "-m frozen_inference_graph.pb --compress_to_fp16=False "
     "--tensorflow_object_detection_api_pipeline_config pipeline.config --transformations_config"
 )
-_TABLE = "[1,300,300,3]{u8} -> detection_boxes[1,1,100,7]"
+_TABLE = "[1,300,300,3]{u8} -> detection_boxes:0[1,1,100,7]"
 
 SSD = [
     Line(

@@ -12,7 +12,7 @@ from graphport_mo.places import Place, Places
 from graphport_mo.request import Request
 from graphport_mo.values import Input, Named, T
 
-_DETECTIONS = "detection_boxes"
+_DETECTIONS = "detection_boxes:0"
 """What mo calls an SSD's table of detections."""
 
 
