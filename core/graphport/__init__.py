@@ -94,6 +94,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "Writer",
+    "__version__",
     "companion_path",
     "convert",
     "deferred",

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable
 from math import inf
 from typing import TypeAlias
 
-__all__ = ["as_size", "bounds", "broadcast", "maximum", "may_equal", "minimum"]
+__all__ = ["as_size", "bounds", "broadcast", "maximum", "may_equal", "minimum", "product"]
 
 _Monomial: TypeAlias = "frozenset[tuple[Symbol, int]]"
 _Terms: TypeAlias = "dict[_Monomial, int]"
@@ -117,6 +117,13 @@ def may_equal(a: Dim, b: Dim) -> bool:
     """False only when the two are sure to differ."""
     (a_lower, a_upper), (b_lower, b_upper) = bounds(a), bounds(b)
     return a_lower <= b_upper and b_lower <= a_upper
+
+
+def product(sizes: Iterable[Dim]) -> Dim:
+    total: Dim = 1
+    for size in sizes:
+        total = total * size
+    return total
 
 
 def minimum(a: Dim, b: Dim) -> Dim:

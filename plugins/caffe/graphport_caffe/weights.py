@@ -16,6 +16,8 @@ from graphport.text_format import Message
 from graphport_caffe.caffemodel import StoredLayer, shaped, stored_layers
 from graphport_caffe.layers import Layer
 
+__all__ = ["Blobs"]
+
 _REMEDY = "Check that the caffemodel belongs to this prototxt, and that the input shapes suit it."
 
 

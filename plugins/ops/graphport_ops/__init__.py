@@ -29,10 +29,10 @@ from graphport_ops.bitwise import (
     ShiftLeft,
     ShiftRight,
 )
-from graphport_ops.complex_numbers import Complex, Imag, Real
-from graphport_ops.control_flow import If, Loop
+from graphport_ops.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
+from graphport_ops.control_flow import If, Loop, settled
 from graphport_ops.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
-from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered, Priors
+from graphport_ops.detection import BoxCode, DetectionOutput, PriorBox, PriorBoxClustered, Priors
 from graphport_ops.einsum import Einsum
 from graphport_ops.elementwise import (
     Abs,
@@ -106,11 +106,13 @@ from graphport_ops.quantization import (
     ConvolutionInteger,
     Dequantize,
     DynamicQuantize,
+    IntegerProduct,
     MatMulInteger,
     Quantize,
+    scaled,
 )
 from graphport_ops.randomness import Random, RandomNormal, RandomUniform
-from graphport_ops.recurrent import GRU, LSTM, RNN, Activation, Recurrent
+from graphport_ops.recurrent import GRU, LSTM, RNN, Activation, Direction, Extra, Recurrent
 from graphport_ops.reductions import (
     ArgExtreme,
     ArgMax,
@@ -125,7 +127,7 @@ from graphport_ops.reductions import (
     TopK,
 )
 from graphport_ops.regions import PSROIPooling, ROIPooling
-from graphport_ops.sampling import DeformableConvolution, GridSample, ROIAlign
+from graphport_ops.sampling import DeformableConvolution, GridSample, Padding, ROIAlign
 from graphport_ops.shaping import (
     Broadcast,
     Range,
@@ -147,6 +149,7 @@ BASES = (
     Comparison,
     Elementwise,
     Grouped,
+    IntegerProduct,
     Pool,
     Priors,
     Random,
@@ -163,6 +166,7 @@ __all__ = [
     "LRN",
     "LSTM",
     "MVN",
+    "PART_TYPES",
     "RNN",
     "TO_THE_END",
     "Abs",
@@ -187,6 +191,7 @@ __all__ = [
     "BitwiseNot",
     "BitwiseOr",
     "BitwiseXor",
+    "BoxCode",
     "Broadcast",
     "Ceiling",
     "Clamp",
@@ -206,6 +211,7 @@ __all__ = [
     "Dequantize",
     "DetectionOutput",
     "Determinant",
+    "Direction",
     "Divide",
     "DynamicQuantize",
     "Einsum",
@@ -214,6 +220,7 @@ __all__ = [
     "Equal",
     "Erf",
     "Exp",
+    "Extra",
     "Floor",
     "FloorMod",
     "Gather",
@@ -231,6 +238,7 @@ __all__ = [
     "If",
     "Imag",
     "InstanceNorm",
+    "IntegerProduct",
     "Interpolate",
     "InverseRealDFT",
     "IsInf",
@@ -262,6 +270,7 @@ __all__ = [
     "PRelu",
     "PSROIPooling",
     "Pad",
+    "Padding",
     "Pool",
     "Power",
     "PriorBox",
@@ -322,5 +331,9 @@ __all__ = [
     "Windowed",
     "build",
     "checks",
+    "conjugate",
     "kernel_of",
+    "parts_of",
+    "scaled",
+    "settled",
 ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from graphport import Dim, InPort, OutPort, Symbol, dims
+from graphport.dims import product
 from graphport_ops.batching import SpaceToBatch
 from graphport_ops.convolution import Grouped
 from graphport_ops.interpolation import Interpolate
@@ -12,7 +13,9 @@ from graphport_ops.movement import DepthToSpace, SpaceToDepth
 from graphport_ops.normalization import BatchNorm, InstanceNorm
 from graphport_ops.pooling import Pool
 from graphport_ops.recurrent import Recurrent
-from graphport_ops.shaping import Reshape, Squeeze, Transpose, Unsqueeze, product
+from graphport_ops.shaping import Reshape, Squeeze, Transpose, Unsqueeze
+
+__all__ = ["batch_axis", "channel_axis", "is_colour_image"]
 
 Role = Literal["n", "c"]
 

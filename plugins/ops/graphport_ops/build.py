@@ -13,6 +13,23 @@ from graphport_ops.movement import Concat, Slice
 from graphport_ops.reductions import ReduceProd
 from graphport_ops.shaping import Broadcast, Reshape, ShapeOf, Squeeze, Unsqueeze
 
+__all__ = [
+    "along_axis",
+    "as_scalar",
+    "as_vector",
+    "cast",
+    "count",
+    "flip",
+    "full",
+    "reshape",
+    "shape",
+    "size",
+    "slice_axis",
+    "squeeze",
+    "unsqueeze",
+    "vector",
+]
+
 END = 2**63 - 1
 """As a slice's stop, the end of the axis; negated, its beginning."""
 

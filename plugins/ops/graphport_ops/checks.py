@@ -21,6 +21,18 @@ from graphport import (
     limits,
 )
 
+__all__ = [
+    "broadcast_shapes",
+    "current_dims",
+    "current_ints",
+    "length_of",
+    "normalize_axes",
+    "normalize_axis",
+    "require_integer",
+    "same_dtype",
+    "with_dim",
+]
+
 _MAX_LISTED = 1 << 16
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from graphport import Builder, DType, Graph, Operand, OutPort, Parameter
 from graphport_ops.control_flow import Loop
 
+__all__ = ["loop"]
+
 Step = Callable[..., Sequence[OutPort]]
 
 

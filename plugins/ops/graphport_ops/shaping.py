@@ -20,6 +20,7 @@ from graphport import (
     TensorType,
     dims,
 )
+from graphport.dims import product
 from graphport_ops.checks import (
     as_ints,
     broadcast_shapes,
@@ -32,13 +33,6 @@ from graphport_ops.checks import (
     same_rank,
     unknown_shape,
 )
-
-
-def product(sizes: Sequence[Dim]) -> Dim:
-    total: Dim = 1
-    for size in sizes:
-        total = total * size
-    return total
 
 
 class ShapeOf(Op):

@@ -12,6 +12,8 @@ from graphport_ops.indexing import Gather
 from graphport_ops.reductions import ReduceSum
 from graphport_ops.shaping import Range, Transpose
 
+__all__ = ["Term"]
+
 Value: TypeAlias = "Term | Operand"
 
 

@@ -14,8 +14,7 @@ from graphport import (
     Symbol,
     TensorType,
 )
-from graphport_ops import build
-from graphport_ops.control_flow import settled
+from graphport_ops import build, settled
 from graphport_tf import stacked
 from graphport_tf.loop_plan import LoopPlan
 

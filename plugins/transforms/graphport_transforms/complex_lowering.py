@@ -16,10 +16,7 @@ from graphport import (
     Tensor,
     graph_pass,
 )
-from graphport_ops import build
-from graphport_ops.batching import BatchToSpace, SpaceToBatch
-from graphport_ops.complex_numbers import PART_TYPES, Complex, Imag, Real
-from graphport_ops.einsum import Einsum
+from graphport_ops import PART_TYPES, BatchToSpace, Complex, Einsum, Imag, Real, SpaceToBatch, build
 
 Parts = tuple[OutPort, OutPort]
 

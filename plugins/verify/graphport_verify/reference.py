@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from graphport import Array, Context, Graph, Interface, OutPort, Shape, Symbol
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 from graphport_verify.adaptation import Adaptation
 from graphport_verify.inputs import Feeds
 from graphport_verify.sessions import RemoteSession

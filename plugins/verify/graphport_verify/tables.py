@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphport import Array, Op
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 from graphport_verify.comparison import Difference, Tolerance, measure
 
 _COLUMNS = 7

@@ -20,12 +20,12 @@ from graphport import (
     UnsupportedError,
     extractor,
 )
+from graphport.dims import product
 from graphport.text_format import Message
 from graphport_caffe.extractors.common import axis_of, merge_axes, per_axis, require_positive
 from graphport_caffe.fillers import filled
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
-from graphport_ops.shaping import product
 
 
 @extractor("Convolution", "Deconvolution", "DepthwiseConvolution", "ConvolutionDepthwise", "Im2col")

@@ -23,9 +23,15 @@ from graphport_caffe.extractors.common import (
     require_image,
     require_positive,
 )
-from graphport_ops import build
-from graphport_ops.detection import BoxCode, DetectionOutput, PriorBox, PriorBoxClustered, Priors
-from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops import (
+    BoxCode,
+    DetectionOutput,
+    NonMaxSuppression,
+    PriorBox,
+    PriorBoxClustered,
+    Priors,
+    build,
+)
 
 _MAX_BOX_KINDS = 64
 _CODES: dict[str, BoxCode] = {

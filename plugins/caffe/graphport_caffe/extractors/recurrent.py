@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import graphport_ops as ops
 from graphport import Builder, Dim, Extraction, ModelError, OutPort, ShapeError, extractor
+from graphport.dims import product
 from graphport_caffe.extractors.common import merge_axes, require_positive
 from graphport_caffe.extractors.convolution import dense
 from graphport_caffe.weights import Blobs
-from graphport_ops import build
-from graphport_ops.recurrent import LSTM, RNN
-from graphport_ops.shaping import product
+from graphport_ops import LSTM, RNN, build
 
 _GATE_ORDER = [0, 2, 1, 3]
 """Caffe has the forget gate before the output gate."""

@@ -19,9 +19,7 @@ from graphport import (
     extractor,
 )
 from graphport_caffe.extractors.common import affine, counting, merge_axes, require_image
-from graphport_ops import build
-from graphport_ops.regions import PSROIPooling, ROIPooling
-from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops import NonMaxSuppression, PSROIPooling, ROIPooling, build
 
 # The first three are the layer's own. The others come from the project's configuration, which is
 # not in the model: these are its defaults, and param_str may set them too.

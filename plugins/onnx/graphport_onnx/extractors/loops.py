@@ -21,8 +21,7 @@ from graphport import (
 )
 from graphport_onnx import sequences
 from graphport_onnx.extractors.common import Ints, move_axis
-from graphport_ops import build
-from graphport_ops.control_flow import settled
+from graphport_ops import build, settled
 from graphport_ops.loops import loop
 
 _FIX_SHAPES = "Fix the input shapes with --input, so that the loop can be unrolled."

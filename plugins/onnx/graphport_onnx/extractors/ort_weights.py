@@ -19,8 +19,7 @@ from graphport import (
     extractor,
 )
 from graphport_onnx.extractors.common import given
-from graphport_ops import build
-from graphport_ops.quantization import scaled
+from graphport_ops import build, scaled
 
 Bits = Literal[2, 4, 8]
 

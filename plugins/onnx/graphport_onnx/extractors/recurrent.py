@@ -6,8 +6,7 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, Extraction, ModelError, OutPort, ShapeError, extractor
 from graphport_onnx.extractors.common import Floats
-from graphport_ops import build
-from graphport_ops.recurrent import Direction, Extra
+from graphport_ops import Direction, Extra, build
 
 # Each function, with the defaults of the parameters that it has.
 _FUNCTIONS = {

@@ -6,9 +6,8 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_onnx.extractors.common import Ints, widened
 from graphport_onnx.extractors.convolution import check_kernel, geometry
-from graphport_ops import build
+from graphport_ops import Padding, build
 from graphport_ops.checks import length_of
-from graphport_ops.sampling import Padding
 from graphport_ops.terms import Term
 
 _RENAMED: dict[str, ops.Mode] = {"bilinear": "linear", "bicubic": "cubic"}

@@ -3,7 +3,7 @@
 import graphport_ops as ops
 from graphport import Context, Graph, OutPort, dims, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
-from graphport_ops.elementwise import Binary
+from graphport_ops import Binary
 
 
 @graph_pass("ir-empty-broadcasts", phase="back", graph_condition=writes_ir)

@@ -6,8 +6,7 @@ import graphport_ops as ops
 from graphport import Builder, Constant, Decline, DType, Match, OutPort, Parameter, patterns
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.native import Layer, add_native
-from graphport_ops import build
-from graphport_ops.quantization import IntegerProduct
+from graphport_ops import IntegerProduct, build
 from graphport_ops.terms import Term
 
 _FAKE_QUANTIZE = Layer("FakeQuantize", 1, {"levels": 256, "auto_broadcast": "numpy"})

@@ -6,7 +6,7 @@ from graphport import OutPort
 from graphport_openvino.layers.detection import detection_output
 from graphport_openvino.native import Layer
 from graphport_openvino.old.facts import resizable, sizes
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 
 _ALL = 1 << 30
 

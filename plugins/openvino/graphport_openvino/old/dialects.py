@@ -14,7 +14,7 @@ from graphport_openvino.old.ir10 import later_opsets, opset1
 from graphport_openvino.old.limits import LIMITS
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.table import Table
-from graphport_ops.detection import PriorBox, PriorBoxClustered
+from graphport_ops import PriorBox, PriorBoxClustered
 
 _MAX_RANK = 5
 _VIEWS = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)

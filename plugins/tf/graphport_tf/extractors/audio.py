@@ -4,7 +4,7 @@ import math
 
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, extractor
-from graphport_ops.fourier import RealDFT
+from graphport_ops import RealDFT
 from graphport_ops.terms import Term
 
 _LEAST_ENERGY = 1e-12

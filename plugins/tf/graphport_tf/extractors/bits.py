@@ -1,7 +1,7 @@
 """Operators on the bits of integers."""
 
 from graphport import Builder, DType, Extraction, Op, OutPort, UnsupportedError, extractor
-from graphport_ops.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor
+from graphport_ops import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor
 from graphport_ops.terms import Term
 
 _KINDS: dict[str, Op] = {

@@ -4,8 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, ShapeError, UnsupportedError, extractor
-from graphport_ops import build
-from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops import NonMaxSuppression, build
 from graphport_ops.terms import Term
 from graphport_tf.extractors.common import element, extremes
 

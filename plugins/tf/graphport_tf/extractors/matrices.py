@@ -2,9 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, UnsupportedError, extractor
-from graphport_ops import build
-from graphport_ops.complex_numbers import conjugate
-from graphport_ops.einsum import Einsum
+from graphport_ops import Einsum, build, conjugate
 from graphport_ops.terms import Term
 from graphport_tf.extractors.common import fixed_ints, positions
 

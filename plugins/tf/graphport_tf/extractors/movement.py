@@ -4,8 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_ops import build
-from graphport_ops.batching import BatchToSpace, SpaceToBatch
+from graphport_ops import BatchToSpace, SpaceToBatch, build
 from graphport_ops.terms import Term
 from graphport_tf.extractors.common import columns, element, fixed_int, fixed_ints, positions, stack
 from graphport_tf.extractors.layout import Layout

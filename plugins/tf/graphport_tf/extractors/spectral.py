@@ -2,8 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_ops.complex_numbers import Complex, conjugate, parts_of
-from graphport_ops.fourier import DFT, InverseRealDFT, RealDFT
+from graphport_ops import DFT, Complex, InverseRealDFT, RealDFT, conjugate, parts_of
 from graphport_ops.terms import Term
 from graphport_tf.extractors.arithmetic import atan2
 from graphport_tf.extractors.common import fixed_ints, stack

@@ -7,8 +7,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Builder, Decline, Match, Node, OutPort, Symbol, patterns, replacement
-from graphport_ops import build
-from graphport_ops.batching import BatchToSpace, SpaceToBatch
+from graphport_ops import BatchToSpace, SpaceToBatch, build
 
 # What may lie between the convolution and the two ends: changes of layout, and the extra axis
 # that makes a 1-D convolution 2-D.

@@ -22,9 +22,8 @@ from graphport import (
     TensorType,
     dims,
 )
-from graphport_ops import build
-from graphport_ops.recurrent import Recurrent
-from graphport_ops.shaping import product
+from graphport.dims import product
+from graphport_ops import Recurrent, build
 
 
 def cannot_change(reason: str) -> Error:

@@ -8,7 +8,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Node, OutPort
-from graphport_ops.shaping import product
+from graphport.dims import product
 
 _LARGEST = 2.0**20
 """Larger constants are masks and rounding tricks, which depend on where rounding happens."""

@@ -9,7 +9,7 @@ from graphport_openvino.native import Layer
 from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.resizing import axes_of
 from graphport_openvino.old.table import Table
-from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered
+from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 
 LAYERS = Table[Layer | str]()
 

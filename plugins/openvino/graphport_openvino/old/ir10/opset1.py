@@ -13,7 +13,7 @@ from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.resizing import axes_of, kernel_of
 from graphport_openvino.old.slicing import bounds_of
 from graphport_openvino.old.table import Table
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 
 LAYERS = Table[Layer | str]()
 

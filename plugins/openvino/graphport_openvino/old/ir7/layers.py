@@ -27,7 +27,7 @@ from graphport_openvino.old.limits import REDUCTIONS
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.slicing import bounds_of
 from graphport_openvino.old.table import Table
-from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered
+from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 
 LAYERS = Table[Layer | str]()
 

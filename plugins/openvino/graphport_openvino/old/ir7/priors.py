@@ -4,8 +4,7 @@ import graphport_ops as ops
 from graphport import Builder, Node, Op, OutPort, TensorType
 from graphport_openvino.layers.detection import prior_box
 from graphport_openvino.old.facts import sizes
-from graphport_ops import build
-from graphport_ops.detection import PriorBox, PriorBoxClustered
+from graphport_ops import PriorBox, PriorBoxClustered, build
 
 
 class ImagePriors(Op):

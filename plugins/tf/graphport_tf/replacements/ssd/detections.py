@@ -6,8 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Builder, Context, DType, Graph, OutPort, UsageError, dims, evaluate
-from graphport_ops import build
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput, build
 from graphport_tf.replacements.cones import copy_cone
 from graphport_tf.replacements.ssd.anchors import prior_boxes
 from graphport_tf.replacements.ssd.config import Config, read_config
