@@ -39,7 +39,7 @@ class Extractor:
         return f"{self.op_type}-{self.since}"
 
     @cached_property
-    def signature(self) -> Signature:
+    def _signature(self) -> Signature:
         return Signature(self.function)
 
 

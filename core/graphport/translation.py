@@ -33,7 +33,7 @@ def unsupported(nodes: Sequence[SourceNode], context: Context) -> dict[str, list
             found[f"{node.op_type} version {node.version}" if known else node.op_type].append(
                 node.name
             )
-        elif unknown := extractor.signature.unknown_attributes(node):
+        elif unknown := extractor._signature.unknown_attributes(node):
             found[f"{node.op_type} with the attribute '{unknown[0]}'"].append(node.name)
     return found
 
@@ -122,7 +122,7 @@ class Scope:
         extractor = context.plugins.extractor(context.frontend, node.op_type, node.version)
         if extractor is None or node.problem:
             raise UnsupportedError(node.problem or "the operator is not supported")
-        signature = extractor.signature
+        signature = extractor._signature
         inputs = signature.bind(node, [self.port(name) if name else None for name in node.inputs])
         extra = {NODE_KEYWORD: extraction} if signature.wants_node else {}
         b = extraction.builder
