@@ -21,6 +21,7 @@ __all__ = [
     "count",
     "flip",
     "full",
+    "index_vector",
     "reshape",
     "shape",
     "size",
@@ -67,6 +68,11 @@ def vector(b: Builder, *parts: OutPort | int) -> OutPort:
 
 def as_vector(b: Builder, x: OutPort) -> OutPort:
     return x if x.shape is not None and x.rank == 1 else b.add(Reshape(), x, [-1])
+
+
+def index_vector(b: Builder, x: OutPort) -> OutPort:
+    """Integers of any type and shape as an i64 vector."""
+    return cast(b, as_vector(b, x), DType.i64)
 
 
 def as_scalar(b: Builder, x: OutPort) -> OutPort:

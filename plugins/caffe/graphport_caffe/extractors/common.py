@@ -7,9 +7,6 @@ import graphport_ops as ops
 from graphport import Builder, Dim, DType, ModelError, OutPort, ShapeError
 from graphport_ops import build
 
-MAX_AXES = 32
-"""Caffe's own limit on the rank of a blob."""
-
 
 def axis_of(x: OutPort, axis: int) -> int:
     return ops.checks.normalize_axis(axis, x.rank)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, UnsupportedError
-from graphport_ops import build, checks
+from graphport_ops import checks
 from graphport_ops.terms import Term
 
 Ints = Sequence[int]
@@ -21,10 +21,6 @@ def fixed_ints(port: OutPort, what: str) -> list[int]:
 def given(port: OutPort | None) -> OutPort | None:
     """An optional input, with an empty tensor taken as omitted."""
     return None if port is None or port.type.size == 0 else port
-
-
-def index_vector(b: Builder, port: OutPort) -> OutPort:
-    return build.cast(b, build.as_vector(b, port), DType.i64)
 
 
 def move_axis(b: Builder, x: OutPort, source: int, destination: int) -> OutPort:

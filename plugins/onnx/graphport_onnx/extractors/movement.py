@@ -4,7 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, ModelError, OutPort, ShapeError, extractor
-from graphport_onnx.extractors.common import Ints, given, index_vector
+from graphport_onnx.extractors.common import Ints, given
 from graphport_ops import build
 from graphport_ops.checks import length_of
 
@@ -35,7 +35,7 @@ def split_(
 ) -> list[OutPort]:
     count = len(node.source.outputs)
     if split or sizes is not None:
-        parts = b.constant(split) if sizes is None else index_vector(b, sizes)
+        parts = b.constant(split) if sizes is None else build.index_vector(b, sizes)
     else:
         # Equal parts; since version 18, the last may be smaller.
         whole = x.dims[axis] if x.shape and -x.rank <= axis < x.rank else None
@@ -68,7 +68,9 @@ def slice_(
 ) -> OutPort:
     axes = given(axes) or b.constant(list(range(length_of(starts, "starts"))))
     steps = given(steps) or b.constant([1] * length_of(axes, "axes"))
-    return b.add(ops.Slice(), x, *(index_vector(b, port) for port in (starts, ends, steps, axes)))
+    return b.add(
+        ops.Slice(), x, *(build.index_vector(b, port) for port in (starts, ends, steps, axes))
+    )
 
 
 @extractor("Pad")
@@ -96,10 +98,10 @@ def pad(
     mode: PadMode = "constant",
 ) -> OutPort:
     count = (pads.type.size or 0) // 2 or (x.rank if axes is None else length_of(axes, "axes"))
-    pads = index_vector(b, pads)
+    pads = build.index_vector(b, pads)
     halves = [build.slice_axis(b, pads, 0, 0, count), build.slice_axis(b, pads, 0, count)]
     if axes is not None:
-        where = index_vector(b, axes)
+        where = build.index_vector(b, axes)
         halves = [b.add(ops.ScatterElements(), [0] * x.rank, where, half) for half in halves]
     fill = [build.as_scalar(b, value)] if value and given(value) and mode == "constant" else []
     return b.add(ops.Pad(mode=mode), x, *halves, *fill)

@@ -4,7 +4,7 @@ import math
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, around_axis, given, index_vector, widened
+from graphport_onnx.extractors.common import Ints, around_axis, given, widened
 from graphport_ops import build
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
@@ -32,7 +32,7 @@ def reduce(
 ) -> OutPort:
     """The axes are an attribute in older versions, and an input in newer ones."""
     if axes_input and given(axes_input):
-        over = index_vector(b, axes_input)
+        over = build.index_vector(b, axes_input)
     else:
         over = b.constant(list(axes or (() if noop_with_empty_axes else range(x.rank))))
     kind = node.source.op_type

@@ -11,7 +11,7 @@ from graphport import (
     extractor,
 )
 from graphport_onnx import sequences
-from graphport_onnx.extractors.common import index_vector, move_axis
+from graphport_onnx.extractors.common import move_axis
 from graphport_onnx.values import dtype_of
 from graphport_ops import build, checks
 from graphport_ops.checks import length_of
@@ -68,7 +68,7 @@ def _splice(b: Builder, sequence: OutPort, position: OutPort, new: list[OutPort]
     removed, items = 1 - len(new), sequences.as_items(b, sequence)
     if items is not None and (place := _place(position, len(items), len(new))) is not None:
         return sequences.listed(b, sequence.dtype, items[:place] + new + items[place + removed :])
-    rows, at = sequences.as_rows(b, sequence), Term(b, index_vector(b, position))
+    rows, at = sequences.as_rows(b, sequence), Term(b, build.index_vector(b, position))
     at = (at < 0).select(at + build.size(b, rows, 0), at)
     before = build.slice_axis(b, rows, 0, 0, at.port)
     after = build.slice_axis(b, rows, 0, (at + removed).port)
@@ -98,7 +98,7 @@ def split_to_sequence(
         split = b.constant([min(chunk[0], total[0] - start) for start in starts])
     if length_of(split, "parts") == 0:
         return sequences.listed(b, x.dtype, [])
-    items = b.add_node(ops.Split(axis=axis), x, index_vector(b, split)).out_ports
+    items = b.add_node(ops.Split(axis=axis), x, build.index_vector(b, split)).out_ports
     return sequences.listed(b, x.dtype, items)
 
 

@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, ModelError, OutPort, UnsupportedError, dims, extractor
-from graphport_onnx.extractors.common import Ints, fixed_ints, index_vector
+from graphport_onnx.extractors.common import Ints, fixed_ints
 from graphport_ops import build
 
 
@@ -26,7 +26,7 @@ def reshape_1(b: Builder, x: OutPort, *, shape: Ints, consumed_inputs: Ints = ()
 
 @extractor("Reshape", since=5)
 def reshape(b: Builder, x: OutPort, shape: OutPort, *, allowzero: int = 0) -> OutPort:
-    return b.add(ops.Reshape(special_zero=not allowzero), x, index_vector(b, shape))
+    return b.add(ops.Reshape(special_zero=not allowzero), x, build.index_vector(b, shape))
 
 
 @extractor("Flatten")
@@ -49,7 +49,7 @@ def squeeze_1(b: Builder, x: OutPort, *, axes: Ints = ()) -> OutPort:
 @extractor("Squeeze", since=13)
 def squeeze(b: Builder, x: OutPort, axes: OutPort | None = None) -> OutPort:
     if axes is not None and axes.type.size != 0:
-        return b.add(ops.Squeeze(), x, index_vector(b, axes))
+        return b.add(ops.Squeeze(), x, build.index_vector(b, axes))
     if any(size != 1 and dims.may_equal(size, 1) for size in x.dims):
         raise UnsupportedError(
             f"it names no axes, so the rank of its result depends on the dynamic sizes of {x.type}",
@@ -65,7 +65,7 @@ def unsqueeze_1(b: Builder, x: OutPort, *, axes: Ints) -> OutPort:
 
 @extractor("Unsqueeze", since=13)
 def unsqueeze(b: Builder, x: OutPort, axes: OutPort) -> OutPort:
-    return b.add(ops.Unsqueeze(), x, index_vector(b, axes))
+    return b.add(ops.Unsqueeze(), x, build.index_vector(b, axes))
 
 
 @extractor("Transpose")
@@ -75,7 +75,7 @@ def transpose(b: Builder, x: OutPort, *, perm: Ints = ()) -> OutPort:
 
 @extractor("Expand", since=8)
 def expand(b: Builder, x: OutPort, shape: OutPort) -> OutPort:
-    return b.add(ops.Broadcast(), x, index_vector(b, shape))
+    return b.add(ops.Broadcast(), x, build.index_vector(b, shape))
 
 
 @extractor("Tile")
@@ -87,4 +87,4 @@ def tile_1(b: Builder, x: OutPort, tiles: OutPort, axis: OutPort) -> OutPort:
 
 @extractor("Tile", since=6)
 def tile(b: Builder, x: OutPort, repeats: OutPort) -> OutPort:
-    return b.add(ops.Tile(), x, index_vector(b, repeats))
+    return b.add(ops.Tile(), x, build.index_vector(b, repeats))

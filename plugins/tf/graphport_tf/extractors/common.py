@@ -41,13 +41,9 @@ def fixed_int(port: OutPort, what: str) -> int:
     return values[0]
 
 
-def index_vector(b: Builder, port: OutPort) -> OutPort:
-    return build.cast(b, build.as_vector(b, port), DType.i64)
-
-
 def element(b: Builder, vector: OutPort, index: int) -> OutPort:
     """One entry of an integer vector, as an i64 scalar."""
-    return b.add(ops.Gather(), index_vector(b, vector), index)
+    return b.add(ops.Gather(), build.index_vector(b, vector), index)
 
 
 def columns(b: Builder, pairs: OutPort) -> tuple[OutPort, OutPort]:

@@ -6,7 +6,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import fixed_int, index_vector, move_axis
+from graphport_tf.extractors.common import fixed_int, move_axis
 
 # Under these policies an index out of range is an error, so a valid run has none.
 Policy = Literal["", "DEFAULT", "ERROR"]
@@ -83,7 +83,7 @@ def scatter_nd(
     bad_indices_policy: Policy = "",
 ) -> OutPort:
     summed = DType.i32 if updates.dtype is DType.boolean else updates.dtype
-    zeros = build.full(b, index_vector(b, sizes), 0, summed)
+    zeros = build.full(b, build.index_vector(b, sizes), 0, summed)
     y = b.add(ops.ScatterND(reduction="sum"), zeros, indices, build.cast(b, updates, summed))
     return build.cast(b, y, updates.dtype)
 
@@ -116,7 +116,7 @@ def sparse_to_dense(
     """`validate_indices` only decides whether TensorFlow rejects unsorted indices."""
     rows = indices if indices.rank == 2 else build.reshape(b, indices, -1, 1)
     updates = b.add(ops.Broadcast(), values, build.shape(b, rows, [0]))
-    background = b.add(ops.Broadcast(), default, index_vector(b, sizes))
+    background = b.add(ops.Broadcast(), default, build.index_vector(b, sizes))
     return b.add(ops.ScatterND(), background, rows, updates)
 
 

@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, extractor
+from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import index_vector
 
 
 def _seed(seed: int, seed2: int) -> float | None:
@@ -16,7 +16,7 @@ def random_floats(
     b: Builder, sizes: OutPort, *, node: Extraction, dtype: DType, seed: int = 0, seed2: int = 0
 ) -> OutPort:
     kind = ops.RandomUniform if node.source.op_type == "RandomUniform" else ops.RandomNormal
-    return b.add(kind(dtype=dtype, seed=_seed(seed, seed2)), index_vector(b, sizes))
+    return b.add(kind(dtype=dtype, seed=_seed(seed, seed2)), build.index_vector(b, sizes))
 
 
 @extractor("RandomUniformInt")
@@ -30,6 +30,6 @@ def random_integers(
     seed2: int = 0,
     Tout: DType | None = None,
 ) -> OutPort:
-    unit = Term(b, b.add(ops.RandomUniform(seed=_seed(seed, seed2)), index_vector(b, sizes)))
+    unit = Term(b, b.add(ops.RandomUniform(seed=_seed(seed, seed2)), build.index_vector(b, sizes)))
     span = Term(b, limit) - least
     return ((unit * span.to(DType.f32)).to(least.dtype).at_most(span - 1) + least).port

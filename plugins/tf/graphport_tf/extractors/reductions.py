@@ -6,7 +6,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, dims, extractor
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import fixed_int, index_vector
+from graphport_tf.extractors.common import fixed_int
 
 _KINDS: dict[str, type[ops.Reduce]] = {
     "All": ops.ReduceMin,
@@ -22,7 +22,7 @@ _LONGEST_AXIS = 1 << 30
 def _reduce(b: Builder, op: ops.Reduce, x: OutPort, axes: OutPort) -> OutPort:
     listed = axes.ints()
     if listed is None:
-        return b.add(op, x, index_vector(b, axes))
+        return b.add(op, x, build.index_vector(b, axes))
     if x.shape is not None:
         listed = [ops.checks.normalize_axis(axis, x.rank) for axis in listed]
     return b.add(op, x, sorted(set(listed))) if listed else x
@@ -43,7 +43,9 @@ def mean(b: Builder, x: OutPort, axes: OutPort, *, keep_dims: bool = False) -> O
     total = Term(
         b, _reduce(b, ops.ReduceSum(keep_dims=keep_dims), build.cast(b, x, DType.i64), axes)
     )
-    count = Term(b, build.shape(b, x)).take(index_vector(b, axes)).apply(ops.ReduceProd(), [0])
+    count = (
+        Term(b, build.shape(b, x)).take(build.index_vector(b, axes)).apply(ops.ReduceProd(), [0])
+    )
     return (total / count).to(x.dtype).port
 
 

@@ -10,8 +10,9 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, ShapeError, extractor
+from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import element, index_vector
+from graphport_tf.extractors.common import element
 from graphport_tf.extractors.resizing import coordinates_of, step_between
 
 Filter = Callable[[int, Term, Term], tuple[Term, Term]]
@@ -87,7 +88,7 @@ def resize_bicubic(
 @extractor("ResizeArea")
 def resize_area(b: Builder, x: OutPort, size: OutPort, *, align_corners: bool = False) -> OutPort:
     op = ops.AreaResize(axes=(1, 2), align_corners=align_corners)
-    return b.add(op, _images(b, x).port, index_vector(b, size))
+    return b.add(op, _images(b, x).port, build.index_vector(b, size))
 
 
 def _lanczos(radius: int, x: Term) -> Term:

@@ -8,7 +8,7 @@ import graphport_ops as ops
 from graphport import Builder, Dim, DType, ModelError, OutPort, extractor
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import element, index_vector
+from graphport_tf.extractors.common import element
 from graphport_tf.extractors.layout import NHWC
 
 _AXES = (2, 3)
@@ -42,7 +42,7 @@ def resize_bilinear(
     coordinates = coordinates_of(align_corners, half_pixel_centers)
     op = ops.Interpolate(axes=_AXES, by="sizes", mode="linear", coordinates=coordinates)
     images = NHWC.enter(b, build.cast(b, x, DType.f32))
-    return NHWC.leave(b, b.add(op, images, index_vector(b, size)))
+    return NHWC.leave(b, b.add(op, images, build.index_vector(b, size)))
 
 
 @extractor("ResizeNearestNeighbor")
@@ -64,7 +64,7 @@ def resize_nearest(
     y, wanted = NHWC.enter(b, x), ops.checks.current_dims(size)
     if wanted is not None and not b.graph.resizable:
         if all(_chooses_alike(op, old, new) for old, new in zip(y.dims[2:], wanted, strict=True)):
-            return NHWC.leave(b, b.add(op, y, index_vector(b, size)))
+            return NHWC.leave(b, b.add(op, y, build.index_vector(b, size)))
     for index, axis in enumerate(_AXES):
         old, new = Term(b, y).size(axis), Term(b, element(b, size, index))
         place = new.count_up().to(DType.f32) + (0.5 if half_pixel_centers else 0)

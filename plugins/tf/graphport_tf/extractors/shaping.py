@@ -5,7 +5,7 @@ from graphport import Builder, DType, OutPort, Symbol, UnsupportedError, dims, e
 from graphport_ops import build
 from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import Ints, fixed_ints, index_vector, positions
+from graphport_tf.extractors.common import Ints, fixed_ints, positions
 
 
 @extractor("Shape", "ShapeN")
@@ -29,7 +29,7 @@ def rank(b: Builder, x: OutPort) -> OutPort:
 
 @extractor("Reshape")
 def reshape(b: Builder, x: OutPort, sizes: OutPort) -> OutPort:
-    return b.add(ops.Reshape(), x, index_vector(b, sizes))
+    return b.add(ops.Reshape(), x, build.index_vector(b, sizes))
 
 
 @extractor("Squeeze")
@@ -46,7 +46,7 @@ def squeeze(b: Builder, x: OutPort, *, squeeze_dims: Ints = ()) -> OutPort:
 
 @extractor("ExpandDims")
 def expand_dims(b: Builder, x: OutPort, axis: OutPort) -> OutPort:
-    return b.add(ops.Unsqueeze(), x, index_vector(b, axis))
+    return b.add(ops.Unsqueeze(), x, build.index_vector(b, axis))
 
 
 @extractor("Transpose")
@@ -68,7 +68,7 @@ def fill(b: Builder, sizes: OutPort, value: OutPort, *, index_type: DType = DTyp
 @extractor("Empty")
 def empty(b: Builder, sizes: OutPort, *, dtype: DType, init: bool = False) -> OutPort:
     """Zeros also serve where the values are left undefined."""
-    return build.full(b, index_vector(b, sizes), 0, dtype)
+    return build.full(b, build.index_vector(b, sizes), 0, dtype)
 
 
 @extractor("ZerosLike")
@@ -83,7 +83,7 @@ def ones_like(b: Builder, x: OutPort) -> OutPort:
 
 @extractor("BroadcastTo")
 def broadcast_to(b: Builder, x: OutPort, sizes: OutPort) -> OutPort:
-    return b.add(ops.Broadcast(), x, index_vector(b, sizes))
+    return b.add(ops.Broadcast(), x, build.index_vector(b, sizes))
 
 
 @extractor("BroadcastArgs")
@@ -98,7 +98,7 @@ def broadcast_args(b: Builder, first: OutPort, second: OutPort) -> OutPort:
 
 @extractor("Tile")
 def tile(b: Builder, x: OutPort, multiples: OutPort) -> OutPort:
-    return b.add(ops.Tile(), x, index_vector(b, multiples))
+    return b.add(ops.Tile(), x, build.index_vector(b, multiples))
 
 
 @extractor("Range")

@@ -10,7 +10,6 @@ from graphport_tf.extractors.common import (
     element,
     fixed_int,
     fixed_ints,
-    index_vector,
 )
 
 Bound = OutPort | int
@@ -121,7 +120,7 @@ def split_v(
     b: Builder, x: OutPort, sizes: OutPort, axis: OutPort, *, num_split: int
 ) -> list[OutPort]:
     along = fixed_int(axis, "axis")
-    counts = Term(b, index_vector(b, sizes))
+    counts = Term(b, build.index_vector(b, sizes))
     if sizes.type.size is None:
         counts = counts.apply(ops.Reshape(), [num_split])
     known = sizes.ints()
@@ -151,5 +150,5 @@ def reverse_v2(b: Builder, x: OutPort, axes: OutPort) -> OutPort:
 
 @extractor("Reverse")
 def reverse(b: Builder, x: OutPort, flags: OutPort) -> OutPort:
-    listed = fixed_ints(index_vector(b, flags), "axes")
+    listed = fixed_ints(build.index_vector(b, flags), "axes")
     return _flip(b, x, [axis for axis, flag in enumerate(listed) if flag])
