@@ -14,7 +14,8 @@ from support.onnx_models import floats, parse, write
 from support.runtimes import SUFFIXES
 
 SIGNALLING = """
-import graphport, itertools, os
+import graphport, itertools, os, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
 replace, calls = os.replace, itertools.count()
 
 def signalling(old, new):
