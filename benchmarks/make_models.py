@@ -90,6 +90,7 @@ def caffe_resnet(path):
     from unittest.mock import patch
 
     import graphport
+    from graphport.cutting import build_graph
     from graphport.wire import field_header, varint
     from graphport_caffe.weights import Blobs
 
@@ -100,16 +101,18 @@ def caffe_resnet(path):
         values = RANDOM.random(shape, np.float32) / np.prod(shape[1:], dtype=np.float32)
         return field(7, field(1, b"".join(map(varint, shape)))) + field(5, values.tobytes())
 
-    def recording(blobs, b, *shapes):
+    def recording(blobs, *shapes):
         stored = b"".join(field(7, blob(shape)) for shape in shapes)
-        layers.append(field(100, field(1, b.name.encode()) + stored))
-        return take(blobs, b, *shapes)
+        layers.append(field(100, field(1, names[id(blobs)].encode()) + stored))
+        return fitted(blobs, *shapes)
 
     path.write_bytes(next((SHARED / "graphs/caffe/resnet50").glob("*.prototxt")).read_bytes())
-    layers, take, context = [], Blobs.take, graphport.Context()
+    layers, fitted, context = [], Blobs.fitted, graphport.Context()
     context.inspecting = True
-    with patch.object(Blobs, "take", recording):
-        context.load(path)
+    source = context.read(path)
+    names = {id(node.attributes.get("blobs")): node.name for node in source.nodes}
+    with patch.object(Blobs, "fitted", recording):
+        build_graph(source, context)
     path.with_suffix(".caffemodel").write_bytes(b"".join(layers))
 
 
