@@ -1,10 +1,11 @@
-"""Compare the latency of our IR with that of ovc's, on OpenVINO's CPU plugin.
+"""Compare the latency of our IR with that of a peer's, on OpenVINO's CPU plugin.
 
-    python benchmarks/latency.py [FOLDER] [--only NAME] [--seconds S] [--layers] [--keep FOLDER]
+    python benchmarks/latency.py [FOLDER] [--mo PATH] [--only NAME] [--seconds S] [--layers]
 
-Both IRs are f32 and run on one thread, on the case's input. They take turns, and the figure is
-the median over the turns of our CPU time over ovc's. Models that ovc cannot convert or run are
-listed without a figure. Exits 1 if a model misses the target.
+The peer is ovc, or for Caffe the real mo; without `--mo`, Caffe models are skipped. Both IRs are
+f32 and run on one thread, on the case's input. They take turns, and the figure is the median over
+the turns of our CPU time over the peer's. Models that the peer cannot convert or run are listed
+without a figure. Exits 1 if a model misses the target.
 """
 
 import argparse
@@ -36,13 +37,20 @@ SETTINGS = {
 }
 
 
-def convert_both(case, feeds, folder):
-    """Our IR and ovc's, or None if ovc refuses. An IR of ovc's that is in the folder is reused."""
-    source, ours, theirs = source_of(case), folder / "ours.xml", folder / "ovc.xml"
+def peer_command(source, output, mo):
+    if source.suffix == ".prototxt":
+        weights = source.with_name("weights.caffemodel")
+        return [mo, "-d", source, "-m", weights, "-o", output.parent, "-n", output.stem]
+    return [Path(sys.executable).with_name("ovc"), source, "--output_model", output]
+
+
+def convert_both(case, feeds, folder, mo):
+    """Our IR and the peer's, or None if that refuses. A peer's IR in the folder is reused."""
+    source, ours, theirs = source_of(case), folder / "ours.xml", folder / "peer.xml"
     shapes = [f"{name}[{','.join(map(str, array.shape))}]" for name, array in feeds.items()]
     shapes *= (case / "give-shapes").exists()
     if not theirs.exists():
-        command = [Path(sys.executable).with_name("ovc"), source, "--output_model", theirs]
+        command = peer_command(source, theirs, mo)
         command += ["--compress_to_fp16=False", *["--input", ",".join(shapes)] * bool(shapes)]
         if subprocess.run(command, capture_output=True).returncode:
             return None
@@ -66,7 +74,7 @@ def seconds_per_run(request, runs):
 
 
 def turns(paths, feeds, seconds):
-    """Pairs of our time and ovc's."""
+    """Pairs of our time and the peer's."""
     ours, theirs = (loaded(path, feeds) for path in paths)
     once = seconds_per_run(theirs, 2)
     runs = max(int(SECONDS_PER_TURN / once), 1)
@@ -100,12 +108,12 @@ def measure(case, folder, arguments):
     """Print the case's line, and return its ratio if it has one."""
     feeds = feeds_of(case)
     folder.mkdir(parents=True, exist_ok=True)
-    if not (paths := convert_both(case, feeds, folder)):
-        return print(f"{case.name:28}ovc cannot convert it", flush=True)
+    if not (paths := convert_both(case, feeds, folder, arguments.mo)):
+        return print(f"{case.name:28}the peer cannot convert it", flush=True)
     try:
         loaded(paths[1], feeds)
     except RuntimeError:
-        return print(f"{case.name:28}ovc's IR does not run", flush=True)
+        return print(f"{case.name:28}the peer's IR does not run", flush=True)
     pairs = [pair for _ in range(LOADS) for pair in turns(paths, feeds, arguments.seconds / LOADS)]
     ours, theirs = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
     ratio = statistics.median(a / b for a, b in pairs)
@@ -118,17 +126,18 @@ def measure(case, folder, arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
+    parser.add_argument("--mo", help="the path of the real mo command")
     parser.add_argument("--only", default="", help="only models whose name contains this")
     parser.add_argument("--seconds", type=float, default=6, help="CPU time to spend on a model")
     parser.add_argument("--layers", action="store_true", help="list what the runtime executes")
     parser.add_argument("--keep", type=Path, help="a folder to keep the IRs in")
     arguments = parser.parse_args()
-    print(f"{'model':28}{'ours, ms':>12}{'ovc, ms':>12}{'ratio':>7}")
+    print(f"{'model':28}{'ours, ms':>12}{'peer, ms':>12}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as scratch:
         ratios = [
             measure(case, (arguments.keep or Path(scratch)) / case.name, arguments)
             for case in cases_in(arguments.folder, arguments.only)
-            if not (case / "deploy.prototxt").exists()  # ovc does not read Caffe.
+            if arguments.mo or not (case / "deploy.prototxt").exists()
         ]
     ratios = [ratio for ratio in ratios if ratio]
     if not ratios:

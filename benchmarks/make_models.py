@@ -76,6 +76,7 @@ def keras_resnet(path):
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+    keras.utils.clear_session()  # Or a second model would have other names.
     keras.utils.set_random_seed(0)
     model = keras.applications.ResNet50(weights=None)
     if path.suffix != ".pb":
