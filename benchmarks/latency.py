@@ -28,7 +28,7 @@ import openvino
 TARGET = 1.05
 SECONDS_PER_TURN = 0.01
 LEAST_TURNS = 15
-LOADS = 3
+LOADS = 4
 """Where its buffers happen to lie changes a model's speed, so each is loaded several times."""
 SETTINGS = {
     "INFERENCE_PRECISION_HINT": "f32",
@@ -73,9 +73,11 @@ def seconds_per_run(request, runs):
     return (time.process_time() - started) / runs
 
 
-def turns(paths, feeds, seconds):
+def turns(paths, feeds, seconds, load):
     """Pairs of our time and the peer's."""
-    ours, theirs = (loaded(path, feeds) for path in paths)
+    # Of two copies of one large model, the first that is loaded can be 5% slower.
+    requests = {path: loaded(path, feeds) for path in (paths if load % 2 else paths[::-1])}
+    ours, theirs = (requests[path] for path in paths)
     once = seconds_per_run(theirs, 2)
     runs = max(int(SECONDS_PER_TURN / once), 1)
     for turn in range(max(int(seconds / (2 * runs * once)), LEAST_TURNS // LOADS)):
@@ -114,7 +116,8 @@ def measure(case, folder, arguments):
         loaded(paths[1], feeds)
     except RuntimeError:
         return print(f"{case.name:28}the peer's IR does not run", flush=True)
-    pairs = [pair for _ in range(LOADS) for pair in turns(paths, feeds, arguments.seconds / LOADS)]
+    seconds = arguments.seconds / LOADS
+    pairs = [pair for load in range(LOADS) for pair in turns(paths, feeds, seconds, load)]
     ours, theirs = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
     ratio = statistics.median(a / b for a, b in pairs)
     print(f"{case.name:28}{ours:12.3f}{theirs:12.3f}{ratio:7.2f}", flush=True)
