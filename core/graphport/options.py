@@ -46,6 +46,10 @@ class Option:
             return tuple(map(self.parse, [given] if single else given or ()))
         except (AttributeError, TypeError, ValueError) as error:
             raise UsageError(f"{self.spelling} cannot take {given!r}", self.help) from error
+        except OSError as error:
+            cause = f"{self.spelling} cannot use this path: {error.strerror}"
+            remedy = "Check the path and its permissions."
+            raise UsageError(cause, remedy).at(file=error.filename or "") from error
 
 
 def resolve_options(declared: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:

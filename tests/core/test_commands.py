@@ -238,3 +238,20 @@ def test_the_library_prints_nothing_and_checks_its_keywords(source, tmp_path, ca
         graphport.load(source, input="x")
     with pytest.raises(graphport.UsageError, match="Give it to load"):
         graphport.save(graphport.load(source), tmp_path / "m.xml", keep_shape_ops=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("convert {long}.prototxt --weights net.caffemodel -o out.xml", 1),
+        ("convert {source} -o {long}.xml", 1),
+        ("convert {source} -o out.xml --verify --save-piece {long}", 2),
+        ("convert {source} -o out.xml --report {long}.html", 2),
+        ("convert {long}.onnx -o out.xml --verify", 1),
+        ("verify {source} {long}.xml", 1),
+        ("verify {long}.onnx {source}", 1),
+    ],
+)
+def test_a_path_that_the_system_cannot_look_up(line, status, source):
+    arguments = line.format(source=source.name, long="a" * 300).split()
+    assert_clean_failure(graphport_command(*arguments, cwd=source.parent), "a" * 300, status=status)

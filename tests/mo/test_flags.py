@@ -205,6 +205,7 @@ def test_flags_that_cannot_be_parsed_exit_with_2(flags, mo):
     [
         ("--silent", "no model is given"),
         ("-m absent.onnx", "absent.onnx: there is no such file"),
+        pytest.param(f"-m {'a' * 300}.onnx", "a.onnx: there is no such file", id="long name"),
         ("-m net.onnx --saved_model_dir .", "cannot be used together"),
         ("-m net.onnx --framework kaldi", "export the model to ONNX"),
         ("-m net.onnx --saved_model_tags serve", "--saved_model_tags is for tf models"),

@@ -1,5 +1,6 @@
 """The entry point. Everything heavy is imported on first use."""
 
+import os
 from pathlib import Path
 
 from graphport import (
@@ -59,7 +60,7 @@ def graphport_options() -> list[Option]:
 
 @hookimpl
 def graphport_before_convert(source: Path, output: Path, context: Context) -> None:
-    if context.options["weights"] and source.exists() and not is_caffe(source):
+    if context.options["weights"] and os.path.exists(source) and not is_caffe(source):
         cause = f"--weights is for Caffe models, and '{source.name}' is not a prototxt"
         raise UsageError(cause, "Leave it out, or give the prototxt as the model.")
 

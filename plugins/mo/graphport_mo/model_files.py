@@ -1,8 +1,8 @@
 """Which file holds the model, which frontend reads it, and the options that go with that."""
 
+import os
 import re
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -56,13 +56,14 @@ def model_files(request: Request) -> ModelFiles:
     if not (main := given or request.input_proto):
         remedy = "Give --input_model, --saved_model_dir or --input_meta_graph."
         raise UsageError("no model is given", remedy)
-    if not isinstance(main, str | PathLike):
+    if not isinstance(main, str | os.PathLike):
         cause = f"the model is a {type(main).__name__}, not the path of a file"
         raise UsageError(cause, "Save it as ONNX, a SavedModel or a Keras file, and give the path.")
     path = Path(request.input_proto or main)
     for file in (Path(main), path):
-        if not file.exists():
-            raise ModelError("there is no such file", "Check the path.").at(file=file)
+        if not os.path.exists(file):  # Path.exists raises for a name that is too long.
+            remedy = "Check the path and its permissions."
+            raise ModelError("there is no such file", remedy).at(file=file)
     options = {
         "weights": request.input_proto and request.input_model,
         "tags": request.saved_model_tags,

@@ -20,7 +20,11 @@ class RuntimeFailure(Exception):
 
 
 def _runner_for(path: Path, context: Context) -> Runner | None:
-    return next((r for r in context.plugins.runners.values() if r.recognizes(path)), None)
+    try:
+        return next((r for r in context.plugins.runners.values() if r.recognizes(path)), None)
+    except OSError as error:
+        cause = f"cannot use this path: {error.strerror}"
+        raise Error(cause, "Check the path and its permissions.").at(file=path) from error
 
 
 def require_runtimes(paths: Iterable[Path], context: Context) -> None:
