@@ -33,12 +33,17 @@ ROWS = {
 }
 
 
-def command(tool, model, output, mo):
-    if tool == "ovc":
-        return [PROGRAMS / "ovc", model, "--output_model", output, "--compress_to_fp16=False"]
-    if tool == "mo":
-        files = ["-d", model, "-m", model.with_suffix(".caffemodel"), "-o", output.parent]
+def peer_command(model, weights, output, mo):
+    """Writes f32 IR with mo for a prototxt and its weights, and otherwise with ovc."""
+    if model.suffix == ".prototxt":
+        files = ["-d", model, "-m", weights, "-o", output.parent, "-n", output.stem]
         return [mo, *files, "--compress_to_fp16=False"]
+    return [PROGRAMS / "ovc", model, "--output_model", output, "--compress_to_fp16=False"]
+
+
+def command(tool, model, output, mo):
+    if tool in ("ovc", "mo"):
+        return peer_command(model, model.with_suffix(".caffemodel"), output, mo)
     return [PROGRAMS / "graphport", "convert", model, "-o", output]
 
 

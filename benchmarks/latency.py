@@ -21,6 +21,7 @@ from pathlib import Path
 os.environ["CI"] = "true"  # Keeps OpenVINO's tools from reporting usage.
 
 from cases import DEFAULT_FOLDER, cases_in, feeds_of, source_of
+from conversion import peer_command
 
 import graphport
 import openvino
@@ -37,21 +38,14 @@ SETTINGS = {
 }
 
 
-def peer_command(source, output, mo):
-    if source.suffix == ".prototxt":
-        weights = source.with_name("weights.caffemodel")
-        return [mo, "-d", source, "-m", weights, "-o", output.parent, "-n", output.stem]
-    return [Path(sys.executable).with_name("ovc"), source, "--output_model", output]
-
-
 def convert_both(case, feeds, folder, mo):
     """Our IR and the peer's, or None if that refuses. A peer's IR in the folder is reused."""
     source, ours, theirs = source_of(case), folder / "ours.xml", folder / "peer.xml"
     shapes = [f"{name}[{','.join(map(str, array.shape))}]" for name, array in feeds.items()]
     shapes *= (case / "give-shapes").exists()
     if not theirs.exists():
-        command = peer_command(source, theirs, mo)
-        command += ["--compress_to_fp16=False", *["--input", ",".join(shapes)] * bool(shapes)]
+        command = peer_command(source, source.with_name("weights.caffemodel"), theirs, mo)
+        command += ["--input", ",".join(shapes)] * bool(shapes)
         if subprocess.run(command, capture_output=True).returncode:
             return None
     graphport.convert(source, ours, inputs=shapes)
