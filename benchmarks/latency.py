@@ -28,7 +28,7 @@ import openvino
 
 TARGET = 1.05
 SECONDS_PER_TURN = 0.01
-LEAST_TURNS = 15
+LEAST_TURNS = 16
 LOADS = 4
 """Where its buffers happen to lie changes a model's speed, so each is loaded several times."""
 SETTINGS = {
