@@ -84,3 +84,10 @@ def assert_same(got, expected):
             np.testing.assert_allclose(got[name], wanted, 10 * step, step * largest, err_msg=name)
         else:
             np.testing.assert_array_equal(got[name], wanted, err_msg=name)
+
+
+def assert_runs(path, feeds, expected):
+    """The model, loaded once, gives the expected outputs for each set of inputs in turn."""
+    function = loaded(path)
+    for given, wanted in zip(feeds, expected, strict=True):
+        assert_same(function({name: np.array(x) for name, x in given.items()}), wanted)

@@ -110,6 +110,22 @@ class Widen(Convert):
         return False
 
 
+class Barrier(Elementwise):
+    """Gives its input. No pass removes it, and a runtime fuses or moves nothing across it."""
+
+    function = np.asarray
+
+    @property
+    def foldable(self) -> bool:
+        return False
+
+    def infer_values(self, x: OutPort) -> Array | None:
+        return x.elements
+
+    def decompose(self, b: Builder, x: OutPort) -> OutPort:
+        return x
+
+
 class Abs(Elementwise):
     function = np.abs
 

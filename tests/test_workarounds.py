@@ -1,0 +1,59 @@
+"""Each declared defect's example matches with its work-around, and is tried without it."""
+
+import multiprocessing
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
+
+import pytest
+
+import graphport
+from support.runtimes import SUFFIXES, assert_runs, save
+from support.workarounds import PAGE, WORKAROUNDS, page
+
+TARGETS = {"OpenVINO": "ir11", "onnxruntime": "onnx"}
+DEFECTS = [
+    pytest.param(item, defect, id=f"{item.name}-{index}")
+    for item in WORKAROUNDS
+    for index, defect in enumerate(item.defects)
+    if defect.runtime in TARGETS
+]
+
+
+def expected(example):
+    graph = example.graph()
+    runs = (graphport.evaluate(graph, list(feeds.values())) for feeds in example.feeds())
+    return [dict(zip(graph.output_types, arrays, strict=True)) for arrays in runs]
+
+
+@pytest.mark.parametrize("target", SUFFIXES)
+@pytest.mark.parametrize(("item", "defect"), DEFECTS)
+def test_the_example_matches_on_both_runtimes(item, defect, target, tmp_path):
+    example = defect.example
+    assert_runs(save(example.graph(), tmp_path, target), example.feeds(), expected(example))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("item", "defect"), DEFECTS)
+def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
+    """Which defects show depends on the CPU too, so one that is gone is a warning."""
+    example, target = defect.example, TARGETS[defect.runtime]
+    with_it = save(example.graph(), tmp_path, target).read_bytes()
+    path = save(example.graph(), tmp_path, target, disable=[item.name])
+    assert path.read_bytes() != with_it, "the pass does nothing to its example"
+    # A process of its own, as some of these defects kill it.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["openvino", "onnxruntime", "support.runtimes"])
+    with ProcessPoolExecutor(1, context) as pool:
+        try:
+            pool.submit(assert_runs, path, example.feeds(), expected(example)).result()
+        except Exception:
+            return
+    installed = ".".join(version(defect.runtime.lower()).split(".")[:2])
+    if installed in defect.seen_in or installed > max(defect.seen_in):
+        message = f"{item.name}: {defect.runtime} {installed} here no longer {defect.symptom}"
+        warnings.warn(message, stacklevel=1)
+
+
+def test_the_docs_list_every_defect():
+    assert PAGE.read_text(encoding="utf-8") == page(), "run tests/support/workarounds.py"
