@@ -99,6 +99,42 @@ def test_damaged_files_get_a_plain_error(network, name, tmp_path):
             graphport.load(folder)
 
 
+def flipped(path, positions):
+    """Leaves the file with one bit flipped, for each of these bytes in turn."""
+    whole = path.read_bytes()
+    for position in positions:
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << position % 8
+        path.write_bytes(damaged)
+        yield
+    path.write_bytes(whole)
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_a_flipped_bit_in_a_value_is_found(partitioned, tmp_path):
+    save_version_1(tmp_path, partitioned=partitioned)
+    (shard,) = tmp_path.glob("model.ckpt.data-*")
+    size = shard.stat().st_size
+    for _ in flipped(shard, (0, size // 2, size - 1)):
+        with pytest.raises(graphport.ModelError, match=r"(?s)node '(kernel|bias).*data-.*checksum"):
+            graphport.load(tmp_path / "model.ckpt.meta")
+    graphport.load(tmp_path / "model.ckpt.meta")
+
+
+def test_a_flipped_bit_in_the_index_is_found_where_tensorflow_finds_it(tmp_path):
+    save_version_1(tmp_path)
+    index, found = tmp_path / "model.ckpt.index", 0
+    for _ in flipped(index, range(0, index.stat().st_size, 5)):
+        try:
+            reader = tf.train.load_checkpoint(str(tmp_path / "model.ckpt"))
+            reader.get_tensor("kernel"), reader.get_tensor("saved_under_another_name")
+        except (tf.errors.OpError, RuntimeError, ValueError, IndexError):
+            found += 1
+            with pytest.raises(graphport.ModelError, match="damaged"):
+                graphport.load(tmp_path / "model.ckpt.meta")
+    assert found > 20
+
+
 def test_several_signatures(tmp_path):
     module = Network()
     tf.saved_model.save(module, str(tmp_path), {"first": module.serve, "second": module.double})

@@ -1,11 +1,12 @@
 """TensorFlow's checkpoints: a sorted table `PREFIX.index`, and shards that hold the values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import numpy as np
 from google.protobuf.message import DecodeError
 
@@ -24,6 +25,7 @@ from graphport_tf.values import dtype_of
 _FOOTER = 48
 _MAGIC = bytes.fromhex("57fb808b247547db")
 _MAX_KEY = 4096
+_AGAIN = "Download or export it again."
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Checkpoint:
             raise ModelError(f"the variables are in '{self.index}', which is missing", remedy)
         self._prefix = prefix
         self._shards: dict[int, SourceFile] = {}
+        self._intact: set[bytes] = set()
         try:
             self._entries = dict(_table(context.open(self.index)))
             self._header = self._parse("BundleHeaderProto", b"")
@@ -64,7 +67,7 @@ class Checkpoint:
             remedy = "Name the checkpoint that belongs to this graph with --checkpoint PREFIX."
             raise ModelError(f"'{self.index}' has no value for '{key}'", remedy)
         entry = self._parse("BundleEntryProto", key.encode())
-        whole = self._assembled(key, entry) if entry.slices else self._stored(entry)
+        whole = self._assembled(key, entry) if entry.slices else self._stored(key.encode())
         if not part:
             return whole
         ranges = [text.split(",") for text in part.split()[-1].split(":")]
@@ -89,9 +92,10 @@ class Checkpoint:
         return parsed
 
     def _damaged(self) -> ModelError:
-        return ModelError(f"'{self.index}' is damaged", "Download or export it again.")
+        return ModelError(f"'{self.index}' is damaged", _AGAIN)
 
-    def _stored(self, entry: Any) -> Tensor:
+    def _stored(self, key: bytes) -> Tensor:
+        entry = self._parse("BundleEntryProto", key)
         if entry.shard_id not in self._shards:
             path = self._shard_path(entry.shard_id)
             if not path.exists():
@@ -99,7 +103,11 @@ class Checkpoint:
                 raise ModelError(f"its value is in '{path}', which is missing", remedy)
             self._shards[entry.shard_id] = self._context.open(path)
         shape, shard = [dim.size for dim in entry.shape.dim], self._shards[entry.shard_id]
-        return Tensor.in_file(dtype_of(entry.dtype), shape, shard, entry.offset, entry.size)
+        tensor = Tensor.in_file(dtype_of(entry.dtype), shape, shard, entry.offset, entry.size)
+        if key not in self._intact and _checksum(tensor.chunks()) != entry.crc32c:
+            raise ModelError(f"its value in '{shard.path}' is damaged: the checksum fails", _AGAIN)
+        self._intact.add(key)
+        return tensor
 
     def _assembled(self, key: str, entry: Any) -> Tensor:
         """A tensor that was saved in slices."""
@@ -108,9 +116,7 @@ class Checkpoint:
             [(e.start, e.length if e.HasField("length") else -1) for e in piece.extent]
             for piece in entry.slices
         ]
-        pieces = [
-            self._stored(self._parse("BundleEntryProto", _slice_key(key, e))) for e in extents
-        ]
+        pieces = [self._stored(_slice_key(key, extent)) for extent in extents]
         if sum(piece.nbytes for piece in pieces) != dtype.nbytes(shape):
             raise self._damaged()
 
@@ -121,6 +127,14 @@ class Checkpoint:
             return whole
 
         return Tensor.computed(dtype, shape, assemble, *pieces)
+
+
+def _checksum(chunks: Iterable[bytes | memoryview]) -> int:
+    """The CRC32C as LevelDB stores it: rotated, and with a constant added."""
+    crc = 0
+    for chunk in chunks:
+        crc = google_crc32c.extend(crc, bytes(chunk))
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
 
 
 def _window(extents: Sequence[tuple[int, int]]) -> tuple[slice, ...]:
@@ -156,6 +170,8 @@ def _table(file: SourceFile) -> Iterator[tuple[bytes, bytes]]:
 
 def _block(file: SourceFile, offset: int, size: int) -> Iterator[tuple[bytes, bytes]]:
     data = file.read(offset, size + 1)
+    if _checksum([data]) != int.from_bytes(file.read(offset + size + 1, 4), "little"):
+        raise IndexError("the checksum fails")
     if data[-1]:
         cause = f"'{file.path}' is compressed"
         raise UnsupportedError(cause, "Save the checkpoint again with TensorFlow 1.1 or later.")

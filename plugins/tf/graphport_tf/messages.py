@@ -54,7 +54,8 @@ MESSAGES = {
     "TensorInfo": "string name = 1; DataType dtype = 2; TensorShapeProto tensor_shape = 3",
     "BundleHeaderProto": "int32 num_shards = 1; Endianness endianness = 2",
     "BundleEntryProto": """DataType dtype = 1; TensorShapeProto shape = 2; int32 shard_id = 3;
-        int64 offset = 4; int64 size = 5; repeated TensorSliceProto slices = 7""",
+        int64 offset = 4; int64 size = 5; fixed32 crc32c = 6;
+        repeated TensorSliceProto slices = 7""",
     "TensorSliceProto": "repeated Extent extent = 1",
     "Extent": "int64 start = 1; int64 length = 2",
 }
