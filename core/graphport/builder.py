@@ -6,19 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
-import numpy as np
-
 from graphport.dims import Dim, Symbol
 from graphport.graph import Graph, with_own_bodies
+from graphport.literals import Literal, tensor_of
 from graphport.node import Node
 from graphport.op import Constant, Op, Parameter, Result
 from graphport.ports import OutPort, Ports
-from graphport.tensors import Tensor
-from graphport.types import Array, DType, Shape, TensorType
+from graphport.types import DType, Shape, TensorType
 
-Literal: TypeAlias = (
-    Tensor | Array | np.generic | float | Sequence[float] | Sequence[Sequence[float]]
-)
 Operand: TypeAlias = OutPort | Literal
 
 
@@ -47,13 +42,11 @@ class Builder:
         return node
 
     def constant(self, value: Literal, dtype: DType | None = None, name: str = "") -> OutPort:
-        """Add a constant. Without `dtype`, Python numbers become i64 or f32."""
-        if not isinstance(value, Tensor):
-            array = np.asarray(value, dtype and dtype.numpy)
-            if dtype is None and array.dtype.kind == "f" and not hasattr(value, "dtype"):
-                array = array.astype(np.float32 if array.size else np.int64)
-            value = Tensor.of(array)
-        return self.add(Constant(tensor=value), name=name)
+        """Add a constant. Without `dtype`, Python numbers become i64 or f32.
+
+        A value that the type cannot hold is an error, but a float type may round it.
+        """
+        return self.add(Constant(tensor=tensor_of(value, dtype)), name=name)
 
     def parameter(
         self, name: str, dtype: DType, shape: Sequence[Dim | str | None] | None

@@ -80,7 +80,9 @@ def _settle(value: Array, type: TensorType) -> Array:
         # Python integers do not wrap around as the element type does.
         array = np.array([int(item) % 2**64 for item in array.flat], np.uint64).reshape(array.shape)
     with np.errstate(all="ignore"):
-        return array.astype(type.dtype.numpy, copy=False)
+        array = array.astype(type.dtype.numpy)
+    array.flags.writeable = False  # Ports hand it out as their value.
+    return array
 
 
 def _without_overflows(array: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 
@@ -54,14 +55,14 @@ class Tensor(ABC):
 
     @staticmethod
     def of(array: Array) -> Tensor:
-        """A tensor in memory. The array must not change afterwards."""
-        return _ArrayTensor(array)
+        """A tensor in memory. The array is copied, unless it and its memory are read-only."""
+        return _ArrayTensor(array if _is_frozen(array) else _copy(array))
 
     @staticmethod
     def from_bytes(dtype: DType, shape: Sequence[int], data: bytes) -> Tensor:
         """A tensor from bytes in the layout of `chunks`."""
         _check_length(dtype, shape, len(data))
-        return _ArrayTensor(_decode(dtype, shape, data))
+        return _ArrayTensor(_decode(dtype, shape, bytes(data)))
 
     @staticmethod
     def in_file(
@@ -80,9 +81,25 @@ class Tensor(ABC):
         tensor = _ComputedTensor(dtype, shape, function, inputs)
         if tensor._deferred_steps <= _MAX_DEFERRED_STEPS:
             return tensor
-        kept = Tensor.of(tensor.array())
+        kept = _ArrayTensor(tensor.array())
         kept.stored_bytes = tensor.stored_bytes
         return kept
+
+
+def _is_frozen(array: object) -> bool:
+    while isinstance(array, np.ndarray):
+        if array.flags.writeable:
+            return False
+        array = array.base
+    return array is None or isinstance(array, bytes | mmap.mmap)
+
+
+def _copy(array: Array) -> Array:
+    """An axis that only repeats its values takes no memory in the copy either."""
+    if 0 not in array.strides:
+        return np.array(array)
+    distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    return np.broadcast_to(np.array(distinct), array.shape)
 
 
 def _check_length(dtype: DType, shape: Sequence[int], length: int) -> None:

@@ -69,6 +69,13 @@ class DType(Enum):
         least = 0 if self.is_unsigned else -(1 << (self.bits - 1))
         return least, least + (1 << self.bits) - 1
 
+    @property
+    def largest(self) -> float:
+        """The greatest finite value of a float type."""
+        if self is DType.bf16:
+            return (2 - 2.0**-7) * 2.0**127
+        return float(np.finfo(self.numpy).max)
+
     def nbytes(self, shape: Sequence[int]) -> int:
         """The bytes that a tensor of this shape takes."""
         return (math.prod(shape) * self.bits + 7) // 8

@@ -67,8 +67,11 @@ class Clamp(Elementwise):
         return raised if self.max == math.inf else np.minimum(raised, np.asarray(self.max, x.dtype))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        raised = x if self.min == -math.inf else b.add(Maximum(), x, self.min)
-        return raised if self.max == math.inf else b.add(Minimum(), raised, self.max)
+        for op, bound, idle in ((Maximum(), self.min, -math.inf), (Minimum(), self.max, math.inf)):
+            if bound != idle:
+                with np.errstate(over="ignore"):  # Exporters write f32's ends for "no bound".
+                    x = b.add(op, x, np.asarray(bound, x.dtype.numpy))
+        return x
 
 
 class Sigmoid(Elementwise):

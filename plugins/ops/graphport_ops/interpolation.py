@@ -132,7 +132,7 @@ class Interpolate(Op):
                 "round_prefer_ceil": positions - low >= 0.5 - TIE,
                 "ceil": positions > low,
             }.get(self.rounding)
-            nearest = low + further.to(DType.f32) if further else low
+            nearest = low if further is None else low + further.to(DType.f32)
             return x.take(nearest.to(DType.i64).at_least(0).at_most(last), axis)
         squeeze = scale.at_most(1) if self.antialias else Term(x.b, x.b.constant(1.0))
         reach = ((1 if self.mode == "linear" else 2) / squeeze).ceil().to(DType.i64)

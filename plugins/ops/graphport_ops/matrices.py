@@ -76,11 +76,15 @@ class Gemm(Op):
 
     def decompose(self, b: Builder, x: OutPort, y: OutPort, c: OutPort | None = None) -> OutPort:
         product = b.add(self._product, x, y)
-        if self.alpha != 1:
-            product = b.add(Multiply(), product, self.alpha)
-        if c is None:
-            return product
-        return b.add(Add(), product, c if self.beta == 1 else b.add(Multiply(), c, self.beta))
+        parts = [(product, self.alpha), *([(c, self.beta)] if c else [])]
+        # Integers are scaled as floats, and only the sum is truncated.
+        fractional = x.dtype.is_integer and any(factor % 1 for _, factor in parts)
+        dtype = DType.f64 if fractional else x.dtype
+        terms = []
+        for part, factor in parts:
+            term = build.cast(b, part, dtype)
+            terms.append(term if factor == 1 else b.add(Multiply(), term, factor))
+        return build.cast(b, b.add(Add(), *terms) if c else terms[0], x.dtype)
 
 
 class Determinant(Op):

@@ -175,7 +175,7 @@ class Recurrent(Op):
                 old = [state * named["keep"] for state in old]
             new = self.step(named["x"], old, named, self._functions(index))
             output = new[0]
-            if active := named.get("active"):
+            if (active := named.get("active")) is not None:
                 output = active.select(output, 0)
                 new = [active.select(*pair) for pair in zip(new, old, strict=True)]
             return [term.port for term in (*new, output)]
@@ -267,7 +267,7 @@ class LSTM(Recurrent):
         self, gates: Term, cell: Term, peepholes: Term | None, functions: Functions
     ) -> list[Term]:
         (gate, shape, squash), (*valves, candidate) = functions, _parts(gates, 4)
-        peeks = peepholes and _parts(peepholes, 3)
+        peeks = [] if peepholes is None else _parts(peepholes, 3)
 
         def opened(index: int, cell: Term) -> Term:
             return gate(valves[index] + cell * peeks[index] if peeks else valves[index])

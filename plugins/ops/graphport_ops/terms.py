@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 from graphport import Builder, DType, Op, Operand, OutPort
 from graphport_ops import build, elementwise
@@ -68,6 +68,20 @@ class Term:
 
     def __ge__(self, other: Value) -> Term:
         return self.apply(elementwise.GreaterEqual(), other)
+
+    def __eq__(self, other: Value) -> Term:  # type: ignore[override]
+        return NotImplemented if other is None else self.equals(other)
+
+    def __ne__(self, other: Value) -> Term:  # type: ignore[override]
+        return NotImplemented if other is None else self.apply(elementwise.NotEqual(), other)
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a Term is neither true nor false until the model runs; "
+            "use select, &, | and ~, or test 'is None'"
+        )
 
     def __and__(self, other: Value) -> Term:
         return self.apply(elementwise.LogicalAnd(), other)

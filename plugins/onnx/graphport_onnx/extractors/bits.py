@@ -49,7 +49,7 @@ def bit_shift(
     else:
         within = (by >= 0) & (by < x.dtype.bits)
         shifted = within.select(value.apply(op, within.select(by, 0)), 0)
-    return (shifted.apply(ops.BitwiseXor(), signs) if signs else shifted).port
+    return (shifted if signs is None else shifted.apply(ops.BitwiseXor(), signs)).port
 
 
 @extractor("BitCast", since=26)

@@ -23,6 +23,8 @@ def constant(
     present = [choice for choice in choices if choice is not None]
     if len(present) != 1:
         raise ModelError("it needs exactly one value attribute")
+    if isinstance(present[0], Tensor):
+        return b.constant(present[0])
     integers = value_int is not None or value_ints is not None
     return b.constant(present[0], DType.i64 if integers else DType.f32)
 

@@ -10,7 +10,6 @@ from graphport_onnx.extractors.ort_quantized import matmul_to_float
 from graphport_ops import build
 from graphport_ops.terms import Term
 
-_LOWEST = -3.4028234663852886e38
 _SHARED_BUFFER = "past_sequence_length, for a buffer shared with the present, is not supported"
 
 
@@ -73,14 +72,14 @@ def _masked(
 ) -> Term:
     """With `past`, the number of cached tokens, a query sees no key after its own."""
     b, dtype = scores.b, scores.port.dtype
-    penalty = Term(b, b.constant(0, dtype))
+    penalty, lowest = Term(b, b.constant(0, dtype)), -dtype.largest
     if mask:
-        penalty = _kept_keys(Term(b, mask), scores).select(penalty, filler)
+        penalty = _kept_keys(Term(b, mask), scores).select(penalty, max(filler, lowest))
     if past is not None:
         queries = scores.size(2).count_up().unsqueeze([1])
         # The last query sees every key, even where there are more keys than queries.
         seen = (scores.size(3).count_up() <= queries + past) | queries.equals(scores.size(2) - 1)
-        penalty = seen.select(penalty, _LOWEST)
+        penalty = seen.select(penalty, lowest)
     if bias:
         penalty += build.cast(b, bias, dtype)
     return scores + penalty
@@ -341,4 +340,5 @@ def group_query_attention(
     seen = (slots <= places) & (slots < lengths.unsqueeze([1, 3]))
     if local_window_size >= 0:
         seen &= slots > places - local_window_size
-    return [_attended(seen.select(scores, _LOWEST), values.take(shared, 1)), k.port, v.port]
+    masked = seen.select(scores, -scores.port.dtype.largest)
+    return [_attended(masked, values.take(shared, 1)), k.port, v.port]

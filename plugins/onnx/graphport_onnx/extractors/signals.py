@@ -26,11 +26,12 @@ def _transform(x: Term, axis: int, length: Term | None, inverse: bool, onesided:
     if not real and x.port.dims[-1] != 2:
         raise ShapeError(f"the last axis of {x.port.type} must have a fixed size of 1 or 2")
     if inverse and onesided:
-        length = length or (x.size(axis) - 1) * 2
+        length = (x.size(axis) - 1) * 2 if length is None else length
         x = _fitted(x, axis, length / 2 + 1)
-    elif length:
+    elif length is None:
+        length = x.size(axis)
+    else:
         x = _fitted(x, axis, length)
-    length = length or x.size(axis)
     fixed = length.port.ints()
     if real and onesided and not inverse and fixed:
         return x.take(0, -1).apply(ops.RealDFT(axis=axis, length=fixed[0]))
