@@ -24,7 +24,7 @@ from graphport import (
     TensorType,
     UniqueNames,
 )
-from graphport_onnx.messages import SCHEMA, TYPE_CODES, AttributeType
+from graphport_onnx.messages import SCHEMA, TYPE_CODES, AttributeType, text
 from graphport_onnx.values import value_info
 
 _SHARED_ELEMENTS = 128
@@ -95,7 +95,7 @@ class Emitter:
 
         `formal` lists the inputs that ONNX passes: a Parameter, or the type of one that is unused.
         """
-        model, proto = self._model, SCHEMA.new("Graph", name=graph.name or "body")
+        model, proto = self._model, SCHEMA.new("Graph", name=graph.name.encode() or b"body")
         last = graph.inputs[len(graph.inputs) - len(captured) :]
         given = {n.out_port(): self.name_of(port) for n, port in zip(last, captured, strict=True)}
         for item in formal:
@@ -119,9 +119,16 @@ class Emitter:
             return self._model.initializer(op.tensor, _preferred_name(item))
         return self._names[item]
 
+    def rebind(self, port: OutPort, value: Value, name: str) -> None:
+        """Have later nodes read `value` for `port`. The node that makes it gets the name."""
+        self._current = name
+        value.name = self._names[port] = self._model.tensor_names.claim(f"{self._names[port]}/ok")
+        self._flush()
+
     def emit(self, graph: Graph, outputs: Mapping[str, TensorType]) -> None:
         """Add the graph's nodes, and its outputs under the given names."""
         results = [node.in_port().source for node in graph.outputs]
+        inputs = {text(info.name) for info in self.proto.input}
         for name, port in zip(outputs, results, strict=True):
             if not isinstance(port.node.op, Constant):
                 self._names.setdefault(port, name)
@@ -133,7 +140,7 @@ class Emitter:
                     raise error.at(node=node.label) from None
         for (name, type), port in zip(outputs.items(), results, strict=True):
             self._current = name
-            if self.name_of(port) != name:
+            if self.name_of(port) != name and name not in inputs:
                 self.node("Identity", port).name = name
                 self._flush()
             self.proto.output.append(value_info(name, type))
@@ -151,11 +158,12 @@ class Emitter:
     def _flush(self) -> None:
         for proto, sources, values in self._pending:
             inner = f"{self._current}/{proto.op_type}"
-            proto.name = self._model.node_names.claim(self._current if values[0].name else inner)
+            name = self._model.node_names.claim(self._current if values[0].name else inner)
+            proto.name = name.encode()
             for value in values:
                 value.name = value.name or self._model.tensor_names.claim(inner)
-            proto.input.extend(item if isinstance(item, str) else item.name for item in sources)
-            proto.output.extend(value.name for value in values)
+            proto.input.extend((i if isinstance(i, str) else i.name).encode() for i in sources)
+            proto.output.extend(value.name.encode() for value in values)
         self._pending.clear()
 
 

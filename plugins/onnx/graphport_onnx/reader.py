@@ -18,8 +18,9 @@ from graphport import (
     UnsupportedError,
     limits,
 )
+from graphport_onnx.description import read_description
 from graphport_onnx.local_functions import LocalFunctions, require_call_depth
-from graphport_onnx.messages import SCHEMA, AttributeType, domain_of
+from graphport_onnx.messages import SCHEMA, AttributeType, domain_of, text
 from graphport_onnx.values import TensorReader, read_type
 
 NEWEST_OPSET = 29
@@ -46,16 +47,12 @@ def read(path: Path, context: Context) -> SourceGraph:
         opsets[""] = 1
     graph = GraphReader(path, context, model.functions).graph(model.graph, Frame(opsets))
     graph.format = f"ONNX, opset {opsets.get('', 'none')}"
-    graph.metadata = {_text(entry.key): _text(entry.value) for entry in model.metadata_props}
+    graph.metadata = read_description(model)
     return graph
 
 
 def _opsets(owner: Any) -> dict[str, int]:
     return {domain_of(entry): entry.version for entry in owner.opset_import}
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="backslashreplace")
 
 
 @dataclass(frozen=True)
@@ -65,21 +62,25 @@ class Frame:
     opsets: Mapping[str, int]
     node_prefix: str = ""
     tensor_prefix: str = ""
-    arguments: Mapping[str, str] = field(default_factory=dict)
+    arguments: Mapping[bytes, str] = field(default_factory=dict)
     """The caller's tensor for each of the function's inputs; empty where it is omitted."""
     attributes: Mapping[str, tuple[Any, "Frame"]] = field(default_factory=dict)
     """The function's attributes, each with the frame in which it was written."""
     depth: int = 0
 
-    def tensor(self, name: str) -> str:
-        return self.arguments.get(name, name and self.tensor_prefix + name)
+    def tensor(self, name: bytes) -> str:
+        return self.arguments.get(name, self.tensor_prefix + text(name) if name else "")
 
     def attributes_of(self, node: Any) -> dict[str, tuple[Any, "Frame"]]:
-        """A node's attributes. One that refers to an attribute that is not given is left out."""
+        """A node's attributes, but for those that refer to an attribute that is not given.
+
+        ONNX sets names that start with two underscores aside for a tool's own notes.
+        """
         return {
             item.name: self.attributes[item.ref_attr_name] if item.ref_attr_name else (item, self)
             for item in node.attribute
-            if not item.ref_attr_name or item.ref_attr_name in self.attributes
+            if not item.name.startswith("__")
+            and (not item.ref_attr_name or item.ref_attr_name in self.attributes)
         }
 
 
@@ -105,7 +106,7 @@ class GraphReader:
             except UnsupportedError as error:
                 problems[frame.tensor(name)] = error.cause
             except Error as error:
-                raise error.at(node=f"tensor '{name}'") from None
+                raise error.at(node=f"tensor '{text(name)}'") from None
 
         # An input with an initializer is a weight, unless --input names it.
         weights = {name for name, _, _ in stored}
@@ -126,7 +127,7 @@ class GraphReader:
             constants=constants,
             types=types,
             problems=problems,
-            name=proto.name or "model",
+            name=text(proto.name) or "model",
         )
 
     def call(
@@ -166,7 +167,9 @@ class GraphReader:
     def _node(self, proto: Any, frame: Frame) -> list[SourceNode]:
         domain = domain_of(proto)
         op_type = f"{domain}.{proto.op_type}" if domain else proto.op_type
-        name = frame.node_prefix + (proto.name or next(filter(None, proto.output), op_type))
+        name = frame.node_prefix + (
+            text(proto.name or next(filter(None, proto.output), b"")) or op_type
+        )
         inputs, outputs = (list(map(frame.tensor, names)) for names in (proto.input, proto.output))
         node = SourceNode(name, op_type, inputs, outputs, {}, frame.opsets.get(domain, 1))
         if not domain and domain not in frame.opsets:
@@ -206,7 +209,7 @@ class GraphReader:
         value = getattr(proto, held)
         match held:
             case "s":
-                return _text(value)
+                return text(value)
             case "t":
                 return self._tensors.read(value)
             case "sparse_tensor":
@@ -214,7 +217,7 @@ class GraphReader:
             case "g":
                 return self._body(value, frame)
             case "strings":
-                return [_text(item) for item in value]
+                return [text(item) for item in value]
             case "ints" | "floats":
                 return list(value)
         return value

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Interface, TensorType
-from graphport_onnx.messages import SCHEMA
+from graphport_onnx.messages import SCHEMA, text
 from graphport_onnx.reader import read_model
 from graphport_onnx.values import read_type, value_info
 
@@ -29,9 +29,9 @@ class OnnxSession:
         options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
         graph = read_model(path, context).graph
         weights = {tensor.name for tensor in graph.initializer}
-        self._types = {i.name: read_type(i) for i in graph.input if i.name not in weights}
-        inner = frozenset(name for node in graph.node for name in node.output)
-        self.interface = wanted or Interface(self._types, [o.name for o in graph.output], inner)
+        self._types = {text(i.name): read_type(i) for i in graph.input if i.name not in weights}
+        inner = frozenset(text(name) for node in graph.node for name in node.output)
+        self.interface = wanted or Interface(self._types, _output_names(graph), inner)
         self._fetched = self.interface.outputs
         model: str | bytes = str(path)
         if wanted and not _serves(graph, self._types, wanted):
@@ -49,22 +49,25 @@ class OnnxSession:
 
     def _cut(self, graph: Any, wanted: Interface) -> None:
         fed = wanted.inputs
-        producers = {out: i for i, node in enumerate(graph.node) for out in node.output if out}
+        producers = {
+            text(out): i for i, node in enumerate(graph.node) for out in node.output if out
+        }
         needed: set[int] = set()
         read = set(wanted.outputs)
         pending = [producers[name] for name in wanted.outputs if name in producers]
         while pending:
             if (index := pending.pop()) not in needed:
                 needed.add(index)
-                names = set(_reads(graph.node[index]))
+                names = set(map(text, _reads(graph.node[index])))
                 read |= names
                 pending += [producers[name] for name in names - fed.keys() if name in producers]
         renamed = {name: f"{name} (computed)" for name in fed if name in producers}
         self._fetched = [renamed.get(name, name) for name in wanted.outputs]
         _keep(graph.node, lambda index, node: index in needed)
         for node in graph.node:
-            node.output[:] = [renamed.get(name, name) for name in node.output]
-        _keep(graph.initializer, lambda _, tensor: tensor.name in read and tensor.name not in fed)
+            node.output[:] = [renamed.get(text(name), "").encode() or name for name in node.output]
+        read -= fed.keys()
+        _keep(graph.initializer, lambda _, tensor: text(tensor.name) in read)
         weights = {tensor.name for tensor in graph.initializer}
         _keep(graph.input, lambda _, info: info.name in weights)
         for name, type in fed.items():
@@ -72,12 +75,16 @@ class OnnxSession:
             graph.input.append(value_info(name, self._types[name]))
         del graph.value_info[:]
         del graph.output[:]
-        graph.output.extend(SCHEMA.new("ValueInfo", name=name) for name in self._fetched)
+        graph.output.extend(SCHEMA.new("ValueInfo", name=name.encode()) for name in self._fetched)
+
+
+def _output_names(graph: Any) -> list[str]:
+    return [text(info.name) for info in graph.output]
 
 
 def _serves(graph: Any, own: Mapping[str, TensorType], wanted: Interface) -> bool:
     """Whether the file, as it is, takes these inputs and gives these outputs."""
-    if own.keys() != wanted.inputs.keys() or set(wanted.outputs) != {o.name for o in graph.output}:
+    if own.keys() != wanted.inputs.keys() or set(wanted.outputs) != set(_output_names(graph)):
         return False
     for name, type in own.items():
         sizes = zip(type.shape or (), wanted.inputs[name].shape or (), strict=False)
@@ -86,7 +93,7 @@ def _serves(graph: Any, own: Mapping[str, TensorType], wanted: Interface) -> boo
     return True
 
 
-def _reads(node: Any) -> Iterator[str]:
+def _reads(node: Any) -> Iterator[bytes]:
     yield from node.input
     for attribute in node.attribute:
         yield from (info.name for info in attribute.g.output)

@@ -18,7 +18,7 @@ from graphport import (
     UnsupportedError,
     companion_path,
 )
-from graphport_onnx.messages import DTYPES, EXTERNAL, SCHEMA, TYPE_CODES, UNSUPPORTED_TYPES
+from graphport_onnx.messages import DTYPES, EXTERNAL, SCHEMA, TYPE_CODES, UNSUPPORTED_TYPES, text
 
 _NUMBER_FIELDS = {
     DType.f32: ("float_data", "<f4"),
@@ -49,18 +49,18 @@ def read_type(info: Any) -> TensorType:
 def _read_dim(dim: Any) -> Dim:
     # Some exporters write -1 for a dynamic size.
     fixed = dim.HasField("dim_value") and dim.dim_value >= 0
-    return int(dim.dim_value) if fixed else Symbol(dim.dim_param)
+    return int(dim.dim_value) if fixed else Symbol(text(dim.dim_param))
 
 
 def value_info(name: str, type: TensorType) -> Any:
-    info = SCHEMA.new("ValueInfo", name=name)
+    info = SCHEMA.new("ValueInfo", name=name.encode())
     declared = info.type.tensor_type
     declared.elem_type = TYPE_CODES[type.dtype]
     if type.shape is not None:
         declared.shape.SetInParent()
         for size in type.shape:
             if isinstance(size, Symbol):
-                declared.shape.dim.add(dim_param=size.name or None)
+                declared.shape.dim.add(dim_param=size.name.encode() or None)
             else:
                 declared.shape.dim.add(dim_value=size)
     return info

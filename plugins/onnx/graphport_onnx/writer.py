@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from graphport import Context, Graph, Symbol, Tensor, __version__
+from graphport import Context, Graph, Tensor, __version__
 from graphport.wire import field_header
+from graphport_onnx.description import write_description
 from graphport_onnx.emission import Emitter, Model
 from graphport_onnx.emitters import OPSET, find_emitter
 from graphport_onnx.messages import (
@@ -17,6 +18,7 @@ from graphport_onnx.messages import (
     TENSOR_RAW_DATA,
     TYPE_CODES,
 )
+from graphport_onnx.size_guards import guard_sizes
 from graphport_onnx.values import value_info
 
 IR_VERSION = 10
@@ -27,11 +29,15 @@ _ALIGNMENT = 4096
 
 
 def write(graph: Graph, path: Path, context: Context) -> None:
-    _warn_of_ranges(graph, context)
-    model, proto = Model(graph, find_emitter), SCHEMA.new("Graph", name=graph.name or "model")
+    model, header = Model(graph, find_emitter), _header()
+    proto = header.graph
+    proto.name = graph.name.encode() or b"model"
     proto.input.extend(value_info(name, type) for name, type in graph.input_types.items())
-    given = {node.out_port(): node.name for node in graph.inputs}
-    Emitter(model, proto, given).emit(graph, graph.output_types)
+    emitter = Emitter(model, proto, {node.out_port(): node.name for node in graph.inputs})
+    for node in graph.inputs:
+        guard_sizes(emitter, node)
+    emitter.emit(graph, graph.output_types)
+    write_description(header, graph.metadata)
 
     inline = model.initializers
     if proto.ByteSize() + sum(tensor.nbytes for tensor in inline.values()) > MAX_FILE_BYTES:
@@ -40,26 +46,27 @@ def write(graph: Graph, path: Path, context: Context) -> None:
         inline = {name: tensor for name, tensor in inline.items() if name not in large}
 
     structure = proto.SerializeToString()
+    header.ClearField("graph")
     heads = [_initializer_head(name, tensor) for name, tensor in inline.items()]
     size = len(structure) + sum(map(len, heads)) + sum(tensor.nbytes for tensor in inline.values())
     with path.open("wb") as file:
-        file.writelines((_model_head(graph), field_header(MODEL_GRAPH, size), structure))
+        file.writelines((header.SerializeToString(), field_header(MODEL_GRAPH, size), structure))
         for head, tensor in zip(heads, inline.values(), strict=True):
             file.write(head)
             file.writelines(tensor.chunks())
 
 
-def _model_head(graph: Graph) -> bytes:
+def _header() -> Any:
     model = SCHEMA.new("Model", ir_version=IR_VERSION, producer_name=b"graphport")
     model.producer_version = __version__.encode()
     model.opset_import.add(domain="", version=OPSET)
-    for key, value in graph.metadata.items():
-        model.metadata_props.add(key=key.encode(), value=value.encode())
-    return bytes(model.SerializeToString())
+    return model
 
 
 def _describe(name: str, tensor: Tensor) -> Any:
-    return SCHEMA.new("Tensor", name=name, dims=tensor.shape, data_type=TYPE_CODES[tensor.dtype])
+    return SCHEMA.new(
+        "Tensor", name=name.encode(), dims=tensor.shape, data_type=TYPE_CODES[tensor.dtype]
+    )
 
 
 def _initializer_head(name: str, tensor: Tensor) -> bytes:
@@ -80,9 +87,3 @@ def _write_external(tensors: Mapping[str, Tensor], path: Path, graph: Any) -> No
                 described.external_data.add(key=key.encode(), value=os.fsencode(str(value)))
             graph.initializer.append(described)
             file.writelines(tensor.chunks())
-
-
-def _warn_of_ranges(graph: Graph, context: Context) -> None:
-    for name, type in graph.input_types.items():
-        if any(isinstance(size, Symbol) and size.range_text() != "?" for size in type.shape or ()):
-            context.warn(f"ONNX cannot state the range of sizes of '{name}'; keep inputs within it")

@@ -101,7 +101,11 @@ class Split(Op):
 
 
 class Slice(Op):
-    """Inputs: data, then the vectors start, stop, step and axes. Bounds work as in Python."""
+    """Inputs: data, then the vectors start, stop, step and axes. Bounds work as in ONNX.
+
+    That is as in Python, except that a backward slice which starts before the beginning starts at
+    the first element.
+    """
 
     def infer(
         self, x: OutPort, start: OutPort, stop: OutPort, step: OutPort, axes: OutPort
@@ -121,7 +125,7 @@ class Slice(Op):
     def evaluate(self, x: Array, start: Array, stop: Array, step: Array, axes: Array) -> Array:
         index = [slice(None)] * x.ndim
         for axis, *limits in zip(*map(as_ints, (axes, start, stop, step)), strict=True):
-            index[axis] = slice(*limits)
+            index[axis] = _python_slice(x.shape[axis], *limits)
         return x[tuple(index)] if index else x
 
     def infer_values(self, x: OutPort, *controls: OutPort) -> Arrays | None:
@@ -131,6 +135,10 @@ class Slice(Op):
         return AxisUse(data=(0,), axis_inputs=(4,))
 
 
+def _python_slice(size: int, start: int, stop: int, step: int) -> slice:
+    return slice(max(start, -size), stop, step)
+
+
 def _sliced_size(size: Dim, start: Dim, stop: Dim, step: Dim) -> Dim:
     if step == 0:
         raise ModelError("one of its steps is 0")
@@ -138,7 +146,7 @@ def _sliced_size(size: Dim, start: Dim, stop: Dim, step: Dim) -> Dim:
     if isinstance(step, Symbol):
         return unknown
     if isinstance(size, int) and isinstance(start, int) and isinstance(stop, int):
-        return len(range(size)[start:stop:step])
+        return len(range(size)[_python_slice(size, start, stop, step)])
     if step < 0:
         whole = start == -1 or dims.bounds(start)[0] >= TO_THE_END
         if not whole or dims.bounds(stop)[1] > -TO_THE_END:

@@ -68,6 +68,11 @@ def slice_(
 ) -> OutPort:
     axes = given(axes) or b.constant(list(range(length_of(starts, "starts"))))
     steps = given(steps) or b.constant([1] * length_of(axes, "axes"))
+    if (stops := ends.ints()) and (strides := steps.ints()) and len(stops) == len(strides):
+        # onnxruntime takes the greatest integer as "to the end" in either direction.
+        pairs = zip(stops, strides, strict=True)
+        meant = [-build.END if s < 0 and n in (ops.TO_THE_END, build.END) else n for n, s in pairs]
+        ends = ends if meant == stops else b.constant(meant)
     return b.add(
         ops.Slice(), x, *(build.index_vector(b, port) for port in (starts, ends, steps, axes))
     )

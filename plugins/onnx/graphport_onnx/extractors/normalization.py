@@ -38,14 +38,17 @@ def batch_norm(
     consumed_inputs: Ints = (),
 ) -> Ports:
     """Without `spatial`, each position has its own values."""
+    unit = [1] if x.shape is not None and x.rank == 1 else []  # A vector has one channel.
+    x = build.unsqueeze(b, x, unit)
     if training_mode:
-        return _training(b, x, (scale, bias), (mean, variance), epsilon, momentum)
+        y, *running = _training(b, x, (scale, bias), (mean, variance), epsilon, momentum)
+        return [build.squeeze(b, y, unit), *running]
     if any(node.source.outputs[1:]):
         raise UnsupportedError("it runs in training mode", "Export the model in inference mode.")
     vectors = [build.cast(b, port, x.dtype) for port in (scale, bias, mean, variance)]
     op = ops.BatchNorm(epsilon=epsilon)
     if spatial or scale.rank == 1:
-        return b.add(op, x, *vectors)
+        return build.squeeze(b, b.add(op, x, *vectors), unit)
     rows = b.add(ops.Reshape(special_zero=True), x, [0, -1])
     normalized = b.add(op, rows, *(build.as_vector(b, vector) for vector in vectors))
     return b.add(ops.Reshape(), normalized, build.shape(b, x))

@@ -46,7 +46,11 @@ def resize_10(b: Builder, x: OutPort, scales: OutPort, *, mode: OldMode = "neare
         return _resize_asymmetric(b, x, scales, mode, "floor")
     # Nearest rounds down on the axes that grow, and up on those that shrink.
     shrunk = _resize_asymmetric(b, x, b.add(ops.Minimum(), scales, 1), mode, "ceil")
-    return _resize_asymmetric(b, shrunk, b.add(ops.Maximum(), scales, 1), mode, "floor")
+    grown = _resize_asymmetric(b, shrunk, b.add(ops.Maximum(), scales, 1), mode, "floor")
+    if known is None or ((known > 1).any() and (known < 2).all()):
+        # The growth may keep every size and still move pixels, where runtimes would only copy.
+        return grown.node.op_as(ops.Interpolate).decompose(b, *grown.node.sources)
+    return grown
 
 
 def _resize_asymmetric(
