@@ -33,6 +33,8 @@ def convolution_type(op: ops.Grouped) -> str:
 
 @describes(ops.Convolution, ops.ConvolutionTranspose)
 def convolution(op: ops.Grouped, x: OutPort, weights: OutPort, *bias: OutPort) -> Layer | str:
+    if weights.rank > 5:
+        return "IR's convolutions have three spatial axes at most"
     if bias or op.groups > 1:
         return "IR's convolutions have neither a bias nor groups"
     return Layer(convolution_type(op), 1, geometry(op, ops.kernel_of(weights)))

@@ -9,6 +9,8 @@ from graphport_ops import build
 
 
 def _has_bias_or_groups(port: OutPort) -> bool:
+    if port.rank > 5:  # It is decomposed into fewer spatial axes first.
+        return False
     return len(port.node.in_ports) == 3 or port.node.op_as(ops.Grouped).groups > 1
 
 
