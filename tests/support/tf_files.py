@@ -45,11 +45,6 @@ class Accumulator(tf.Module):
         self.total.assign(total)
         return {"y": total * 2}
 
-    @tf.function(input_signature=[SPEC])
-    def reread(self, x):
-        self.total.assign_add(tf.reduce_sum(x, 0))
-        return {"y": self.total * 2}
-
 
 def save_network(folder, options=None):
     """Save a `Network`, and return its outputs for `X`."""

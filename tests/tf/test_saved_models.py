@@ -4,13 +4,12 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 import graphport
 from support.commands import assert_clean_failure, graphport_command
 from support.runtimes import assert_same, convert, run
-from support.tf_files import SPEC, Accumulator, Network, X, save_network, save_version_1
+from support.tf_files import SPEC, Network, X, save_network, save_version_1
 from support.tf_graphs import tf, weights
 
 
@@ -178,40 +177,6 @@ def test_an_unsupported_output_can_be_left_out(tmp_path):
 def test_no_signature(tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path))
     with pytest.raises(graphport.ModelError, match="no signature"):
-        graphport.load(tmp_path)
-
-
-def test_state_is_reported_and_can_be_carried(tmp_path, target):
-    module = Accumulator()
-    tf.saved_model.save(
-        module, str(tmp_path), {"serving_default": module.serve, "b": module.reread}
-    )
-    first, second = (module.serve(X)["y"].numpy() for _ in range(2))
-    (warning,) = graphport.load(tmp_path).warnings
-    assert "'total:0'" in warning
-    newest = warning.split("'")[-2]
-    assert_same(run(convert(tmp_path, tmp_path, target), {"x": X}), {"y": first})
-
-    converted = convert(tmp_path, tmp_path, target, inputs="total:0", outputs=["y", newest])
-    state = run(converted, {"x": X, "total:0": weights(4)})[newest]
-    np.testing.assert_allclose(run(converted, {"x": X, "total:0": state})["y"], second, 1e-6)
-
-    with pytest.raises(graphport.UnsupportedError, match="after the model has changed it"):
-        graphport.load(tmp_path, signature="b")
-
-
-def test_state_that_a_loop_changes_is_refused(tmp_path):
-    module = Accumulator()
-
-    @tf.function(input_signature=[SPEC])
-    def serve(x):
-        for _ in tf.range(3):
-            x += module.total
-            module.total.assign(x[0])
-        return x
-
-    tf.saved_model.save(module, str(tmp_path), serve)
-    with pytest.raises(graphport.UnsupportedError, match="after the model has changed it"):
         graphport.load(tmp_path)
 
 

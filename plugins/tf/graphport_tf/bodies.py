@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from graphport_tf.operations import PASSING, Operation, Scope, identity
-from graphport_tf.state import changed_variables
+from graphport_tf.updates import inherit_changes
 
 JOINS = ("TensorArrayConcatV3", "TensorListConcat", "TensorListConcatV2")
 
@@ -21,7 +21,8 @@ def make_choice(
     names = [f"branch_{index}" for index in range(len(branches))]
     if op.op_type.endswith("If"):
         names = ["then_branch", "else_branch"]
-    op.changes = [name for scope, _, run in branches for name in changed_variables(scope, run)]
+    for scope, _, run in branches:
+        inherit_changes(op, scope, run)
     op.attributes = {
         name: scope.graph(f"{op.name}/{name}", [], results)
         for name, (scope, results, _) in zip(names, branches, strict=True)
@@ -51,7 +52,9 @@ def make_loop(
             changing.append((first, now, then, last))
     op.inputs, current, following, op.outputs = ([row[i] for row in changing] for i in range(4))
     scope = Scope(inner)
-    op.changes = changed_variables(scope, inner, again=True)
+    inherit_changes(op, scope, inner)
+    if not {*current}.isdisjoint(op.changes):  # The loop passes variables from turn to turn.
+        op.changes = [*op.changes, *op.inputs]
     op.attributes = {
         "cond": scope.graph(f"{op.name}/cond", current, [condition]),
         "body": scope.graph(f"{op.name}/body", current, following),

@@ -10,7 +10,6 @@ from graphport_tf.bodies import make_choice, make_loop, mark_joined_lists
 from graphport_tf.operations import CALLS, Operation, Scope, split_name, tensor_name
 from graphport_tf.output_names import OUTPUT_NAMES
 from graphport_tf.regions import DATAFLOW, restructure
-from graphport_tf.state import assigns
 from graphport_tf.values import read_attribute
 
 MAX_DEPTH = 64
@@ -124,8 +123,6 @@ class Flattener:
         op.after = [prefix + text[1:] for text in node.input if text.startswith("^")]
         if node.op.startswith("Ref") and node.op[3:] in (*DATAFLOW, "Identity"):
             op.op_type = node.op[3:]
-        if assigns(node.op):
-            op.changes = inputs[:1]
         if node.op in _STRUCTURAL:
             return op
         op.attributes = attributes = {}

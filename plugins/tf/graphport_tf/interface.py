@@ -7,10 +7,9 @@ from typing import Any
 
 from graphport import DType, Symbol, TensorType, UnsupportedError
 from graphport_tf.flattening import attribute_protos
-from graphport_tf.operations import Operation, Origins, split_name
-from graphport_tf.state import assigns
+from graphport_tf.operations import VARIABLES, Operation, Origins, split_name
+from graphport_tf.updates import assigns
 from graphport_tf.values import dtype_of
-from graphport_tf.variables import VARIABLES
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 

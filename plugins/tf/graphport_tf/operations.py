@@ -1,12 +1,13 @@
 """Source nodes that still know their control edges, and ways to walk them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from graphport import ModelError, SourceGraph, SourceNode
 
+VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 PASSING = frozenset({"Identity", "IdentityN", "Snapshot", "StopGradient", *CALLS})
 """Once calls are inlined, each node of these types passes one value on."""
@@ -17,7 +18,9 @@ class Operation(SourceNode):
     after: Sequence[str] = ()
     """The names of the nodes that must run first."""
     changes: Sequence[str] = ()
-    """The variables that it, or a body of it, assigns to."""
+    """The variables that a body of it assigns to."""
+    handed: Sequence[str] = ()
+    """The tensors that a body of it changes, if they turn out to be the handles of variables."""
     proto: Any = None
 
 
@@ -77,14 +80,20 @@ class Scope:
         """What must run before an operation, for its data or by a control edge."""
         return self.makers(op.reads) + [self._named[n] for n in op.after if n in self._named]
 
-    def closure(self, tensors: Iterable[str], *, control: bool = False) -> list[Operation]:
-        """The operations that compute the tensors or, with `control`, all that run for them."""
+    def closure(
+        self, tensors: Iterable[str], *, control: bool = False, cut: Collection[str] = ()
+    ) -> list[Operation]:
+        """The operations that compute the tensors from `cut` or, with `control`, all that run."""
+
+        def makers(names: Iterable[str]) -> list[Operation]:
+            return self.makers(name for name in names if name not in cut)
+
         found: dict[Operation, None] = {}
-        pending = self.makers(tensors)
+        pending = makers(tensors)
         while pending:
             if (op := pending.pop()) not in found:
                 found[op] = None
-                pending += self.needs(op) if control else self.makers(op.reads)
+                pending += self.needs(op) if control else makers(op.reads)
         return list(reversed(found))
 
     def graph(self, name: str, inputs: Sequence[str], outputs: Sequence[str]) -> SourceGraph:

@@ -12,9 +12,9 @@ from graphport_tf.keras_files import exported
 from graphport_tf.operations import Operation, Scope, identity, split_name, tensor_name
 from graphport_tf.recognition import is_keras
 from graphport_tf.replacements import prepare_source
-from graphport_tf.state import changed_variables
+from graphport_tf.state import refusals, resolve_updates
 from graphport_tf.values import dtype_of, read_shape
-from graphport_tf.variables import VARIABLES, load_variables
+from graphport_tf.variables import load_variables
 
 _LAST_WITHOUT_SCALARS = 21
 """Up to this version of GraphDef, a placeholder's empty shape may also mean an unknown one."""
@@ -50,10 +50,14 @@ class _Reader:
         roots = [info.name for info in model.outputs.values()] + named
         operations = self._with_signature(flattener.operations(roots))
         scope = Scope(operations)
+        wanted = self._wanted or outputs
+        # A signature makes all its updates, whichever of its tensors are wanted.
+        updates = resolve_updates(scope, scope.closure([*model.outputs, *wanted], control=True))
         needed = set(scope.closure(named))
         operations = [op for op in operations if op in needed]
-        self._warn_of_state(scope, self._wanted or outputs)
         load_variables(operations, model, flattener, self._context)
+        for name, error in refusals(scope, updates, self._fed, wanted).items():
+            scope.producers[name].attributes = {"value": error}
 
         placeholders = [op for op in operations if op.op_type in PLACEHOLDERS]
         inputs = [*model.inputs, *(op.outputs[0] for op in placeholders)]
@@ -127,27 +131,6 @@ class _Reader:
         for name in self._fed.keys() - self._types.keys():
             if dtype := readers.dtype(name):
                 self._types[name] = TensorType(dtype, None)
-
-    def _warn_of_state(self, scope: Scope, outputs: list[str]) -> None:
-        changed = changed_variables(scope, scope.closure(outputs, control=True))
-        if not changed:
-            return
-        read = {op.outputs[0] for op in scope.closure(outputs) if op.op_type in VARIABLES}
-        assignments = (
-            op for op in scope.operations if op.op_type in ("Assign", "AssignVariableOp")
-        )
-        newest = {scope.origin(op.inputs[0]): scope.origin(op.inputs[1]) for op in assignments}
-        for name in changed:
-            if name in read and name not in self._fed:
-                warning = (
-                    f"the model changes the variable '{name}' as it runs, but the converted model "
-                    "starts from its saved value on every run"
-                )
-                if name in newest:
-                    warning += (
-                        f"; to carry it, name it with --input and '{newest[name]}' with --output"
-                    )
-                self._context.warn(warning)
 
 
 def _stated_type(info: Any) -> TensorType:

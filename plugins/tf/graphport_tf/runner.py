@@ -19,10 +19,11 @@ from graphport_tf.containers import Model, open_model
 from graphport_tf.flattening import Flattener
 from graphport_tf.keras_files import exported
 from graphport_tf.keras_tracing import KerasModel, import_tensorflow
-from graphport_tf.operations import PASSING, Scope, split_name, tensor_name
+from graphport_tf.operations import PASSING, VARIABLES, Scope, split_name, tensor_name
 from graphport_tf.reader import read_model
 from graphport_tf.recognition import is_keras
 from graphport_tf.side_effects import called_functions, has_hidden_calls, require_harmless
+from graphport_tf.state import ASSIGNMENTS
 
 
 def open_session(path: Path, wanted: Interface | None, context: Context) -> Session:
@@ -81,6 +82,7 @@ class GraphSession:
             )
             self._tensors = {name: moved.get(t, t) for name, t in self._tensors.items()}
             self._leave_out_missing({node.name for node in graph.node})
+        self._read_updates(graph)
         self._cut(graph)
         computing = _needed(graph, [*self._tensors.values(), *self._assigning])
         require_harmless(computing, graph.library)
@@ -113,6 +115,22 @@ class GraphSession:
         kept = [name for name in self.interface.outputs if name not in gone]
         self.interface = Interface(self.interface.inputs, kept)
 
+    def _read_updates(self, graph: Any) -> None:
+        """An assignment to a handle has no output. In its place, read the variable just after."""
+        nodes = {node.name: node for node in graph.node}
+        reads: dict[str, str] = {}
+        for name in self.interface.outputs:
+            update = nodes.get(split_name(self._tensors[name])[0])
+            if update and update.op in ASSIGNMENTS and "dtype" in update.attr:
+                if f"^{update.name}" not in reads:
+                    read = graph.node.add(name=f"graphport/read_{len(reads)}", op="ReadVariableOp")
+                    read.input[:] = [update.input[0], f"^{update.name}"]
+                    read.attr["dtype"].CopyFrom(update.attr["dtype"])
+                    reads[f"^{update.name}"] = read.name
+                self._tensors[name] = f"{reads[f'^{update.name}']}:0"
+        for node in nodes.values():
+            node.input.extend([f"^{reads[name]}" for name in node.input if name in reads])
+
     def _cut(self, graph: Any) -> None:
         """Give every input a placeholder of open shape, and have its readers read that."""
         nodes = {node.name: node for node in graph.node}
@@ -127,10 +145,14 @@ class GraphSession:
                 own.attr["dtype"].type if "dtype" in own.attr else dtype
             )
             self._fed[name] = f"{placeholder.name}:0"
-            if own.op == "VarHandleOp":
-                assign = graph.node.add(name=f"{placeholder.name}/assign", op="AssignVariableOp")
+            if own.op in VARIABLES:
+                op, key = (
+                    ("AssignVariableOp", "dtype") if own.op == "VarHandleOp" else ("Assign", "T")
+                )
+                assign = graph.node.add(name=f"{placeholder.name}/assign", op=op)
                 assign.input[:] = [own.name, placeholder.name]
-                assign.attr["dtype"].CopyFrom(own.attr["dtype"])
+                assign.attr[key].CopyFrom(own.attr["dtype"])
+                assign.attr["validate_shape"].b = False
                 self._assigning.append(assign.name)
             else:
                 replaced[tensor] = self._fed[name]
@@ -178,7 +200,7 @@ def _restoring(
     A SavedModel's initializers, which fill tables from its assets, are never run.
     """
     saver = model.meta.saver_def
-    if not any(node.op in ("Variable", "VariableV2", "VarHandleOp") for node in graph.node):
+    if not any(node.op in VARIABLES for node in graph.node):
         return None
     if not saver.restore_op_name or model.checkpoint is None:
         cause = "TensorFlow cannot restore the variables of a graph that has no saver"

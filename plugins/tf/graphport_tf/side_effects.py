@@ -5,7 +5,7 @@ from typing import Any
 
 from graphport import Error
 from graphport_tf.operations import CALLS
-from graphport_tf.state import assigns
+from graphport_tf.updates import assigns
 
 # TensorFlow marks most operators that have effects as stateful. These are the others.
 _UNMARKED = (

@@ -1,52 +1,120 @@
-"""Models that assign to their variables as they run."""
+"""Variables that a model updates as it runs. A converted model keeps nothing between calls."""
 
-from collections.abc import Sequence
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
-from graphport_tf.operations import PASSING, Operation, Scope, in_order
+from graphport import UnsupportedError
+from graphport_tf.operations import PASSING, VARIABLES, Operation, Scope, in_order
+from graphport_tf.updates import assigns, changed_by
 
-_PREFIXES = (
-    "Assign",
-    "Apply",
-    "SparseApply",
-    "ResourceApply",
-    "ResourceSparseApply",
-    "ResourceScatter",
-    "ResourceStridedSliceAssign",
-    "StridedSliceAssign",
-    "ResourceCountUpTo",
-    "CountUpTo",
-    "Rng",
-)
+ASSIGNMENTS = {
+    **dict.fromkeys(("Assign", "AssignVariableOp"), "Identity"),
+    **dict.fromkeys(("AssignAdd", "AssignAddVariableOp"), "AddV2"),
+    **dict.fromkeys(("AssignSub", "AssignSubVariableOp"), "Sub"),
+}
+"""The updates whose result we can compute, each with the operator that does so."""
 
-
-def assigns(op_type: str) -> bool:
-    """Whether this operator changes the variable that is its first input."""
-    scatters = op_type.startswith("Scatter") and op_type not in (
-        "ScatterNd",
-        "ScatterNdNonAliasingAdd",
-    )
-    return scatters or op_type.startswith(_PREFIXES)
+_EXPORT = "Export the model with that state as an input and an output."
 
 
-def changed_variables(scope: Scope, run: Sequence[Operation], *, again: bool = False) -> list[str]:
-    """The variables that running these operations changes. `again` is for the body of a loop.
+def resolve_updates(scope: Scope, run: Sequence[Operation]) -> dict[str, Operation]:
+    """Make each assignment compute the variable's new value, and have later readers read that.
 
-    A variable converts to its saved value, so whatever would read a newer one is marked.
+    Returns the last update of each variable that `run` changes.
     """
-    changed = list(dict.fromkeys(scope.origin(name) for op in run for name in op.changes))
-    if not changed:
-        return []
-    bits = {name: 1 << index for index, name in enumerate(changed)}
+    twins = _twins(scope)
+    changes = {
+        op: list(dict.fromkeys(twin for name in changed for twin in twins.get(name, ())))
+        for op in run
+        if (changed := changed_by(op, scope))
+    }
+    refers = {name: name for names in changes.values() for name in names}
+    if not refers:
+        return {}
     needs = {op: scope.needs(op) for op in run}
-    stale: dict[Operation, int] = {}
+    updates: list[Operation] = []
+    # Sets of updates are bit masks: those of each variable, and those that each operation follows.
+    of_variable: dict[str, int] = defaultdict(int)
+    follows: dict[Operation, int] = {}
     for op in in_order(needs):
-        stale[op] = -1 if again else 0
+        follows[op] = 0
         for earlier in needs[op]:
-            stale[op] |= stale[earlier]
-        if op.op_type not in PASSING:
-            for name in map(scope.origin, op.reads):
-                if bits.get(name, 0) & stale[op]:
-                    op.problem = f"it reads the variable '{name}' after the model has changed it"
-        for name in op.changes:
-            stale[op] |= bits[scope.origin(name)]
-    return changed
+            follows[op] |= follows[earlier]
+        changed = changes.get(op, [])
+        # TensorFlow 1's Identity shares the variable's memory, and so sees later updates.
+        passes = op.op_type in PASSING and op.op_type != "Snapshot"
+        if (passes or assigns(op.op_type)) and op.inputs and op.inputs[0] in refers:
+            refers.update(dict.fromkeys(op.outputs[:1], refers[op.inputs[0]]))
+        if op.op_type in ASSIGNMENTS and len(op.inputs) == 2 and len(changed) == 1:
+            if op.inputs[0] in refers and not of_variable[changed[0]] & ~follows[op]:
+                op.op_type, op.attributes = ASSIGNMENTS[op.op_type], {}
+                op.inputs = op.inputs[op.op_type == "Identity" :]
+        for name in filter(refers.__contains__, op.reads):
+            if before := of_variable[refers[name]] & follows[op]:
+                _read_after(op, name, refers[name], updates[before.bit_length() - 1])
+            elif op.bodies and refers[name] in changed:
+                op.problem = _unknown_value(refers[name], op)
+        if changed:
+            for name in changed:
+                of_variable[name] |= 1 << len(updates)
+            follows[op] |= 1 << len(updates)
+            updates.append(op)
+    return {name: updates[mask.bit_length() - 1] for name, mask in of_variable.items()}
+
+
+def _twins(scope: Scope) -> dict[str, list[str]]:
+    """For each variable, all the nodes that stand for it: those of one shared name."""
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for op in scope.operations:
+        if op.op_type in VARIABLES:
+            key = op.attributes.get("container", ""), op.attributes.get("shared_name") or op.name
+            groups[key] += op.outputs[:1]
+    return {name: group for group in groups.values() for name in group}
+
+
+def _is_resolved(update: Operation) -> bool:
+    return update.op_type in ASSIGNMENTS.values()
+
+
+def _read_after(op: Operation, tensor: str, variable: str, update: Operation) -> None:
+    if not _is_resolved(update):
+        op.problem = _unknown_value(variable, update)
+    elif tensor in op.captures:
+        op.problem = f"its body reads the variable '{variable}' after an update. {_EXPORT}"
+    else:
+        op.inputs = [update.outputs[0] if name == tensor else name for name in op.inputs]
+
+
+def _unknown_value(variable: str, update: Operation) -> str:
+    return f"it reads the variable '{variable}', which {update.label} changes. {_EXPORT}"
+
+
+def refusals(
+    scope: Scope, last: dict[str, Operation], fed: Collection[str], outputs: Sequence[str]
+) -> dict[str, UnsupportedError]:
+    """An error for each variable through which one call would affect the outputs of the next."""
+    state: dict[str, Operation] = {}
+    pending = list(outputs)
+    while pending:
+        read = (op.outputs[0] for op in scope.closure(pending, cut=fed) if op.op_type in VARIABLES)
+        found = {name: last[name] for name in read if name in last and name not in state}
+        state |= found
+        pending = [update.outputs[0] for update in found.values() if _is_resolved(update)]
+    remedy = _EXPORT
+    if all(map(_is_resolved, state.values())):
+        flags = [f"--output {shlex.quote(name)}" for name in outputs]
+        for name, update in sorted(state.items()):
+            flags += [f"--input {shlex.quote(name)}", f"--output {shlex.quote(update.outputs[0])}"]
+        remedy = (
+            "To carry the state yourself, feed each of these inputs with the last call's value "
+            f"of the output after it: {' '.join(flags)}"
+        )
+    return {
+        name: UnsupportedError(
+            f"node '{update.name}' updates this variable, "
+            "but a converted model keeps nothing from one call to the next",
+            remedy,
+        )
+        for name, update in state.items()
+    }

@@ -6,9 +6,7 @@ from graphport import Context, Error, ModelError, Tensor, TensorType, dims
 from graphport_tf.checkpoint import Checkpoint
 from graphport_tf.containers import Model
 from graphport_tf.flattening import Flattener, attribute_protos
-from graphport_tf.operations import Operation, Scope, split_name
-
-VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
+from graphport_tf.operations import VARIABLES, Operation, Scope, split_name
 
 
 def load_variables(
