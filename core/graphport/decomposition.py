@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from graphport.errors import Error, UnsupportedError
+from graphport.errors import Error, PluginError, UnsupportedError
 from graphport.graph import Graph
 from graphport.op import Constant, Parameter, Result
 from graphport.passes import LOWERING, graph_pass
@@ -13,6 +13,8 @@ from graphport.passes import LOWERING, graph_pass
 if TYPE_CHECKING:
     from graphport.context import Context
     from graphport.formats import Writer
+    from graphport.node import Node
+    from graphport.ports import OutPort
 
 
 @graph_pass("decompose", phase="back", group=LOWERING)
@@ -26,9 +28,17 @@ def decompose(graph: Graph, context: Context) -> None:
             if node.is_used and writer.objection(node):
                 b = node.builder()
                 if (ports := node.op.decompose(b, *node.sources)) is not None:
+                    _require_same_types(node, b.finish(ports))
                     b.replace(node, ports)
         except Error as error:
             raise error.at(node=node.label) from error.__cause__
+
+
+def _require_same_types(node: Node, ports: list[OutPort]) -> None:
+    for old, new in zip(node.out_ports, ports, strict=False):
+        if old.dtype is not new.dtype:
+            cause = f"it is inferred as {old.type}, but decomposes into {new.type}"
+            raise PluginError(cause, "Have the operator's infer and decompose agree.")
 
 
 def require_accepted(graph: Graph, writer: Writer) -> None:

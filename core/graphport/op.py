@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
+from abc import ABCMeta
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, dataclass_transform
 
+from graphport.inheritance import part_from_bases
 from graphport.tensors import Tensor
 from graphport.types import Array, DType, Shape, TensorType
 
@@ -39,11 +42,16 @@ class AxisUse:
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
-class Op:
+class Op(metaclass=ABCMeta):  # noqa: B024
     """What a node computes. Subclasses declare attributes as annotated fields.
 
     Operators are immutable and compare by value. They are not dataclasses, because generating
     the methods of a hundred dataclasses would be a tenth of a small conversion's time.
+
+    A class that overrides a method of another package's operator is an operator of its own:
+    `isinstance`, and so every pass, does not take it for its base. Two class keywords change that.
+    `same_meaning=True` says that it computes what its base does. `open_base=True` marks a base
+    from which passes learn nothing that a subclass could override.
     """
 
     commutative: ClassVar[bool] = False
@@ -54,15 +62,23 @@ class Op:
     """Its values depend on the shape of its input, not on the input's values."""
     _fields: ClassVar[tuple[str, ...]] = ()
     _body_fields: ClassVar[tuple[str, ...]] = ()
+    _open: ClassVar[bool] = True
+    _same_meaning: ClassVar[bool] = False
+    _unrelated: ClassVar[frozenset[type]] = frozenset()
 
-    def __init_subclass__(cls) -> None:
-        own = {
-            n: str(kind) for n, kind in cls.__annotations__.items() if "ClassVar" not in str(kind)
-        }
+    def __init_subclass__(cls, *, same_meaning: bool = False, open_base: bool = False) -> None:
+        annotations = inspect.get_annotations(cls)
+        own = {n: str(kind) for n, kind in annotations.items() if "ClassVar" not in str(kind)}
         cls._fields = tuple(dict.fromkeys((*cls._fields, *own)))
         cls._body_fields += tuple(
             n for n, kind in own.items() if kind.rstrip("'>").endswith("Graph")
         )
+        cls._open, cls._same_meaning = open_base, same_meaning
+        part_from_bases(cls, Op)
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return cls in other.__mro__ and cls not in getattr(other, "_unrelated", ())
 
     def __init__(self, **attributes: Any) -> None:
         for name in self._fields:

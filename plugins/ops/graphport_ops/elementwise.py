@@ -22,13 +22,19 @@ from graphport import (
 from graphport_ops.checks import broadcast_shapes, same_dtype, widened
 
 
-class Elementwise(Op):
+class Elementwise(Op, open_base=True):
     """Base of operators whose inputs share one element type and broadcast against each other."""
 
     arity: ClassVar[int] = 1
     function: ClassVar[Any]
     """The NumPy function that evaluates it."""
     gives_boolean: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **keywords: bool) -> None:
+        super().__init_subclass__(**keywords)
+        if "function" in vars(cls) and "decompose" not in vars(cls):
+            # An inherited decomposition would be that of another function.
+            cls.decompose = Op.decompose  # type: ignore[method-assign]
 
     def infer(self, *inputs: Any, **_: Any) -> TensorType:
         if len(inputs) != self.arity:
@@ -47,7 +53,7 @@ class Elementwise(Op):
         return next((port.dtype for port in inputs if port), None)
 
 
-class Binary(Elementwise):
+class Binary(Elementwise, open_base=True):
     """Base of elementwise operators with two inputs."""
 
     arity = 2
@@ -303,7 +309,7 @@ class Minimum(Binary):
         return dims.minimum(a, b)
 
 
-class Comparison(Binary):
+class Comparison(Binary, open_base=True):
     """Base of operators that compare two inputs."""
 
     gives_boolean = True

@@ -4,7 +4,7 @@ import graphport_ops as ops
 from graphport import Builder, OutPort
 
 
-class GatherFromStart(ops.Gather):
+class GatherFromStart(ops.Gather, same_meaning=True):
     """A Gather that is given no negative index."""
 
     def decompose(self, b: Builder, x: OutPort, indices: OutPort) -> OutPort:
