@@ -13,6 +13,7 @@ from graphport.passes import CLEANUP, Pass, Phase
 from graphport.report import PassRun
 
 MAX_ROUNDS = 20
+MAX_BACK_ROUNDS = 100
 
 
 class Pipeline:
@@ -44,13 +45,24 @@ class Pipeline:
             self._to_fixed_point(self._cleanup, cleaning=False)
 
     def _to_fixed_point(self, passes: Sequence[Pass], cleaning: bool) -> None:
-        for _ in range(MAX_ROUNDS):
+        # Half an optimization is harmless. Half a lowering may compute wrongly on its runtime.
+        required = any(item.phase == "back" and item.group != CLEANUP for item in passes)
+        rounds = MAX_BACK_ROUNDS if required else MAX_ROUNDS
+        for _ in range(rounds):
             busy = [item.name for item in passes if self._run_pass(item)]
             if not busy:
                 return
             if cleaning:
                 self._to_fixed_point(self._cleanup, cleaning=False)
-        self._context.warn(f"stopped repeating {', '.join(busy)} after {MAX_ROUNDS} rounds")
+        if required:
+            raise PluginError(
+                f"{', '.join(busy)} still changed the graph after {rounds} rounds",
+                "Report this to the authors of the plugin, which 'graphport passes' names.",
+            )
+        self._context.warn(
+            f"stopped repeating {', '.join(busy)} after {rounds} rounds, "
+            "so the model may keep nodes that it does not need"
+        )
 
     def _run_pass(self, item: Pass) -> bool:
         idle = self._idle_at.get(item.name) == self._graph.edits

@@ -102,7 +102,18 @@ def test_a_group_that_never_settles_is_stopped_with_a_warning():
 
     graph = relu_graph()
     graphport.optimize(graph, plugins=[offering(passes=[Pass("grow", grow, group="g")])])
-    assert graph.warnings == ["stopped repeating grow after 20 rounds"]
+    (warning,) = graph.warnings
+    assert warning.startswith("stopped repeating grow after 20 rounds")
+
+
+def test_a_lowering_that_never_settles_writes_nothing(tmp_path):
+    def grow(graph, context):
+        graph.outputs[0].in_port().insert(ops.Sin())
+
+    plugin = offering(passes=[Pass("grow", grow, phase="back", group=graphport.LOWERING)])
+    with pytest.raises(graphport.PluginError, match="grow still changed the graph after 100"):
+        graphport.save(relu_graph(), tmp_path / "m.onnx", plugins=[plugin])
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_crashing_pass_is_named():
