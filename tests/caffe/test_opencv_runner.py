@@ -10,10 +10,10 @@ from support.caffe_models import floats, recorded, single_layer, write
 from support.commands import assert_clean_failure, graphport_command
 from support.runtimes import assert_same
 
-# OpenCV misreads the weights of a 3-D convolution in a way that can exhaust the memory.
-CASES = {name: case for name, case in (recorded() | FORK_CASES).items() if name != "Convolution-3d"}
+CASES = recorded() | FORK_CASES
 # On these it stops with an error of its own, which verification passes on.
 FAILING = {
+    "MVN-vector",
     "Pooling-large-kernel",
     "Reshape-insert",
     "Normalize-1",

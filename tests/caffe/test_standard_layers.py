@@ -5,7 +5,6 @@ import runpy
 import numpy as np
 import pytest
 
-import graphport
 from support.caffe_models import (
     VALUES,
     assert_computes,
@@ -104,10 +103,3 @@ def test_a_convolution_needs_no_spatial_axes(tmp_path, target):
     fields = "convolution_param { num_output: 3 kernel_size: 1 stride: 1 pad: 0 }"
     path = write(tmp_path, single_layer("Convolution", fields, {"x": x}), {"it": [weights, bias]})
     assert_computes(path, target, {"x": x}, {"y": x @ weights.T + bias})
-
-
-def test_an_average_over_nothing_is_refused(tmp_path):
-    fields = "pooling_param { pool: AVE kernel_size: 1 stride: 2 }"
-    path = write(tmp_path, single_layer("Pooling", fields, {"x": floats(1, 1, 4, 4)}))
-    with pytest.raises(graphport.UnsupportedError, match="last window lies outside"):
-        graphport.load(path)

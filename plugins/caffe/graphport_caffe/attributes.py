@@ -12,6 +12,7 @@ from typing import Any
 
 from graphport import Extractor, ModelError
 from graphport.text_format import Message, Word
+from graphport_caffe.blocks import KNOWN_BLOCKS, is_known, own_block
 from graphport_caffe.layers import Layer
 
 # Fields on which inference does not depend, at any depth. So do all that end in "filler".
@@ -23,19 +24,7 @@ _HARMLESS = {
     *("backward_type", "backward_math", "conv_algos_override", "cudnn_convolution_algo_seeker"),
 }
 # These compute something else if they are set to the training phase.
-_PHASE_MATTERS = ("BatchNorm", "BN", "Dropout")
-# The settings of standard layers. As in Caffe, a standard layer ignores those of the others.
-_STANDARD_GROUPS = {
-    f"{name}_param"
-    for name in """
-        argmax batch_norm bias concat convolution crop dropout eltwise elu embed exp flatten
-        inner_product log lrn mvn parameter pooling power prelu recurrent reduction relu reshape
-        scale sigmoid slice softmax spp tanh threshold tile
-    """.split()  # noqa: SIM905
-}
-_GROUP_OF = {group.removesuffix("param").replace("_", ""): group for group in _STANDARD_GROUPS}
-_GROUP_OF |= dict.fromkeys(("deconvolution", "im2col"), "convolution_param")
-_GROUP_OF |= dict.fromkeys(("lstm", "rnn"), "recurrent_param")
+_PHASE_MATTERS = ("BatchNorm", "BN", "Dropout", "Pooling")
 # The members of enums, for files that give their numbers.
 _ENUMS = {
     ("Pooling", "pool"): ("MAX", "AVE", "STOCHASTIC"),
@@ -48,11 +37,6 @@ _ENUMS = {
 }
 _TRUTH: dict[object, bool] = dict.fromkeys((1, "true", "True", "t"), True)
 _TRUTH |= dict.fromkeys((0, "false", "False", "f"), False)
-
-
-def standard_group(layer: Layer) -> str | None:
-    """The block that holds its settings, if it is a standard layer."""
-    return _GROUP_OF.get(layer.type.lower())
 
 
 def keywords_of(extractor: Extractor) -> dict[str, Any]:
@@ -77,25 +61,24 @@ def attributes_of(layer: Layer, keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _settings(layer: Layer, keywords: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
-    """The fields of the layer's `..._param` blocks, and whatever else it has."""
+    """The fields of the layer's own block and of those within it, and whatever else it has."""
     fields = Message(layer.fields)
     fields.pop("blobs", None)
     if fields.get("phase") != ["TRAIN"] or layer.type not in _PHASE_MATTERS:
         fields.pop("phase", None)
-    own = standard_group(layer)
+    own, ignored = own_block(layer), KNOWN_BLOCKS if is_known(layer) else ()
     pending = [fields]
     while pending:
-        for name, values in pending.pop().items():
+        block = pending.pop()
+        for name, values in block.items():
+            nested = name.endswith("_param") and all(isinstance(v, Message) for v in values)
             if name in keywords:
                 yield name, values
             elif name in _HARMLESS or name.endswith("filler") or not values:
                 continue
-            elif own and name not in (own, "v0_param"):
-                if name not in _STANDARD_GROUPS:
-                    yield name, values
-            elif name.endswith("_param") and all(isinstance(v, Message) for v in values):
+            elif nested and (name == own or block is not fields):
                 pending += values
-            else:
+            elif not (nested and name in ignored):
                 yield name, values
 
 

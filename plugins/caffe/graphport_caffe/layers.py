@@ -20,6 +20,10 @@ class Layer:
     tops: list[str]
     fields: Message
     """Everything else that the prototxt says of it."""
+    stated_name: str = ""
+    """What its weights are stored under. If that is empty, `name` is its first top's."""
+    problem: str = ""
+    """Why it cannot be converted, where that follows from the layers around it."""
 
     @property
     def label(self) -> str:
@@ -59,8 +63,8 @@ def _layer(message: Message) -> Layer:
         fields["phase"] = [_phase(fields)]
     if kind == "Python":  # Known by the name of its class alone. The module is never imported.
         kind = f"Python.{fields.one('python_param', Message()).one('layer', '')}"
-    name = message.one("name", tops[0] if tops else kind)
-    return Layer(name, kind, message.all("bottom", str), tops, fields)
+    name, bottoms = message.one("name", ""), message.all("bottom", str)
+    return Layer(name or (tops[0] if tops else kind), kind, bottoms, tops, fields, name)
 
 
 def _is_included(layer: Message, state: Message) -> bool:

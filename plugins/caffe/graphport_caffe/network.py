@@ -6,13 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graphport import Context, Error, ModelError, TensorType, UniqueNames, text_format
-from graphport.text_format import Message
+from graphport import Context, Error, ModelError, TensorType, text_format
 from graphport_caffe import feeding
 from graphport_caffe.layers import Layer, inference_layers
-
-SHARED_DATA = "SharedData"
-"""A layer of ours: the values of its first bottom, in the shape of its second."""
+from graphport_caffe.memory import SHARED_DATA, written_once
 
 _NET_FIELDS = {"name", "input", "input_shape", "input_dim", "state", "layer", "layers"}
 _TRAINING_NET_FIELDS = {
@@ -22,7 +19,6 @@ _TRAINING_NET_FIELDS = {
 }
 _SCORING = ("Loss", "Accuracy", "Evaluate")
 _SCORING_PAIRS = ("ContrastiveLoss", "EuclideanLoss")
-_VIEWS = ("Split", "Reshape", "Flatten")
 
 
 @dataclass
@@ -79,7 +75,7 @@ def _connect(name: str, inputs: dict[str, TensorType], layers: list[Layer]) -> N
                 f"{layer.label} scales its data or subtracts a mean. The converted model's input "
                 "is what that layer gives, so do the same first, or use --mean and --scale"
             )
-    layers = _Blobs(inputs).rename([layer for layer in layers if layer not in sources])
+    layers = written_once(inputs, [layer for layer in layers if layer not in sources])
     kept, outputs, scoring = _without_scoring(layers)
     if scoring:
         notes.append(
@@ -114,69 +110,3 @@ def _without_scoring(layers: Sequence[Layer]) -> tuple[list[Layer], list[str], l
     for layer in kept:
         unread.difference_update(layer.bottoms[1:] if layer.type == SHARED_DATA else layer.bottoms)
     return kept, sorted(unread - (ignored - results)), scoring
-
-
-@dataclass(eq=False)
-class _Value:
-    """What a blob holds after a layer has written it."""
-
-    blob: str
-    memory: list[_Value] = field(default_factory=list)
-    """The values that were written in place over this memory, which views share."""
-    age: int = 0
-    """How many of those it has seen."""
-
-
-class _Blobs:
-    """Follows what each blob holds, as layers overwrite it."""
-
-    def __init__(self, inputs: Iterable[str]) -> None:
-        self._current = {name: _Value(name) for name in inputs}
-        self._names = {value: name for name, value in self._current.items()}
-        self._steps: list[tuple[Layer, list[_Value], list[_Value]]] = []
-
-    def rename(self, layers: Sequence[Layer]) -> list[Layer]:
-        inputs = set(self._current)
-        for layer in layers:
-            self._run(layer)
-        read = {value for _, bottoms, _ in self._steps for value in bottoms}
-        for blob in [blob for blob, value in self._current.items() if value not in read]:
-            self._read(blob)
-        self._names |= {value: blob for blob, value in self._current.items() if blob not in inputs}
-        unique = UniqueNames(self._current)
-        for layer, bottoms, tops in self._steps:
-            for top in tops:
-                if top not in self._names:
-                    self._names[top] = unique.claim(f"{top.blob}/{layer.name}")
-            layer.bottoms = [self._names[value] for value in bottoms]
-            layer.tops = [self._names[value] for value in tops]
-        return [layer for layer, _, _ in self._steps]
-
-    def _run(self, layer: Layer) -> None:
-        for blob in layer.bottoms:
-            if blob not in self._current:
-                cause = f"its bottom '{blob}' is neither an input nor the top of an earlier layer"
-                raise ModelError(cause, "Correct the prototxt.").at(node=layer.label)
-        bottoms = [self._read(blob) for blob in layer.bottoms]
-        tops = [_Value(blob) for blob in layer.tops]
-        read = {value.blob: value for value in bottoms}
-        for top in tops:
-            if top.blob in read:
-                top.memory = read[top.blob].memory
-                # At test time, these leave the memory as it is.
-                if layer.type not in (*_VIEWS, "Dropout"):
-                    top.memory.append(top)
-            elif layer.type in _VIEWS and bottoms:
-                top.memory = bottoms[0].memory
-            top.age = len(top.memory)
-            self._current[top.blob] = top
-        self._steps.append((layer, bottoms, tops))
-
-    def _read(self, blob: str) -> _Value:
-        """A view shows what was since written in place through another view."""
-        value = self._current[blob]
-        if value.age < len(value.memory):
-            layer = Layer(f"{blob}/shared", SHARED_DATA, [], [], Message())
-            self._current[blob] = _Value(blob, value.memory, len(value.memory))
-            self._steps.append((layer, [value.memory[-1], value], [self._current[blob]]))
-        return self._current[blob]

@@ -1,10 +1,11 @@
 """Where OpenCV 4 departs from Caffe, as measured against Caffe and the forks' own formulas."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphport.text_format import Message, Word
-from graphport_caffe.attributes import standard_group
+from graphport_caffe.blocks import own_block, usual_block
+from graphport_caffe.caffemodel import StoredLayer
 from graphport_caffe.layers import Layer
 
 _WEIGHTED = {
@@ -29,20 +30,13 @@ _FALSE = (0, "false", "False", "f")
 
 
 class _Settings:
-    """A layer's settings, whichever of its blocks they are in."""
+    """The fields of a layer's own block."""
 
     def __init__(self, layer: Layer) -> None:
-        own = standard_group(layer)
         self.layer = layer
-        self.group = own or next(iter(self._groups()), "")
         self.fields = Message()
-        for name in (own, "v0_param") if own else self._groups():
-            for block in layer.fields.all(name, Message):
-                self.fields.update(block)
-
-    def _groups(self) -> list[str]:
-        other = ("transform_param", "loss_param")
-        return [name for name in self.layer.fields if name.endswith("_param") and name not in other]
+        for block in layer.fields.all(own_block(layer), Message):
+            self.fields.update(block)
 
     def numbers(self, *names: str) -> list[float]:
         values = (value for name in names for value in self.fields.get(name, []))
@@ -110,8 +104,8 @@ _LACKING: _Forms = [
 ]
 
 
-def objection(layer: Layer, stored: Container[str]) -> str | None:
-    """Why OpenCV's result for a layer proves nothing. `stored` names the caffemodel's layers."""
+def objection(layer: Layer, stored: Mapping[str, StoredLayer]) -> str | None:
+    """Why OpenCV's result for a layer proves nothing. `stored` has the weights by name."""
     for forms, reason in (
         (_WRONG, "is known to get {} wrong"),
         (_LACKING, "cannot run it with {}"),
@@ -121,8 +115,11 @@ def objection(layer: Layer, stored: Container[str]) -> str | None:
                 return f"OpenCV {reason.format(form)}"
     if layer.type not in _RUNNABLE:
         return "OpenCV cannot run this type of layer"
-    if layer.type in _WEIGHTED and layer.name not in stored:
+    if layer.type in _WEIGHTED and layer.stated_name not in stored:
         return "OpenCV needs the caffemodel to hold weights under this layer's own name"
+    # It misreads them in a way that ends the process, or exhausts the memory.
+    if layer.type in _WEIGHTED and len(stored[layer.stated_name].tensors()[0].shape) > 4:
+        return "OpenCV cannot run it with more than two spatial axes"
     return None
 
 
@@ -144,4 +141,4 @@ def spelled_for_opencv(layer: Layer) -> Message:
     elif kind == "Upsample":
         kind = "Resize"
         fields = Message(interpolation=[Word("nearest")], zoom_factor=s.numbers("scale") or [2])
-    return Message({"type": [kind], s.group or "other_param": [fields]})
+    return Message({"type": [kind], usual_block(layer) or "other_param": [fields]})

@@ -37,7 +37,7 @@ def read(path: Path, context: Context) -> SourceGraph:
 
 
 def _node(layer: Layer, keywords: dict[str, Any] | None, blobs: Blobs) -> SourceNode:
-    node = SourceNode(layer.name, layer.type, layer.bottoms, layer.tops)
+    node = SourceNode(layer.name, layer.type, layer.bottoms, layer.tops, problem=layer.problem)
     try:
         attributes = attributes_of(layer, keywords or {})
     except Error as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphport import Array, Context, Error, Interface, PluginError, UniqueNames
 from graphport.text_format import Message
-from graphport_caffe.caffemodel import stored_layers
+from graphport_caffe.caffemodel import StoredLayer, stored_layers
 from graphport_caffe.files import find_caffemodel, find_prototxt
 from graphport_caffe.layers import Layer
 from graphport_caffe.network import read_network
@@ -31,13 +31,16 @@ class OpenCVSession:
         layers = network.needed(self.interface.outputs, self.interface.inputs)
         weights = find_caffemodel(path, context)
         file = context.open(weights) if isinstance(weights, Path) else None
-        _require_runnable(layers, {item.name for item in stored_layers(file)} if file else set())
+        by_name = {item.name: item for item in stored_layers(file)} if file else {}
+        _require_runnable(layers, by_name)
+        self._normalizers = [layer for layer in layers if layer.type == "MVN"]
         self._makers = {top: layer for layer in layers for top in layer.tops}
 
         # OpenCV finds results by the names of layers, so each output gets a layer of its own.
         names = UniqueNames(layer.name for layer in layers)
         blobs = _BlobNames(self.interface.inputs)
         tapped = [blobs.read(name) for name in self.interface.outputs]
+        tapped += [blobs.read(layer.bottoms[0]) for layer in self._normalizers]
         # It also divides a Slice by the number of tops that are read, so all of them are.
         tapped += [
             blobs.write(top) for layer in layers if layer.type == "Slice" for top in layer.tops
@@ -46,7 +49,7 @@ class OpenCVSession:
         net = Message(input=[blobs.read(name) for name in self.interface.inputs], layer=[])
         for layer in layers:
             bottoms, tops = map(blobs.read, layer.bottoms), map(blobs.write, layer.tops)
-            ends = {"name": [layer.name], "bottom": [*bottoms], "top": [*tops]}
+            ends = {"name": [layer.stated_name], "bottom": [*bottoms], "top": [*tops]}
             net["layer"].append(Message(spelled_for_opencv(layer) | ends))
         for tap, blob in zip(self._taps, tapped, strict=True):
             ends = {"name": [tap], "bottom": [blob], "top": [tap]}
@@ -61,8 +64,12 @@ class OpenCVSession:
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         for name, array in feeds.items():
             self._net.setInput(_as_blob(array), self._inputs[name])
-        arrays = self._net.forward(self._taps[: len(self.interface.outputs)])
-        pairs = zip(self.interface.outputs, arrays, strict=True)
+        count = len(self.interface.outputs)
+        arrays = self._net.forward(self._taps[: count + len(self._normalizers)])
+        for layer, bottom in zip(self._normalizers, arrays[count:], strict=True):
+            if bottom.ndim < 4:  # Caffe adds the missing axes, and OpenCV does not.
+                raise _no_reference({"OpenCV is known to get fewer than four axes wrong": layer})
+        pairs = zip(self.interface.outputs, arrays[:count], strict=True)
         return [self._as_caffe_gives(name, np.array(array), feeds) for name, array in pairs]
 
     def _as_caffe_gives(self, name: str, array: Array, feeds: Mapping[str, Array]) -> Array:
@@ -93,16 +100,24 @@ class _BlobNames:
         return self.read(name) + ("_unused" if name in self._fed else "")
 
 
-def _require_runnable(layers: Sequence[Layer], stored: set[str]) -> None:
-    found = {reason: layer for layer in layers[::-1] if (reason := objection(layer, stored))}
+def _require_runnable(layers: Sequence[Layer], stored: Mapping[str, StoredLayer]) -> None:
+    found: dict[str, Layer] = {}
+    for layer in layers:
+        if reason := objection(layer, stored):
+            found.setdefault(reason, layer)
     if found:
-        first = min(found.values(), key=layers.index)
-        cut = "".join(f" --output '{name}'" for name in first.bottoms[:3])
-        raise Error(
-            "cannot verify, because OpenCV is no reference for this model",
-            f"Convert it without --verify{cut and ', or verify the part before with'}{cut}.",
-            details=tuple(f"{layer.label}: {reason}" for reason, layer in found.items()),
-        )
+        raise _no_reference(found)
+
+
+def _no_reference(found: Mapping[str, Layer]) -> Error:
+    """`found` has the first layer that each reason applies to, in the network's order."""
+    first = next(iter(found.values()))
+    cut = "".join(f" --output '{name}'" for name in first.bottoms[:3])
+    return Error(
+        "cannot verify, because OpenCV is no reference for this model",
+        f"Convert it without --verify{cut and ', or verify the part before with'}{cut}.",
+        details=tuple(f"{layer.label}: {reason}" for reason, layer in found.items()),
+    )
 
 
 def _padded_table(table: Array, layer: Layer, batch: int) -> Array:

@@ -118,17 +118,25 @@ def assign(layers: Sequence[Layer], source: Path | Error, context: Context) -> d
 
 
 def _match(layers: Sequence[Layer], stored: Sequence[StoredLayer]) -> dict[Layer, StoredLayer]:
-    """Layers that share a name get the stored ones of that name and of their type, in order."""
-    counts = Counter(layer.name for layer in layers)
+    """Layers that share a name, or have none, get the stored ones of their type in order."""
+    counts = Counter(layer.stated_name for layer in layers)
+    kinds = Counter((layer.stated_name, layer.type) for layer in layers)
     last = {item.name: item for item in stored}
     queues: dict[tuple[str, str], deque[StoredLayer]] = defaultdict(deque)
     for item in stored:
         queues[item.name, item.type].append(item)
+    surplus = {key: len(queue) for key, queue in queues.items() if len(queue) > kinds[key]}
     matched = {}
     for layer in layers:
-        if counts[layer.name] == 1 and layer.name in last:
-            matched[layer] = last[layer.name]
-        elif queue := queues[layer.name, layer.type]:
+        name = layer.stated_name
+        if counts[name] == 1 and name in last:
+            matched[layer] = last[name]
+        elif count := surplus.get((name, layer.type)):
+            layer.problem = (
+                f"the caffemodel has {count} such layers {'of its' if name else 'without a'} name, "
+                "so its weights are not clear; give the layers unique names in both files"
+            )
+        elif queue := queues[name, layer.type]:
             matched[layer] = queue.popleft()
     return matched
 

@@ -1,12 +1,15 @@
 """Small networks that cover the standard layers. Caffe's own Python, 3.6, imports this too."""
 
+import random
+
 IMAGE = (2, 4, 7, 6)
 
 
 def layer(kind, fields="", bottoms="x", tops="y", name=None):
     ends = [f'bottom: "{b}"' for b in bottoms.split()] + [f'top: "{t}"' for t in tops.split()]
-    name = name or "make_" + tops.split()[0]
-    return f'layer {{ name: "{name}" type: "{kind}" {" ".join(ends)} {fields} }}\n'
+    name = "make_" + tops.split()[0] if name is None else name
+    named = f'name: "{name}" ' if name else ""
+    return f'layer {{ {named}type: "{kind}" {" ".join(ends)} {fields} }}\n'
 
 
 def net(*layers, **shapes):
@@ -38,6 +41,55 @@ def dense(bottoms, tops, fields="", **more):
     )
 
 
+def overwriting(blob, kind="ReLU", fields=""):
+    return layer(kind, fields, blob, blob, kind + "_" + blob)
+
+
+def overwritten_view(kind, fields=""):
+    """The view's bottom is read again after a layer has worked on the view in place."""
+    first = layer("TanH", "", "x", "t"), layer(kind, fields, "t", "y")
+    return net(*first, overwriting("y"), layer("Exp", "", "t", "z"))
+
+
+def overwritten_lstm(steps):
+    """With one step, its output and its last hidden state are the same memory."""
+    return net(
+        layer("LSTM", "recurrent_param { " + EXPOSED + " }", "x marks h c", "y h1 c1"),
+        layer("Split", "", "y", "w z"),
+        overwriting("w", "Exp"),
+        overwriting("h1", "Sigmoid"),
+        x=(steps, 2, 3),
+        marks=(steps, 2),
+        h=STATE,
+        c=STATE,
+    )
+
+
+def random_sharing(seed):
+    """Views, copies and layers that work in place, in any order that Caffe accepts."""
+    rng = random.Random(seed)
+    layers, blobs, unread = [], ["x"], ["x"]
+    for number in range(12):
+        name = "b" + str(number)
+        if rng.random() < 0.45:  # Caffe refuses it on a blob that another layer has read.
+            blob = rng.choice(unread)
+            layers.append(layer(*rng.choice(IN_PLACE), blob, blob, name))
+            continue
+        kind, fields = rng.choice(VIEWS if rng.random() < 0.75 else IN_PLACE)
+        blob, tops = rng.choice(blobs), [name, name + "_too"][: 1 + (kind == "Split")]
+        layers.append(layer(kind, fields, blob, " ".join(tops), name))
+        blobs += tops
+        unread = [other for other in unread if other != blob] + tops
+    return net(*layers, x=(2, 3, 2))
+
+
+VIEWS = [(kind, "") for kind in ("Split", "Flatten", "Concat", "Slice")]
+VIEWS += [("Reshape", "reshape_param { shape { dim: [3, -1] } }")]
+IN_PLACE = [(kind, "") for kind in ("TanH", "Sigmoid", "Softmax", "Dropout", "Scale", "Bias")]
+FOUR_AXES = (
+    "kernel_size: [3, 1, 2, 2] stride: [2, 1, 1, 2] pad: [1, 0, 1, 0] num_output: 6 group: 2"
+)
+FIVE_AXES = "kernel_size: 2 dilation: [2, 1, 1, 1, 1] num_output: 2 bias_term: false"
 SEQUENCE = {"x": (5, 2, 3, 2), "marks": (5, 2)}
 STATE = (1, 2, 4)
 EXPOSED = "num_output: 4 expose_hidden: true"
@@ -75,6 +127,8 @@ NETWORKS = {
     ),
     "Convolution-1d": convolution("num_output: 2 kernel_size: 3", x=(2, 3, 8)),
     "Convolution-3d": convolution("num_output: 2 kernel_size: 2 pad: 1", x=(1, 2, 3, 4, 5)),
+    "Convolution-4d": convolution(FOUR_AXES, x=(2, 4, 5, 2, 3, 4)),
+    "Convolution-5d": convolution(FIVE_AXES, x=(1, 2, 4, 3, 2, 2, 3)),
     "Convolution-axis": convolution("num_output: 2 kernel_size: 2 axis: 2", x=(2, 3, 2, 4, 5)),
     "Convolution-pair": convolution("num_output: 2 kernel_size: 3", tops="y w", x=IMAGE, z=IMAGE),
     "Crop": single("Crop", "crop", "offset: 1", x=IMAGE, z=(1, 1, 4, 5)),
@@ -84,6 +138,8 @@ NETWORKS = {
     "Deconvolution-groups": convolution(
         "num_output: 6 group: 2 kernel_h: 2 kernel_w: 3 stride: 3", "Deconvolution"
     ),
+    "Deconvolution-4d": convolution(FOUR_AXES, "Deconvolution", x=(2, 4, 3, 2, 3, 2)),
+    "Deconvolution-5d": convolution(FIVE_AXES, "Deconvolution", x=(1, 2, 2, 1, 2, 2, 2)),
     "Deconvolution-dilated": convolution(
         "num_output: 2 kernel_size: 3 dilation: 2", "Deconvolution"
     ),
@@ -116,6 +172,7 @@ NETWORKS = {
     "Flatten": single("Flatten"),
     "Flatten-middle": single("Flatten", "flatten", "axis: 1 end_axis: -2"),
     "Im2col": convolution("kernel_h: 3 kernel_w: 2 pad: 1 stride: 2 dilation: 2", "Im2col"),
+    "Im2col-4d": convolution("kernel_size: 2", "Im2col", x=(1, 2, 3, 2, 3, 2)),
     "InnerProduct": single("InnerProduct", "inner_product", "num_output: 3"),
     "InnerProduct-axis": single("InnerProduct", "inner_product", "num_output: 3 axis: 2"),
     "InnerProduct-transposed": single(
@@ -136,6 +193,9 @@ NETWORKS = {
     "MVN": single("MVN", "mvn", "eps: 0.1"),
     "MVN-across": single("MVN", "mvn", "across_channels: true"),
     "MVN-mean": single("MVN", "mvn", "normalize_variance: false"),
+    "MVN-vector": single("MVN", x=(5,)),
+    "MVN-matrix": single("MVN", "mvn", "across_channels: true", x=(3, 5)),
+    "MVN-rows": single("MVN", x=(2, 3, 5)),
     "PReLU": single("PReLU"),
     "PReLU-shared": single("PReLU", "prelu", "channel_shared: true"),
     "PReLU-matrix": single("PReLU", x=(3, 5)),
@@ -153,6 +213,11 @@ NETWORKS = {
         "pool: AVE kernel_h: 4 kernel_w: 2 stride_h: 3 stride_w: 1 pad_h: 2 pad_w: 0"
     ),
     "Pooling-wide-stride": pooling("kernel_size: 1 stride: 2"),
+    "Pooling-wide-stride-average": pooling("pool: AVE kernel_size: 1 stride: 3", x=(1, 2, 6, 5)),
+    "Pooling-wide-stride-sides": pooling(
+        "pool: AVE kernel_h: 2 kernel_w: 3 stride_h: 4 stride_w: 2"
+    ),
+    "Pooling-wide-stride-mask": pooling("kernel_size: 2 stride: 3", tops="y mask"),
     "Pooling-large-kernel": pooling("pool: AVE kernel_size: 8 stride: 8"),
     "Pooling-global": pooling("pool: AVE global_pooling: true"),
     "Pooling-global-mask": pooling("global_pooling: true", tops="y mask", ties=IMAGE),
@@ -206,6 +271,19 @@ NETWORKS = {
     "in-place-after-a-split": net(
         layer("Split", "", "x", "y z"), layer("ReLU", "", "y", "y", "relu")
     ),
+    "in-place-after-a-reshape": overwritten_view("Reshape", "reshape_param { shape { dim: -1 } }"),
+    "in-place-after-a-concat": overwritten_view("Concat"),
+    "in-place-after-a-slice": overwritten_view("Slice"),
+    "in-place-after-a-copy": overwritten_view("Dropout"),
+    "in-place-convolution": net(
+        layer("TanH"),
+        overwriting(
+            "y", "Convolution", "convolution_param { num_output: 4 kernel_size: 3 pad: 1 }"
+        ),
+    ),
+    "LSTM-in-place-one-step": overwritten_lstm(1),
+    "LSTM-in-place-three-steps": overwritten_lstm(3),
+    "nameless": net(dense("x", "h", name=""), dense("h", "y", name="h"), x=(2, 4)),
     "shared-parameters": net(
         dense("x", "h", "param { name: 'w' } param { name: 'b' }"),
         dense("h", "y", "param { name: 'w' }"),
@@ -243,3 +321,4 @@ NETWORKS = {
         layers { layer { name: "i" type: "innerproduct" num_output: 3 } bottom: "a" top: "y" }
     """,
 }
+NETWORKS.update({"sharing-" + str(seed): random_sharing(seed) for seed in range(12)})

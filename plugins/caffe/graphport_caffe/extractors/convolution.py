@@ -24,6 +24,7 @@ from graphport.dims import product
 from graphport.text_format import Message
 from graphport_caffe.extractors.common import axis_of, merge_axes, per_axis, require_positive
 from graphport_caffe.fillers import filled
+from graphport_caffe.memory import IN_PLACE_PROBLEM
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
 
@@ -52,6 +53,7 @@ def convolution(
     hole: Sequence[int] = (),
     weight_filler: Message | None = None,
     bias_filler: Message | None = None,
+    in_place: bool = False,
 ) -> list[OutPort]:
     kind, axis = node.source.op_type, axis_of(first, axis)
     channels, axes = first.dims[axis], first.rank - axis - 1
@@ -87,7 +89,12 @@ def convolution(
             node.warn("no weights are stored for it, so they come from its fillers, as in Caffe")
             blobs = replace(blobs, tensors=made)
         weights = blobs.take(b, *shapes)
-    return [_convolve(b, op.replace(groups=group), x, axis, weights) for x in (first, *others)]
+    tops = [_convolve(b, op.replace(groups=group), x, axis, weights) for x in (first, *others)]
+    # Caffe copies the windows out first, unless they are single pixels.
+    copies = any(size != 1 for size in (*kernel, *op.strides)) or any(pads)
+    if in_place and (not copies or tops[0].dims != first.dims):
+        raise UnsupportedError(IN_PLACE_PROBLEM)
+    return tops
 
 
 def _picking(shape: Sequence[int]) -> Array:

@@ -177,6 +177,7 @@ def mvn(
     across_channels: bool = False,
     eps: float = 1e-9,
 ) -> OutPort:
+    x = build.unsqueeze(b, x, range(x.rank, 4))  # Caffe gives its top four axes.
     mean, axes = ops.ReduceMean(keep_dims=True), list(range(1 if across_channels else 2, x.rank))
     x = b.add(ops.Subtract(), x, b.add(mean, x, axes))
     if not normalize_variance:

@@ -25,6 +25,7 @@ from graphport_caffe.extractors.common import (
     require_positive,
 )
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 Method = Literal["MAX", "AVE", "STOCHASTIC"]
 _F32 = np.finfo(np.float32)
@@ -51,8 +52,12 @@ def pooling(
     round_mode: Literal["CEIL", "FLOOR"] = "CEIL",
     ceil_mode: bool = True,
     torch_pooling: bool = False,
+    phase: str = "TEST",
 ) -> list[OutPort]:
     require_image(x)
+    if pool == "STOCHASTIC" and phase == "TRAIN":
+        cause = "its phase makes it pick values at random in inference too"
+        raise UnsupportedError(cause, "Remove that field to convert the network without the noise.")
     kernel = per_axis("kernel", kernel_size, (kernel_h, kernel_w), 2)
     strides = per_axis("stride", stride, (stride_h, stride_w), 2) or [1, 1]
     pads = per_axis("pad", pad, (pad_h, pad_w), 2) or [0, 0]
@@ -74,36 +79,66 @@ def pooling(
 
 def _pool(b: Builder, x: OutPort, method: Method, window: ops.MaxPool | None) -> OutPort:
     """Pool over the windows of a MaxPool or, without one, over the whole image."""
+    if window and not any(_leftovers(x, window)):
+        window = window.replace(ceil_mode=False)
     if method == "STOCHASTIC":
         # In inference, each value is weighted by its share in the window's sum.
-        total = b.add(ops.Add(), _pool(b, x, "AVE", window), _F32.tiny)
-        return b.add(ops.Divide(), _pool(b, b.add(ops.Multiply(), x, x), "AVE", window), total)
+        total = b.add(ops.Add(), _average(b, x, window), _F32.tiny)
+        return b.add(ops.Divide(), _average(b, b.add(ops.Multiply(), x, x), window), total)
+    if method == "AVE":
+        y = _average(b, x, window)
+        # Caffe divides by the window's extent up to the edge, which is 0 if it starts there.
+        for axis, starts in _stray_windows(b, x, y, window).items():
+            at_edge = starts.equals(build.size(b, x, axis))
+            y = b.add(ops.Add(), y, at_edge.select(b.constant(np.nan, x.dtype), 0).port)
+        return y
     if window is None:
-        return b.add(
-            (ops.ReduceMax if method == "MAX" else ops.ReduceMean)(keep_dims=True), x, [2, 3]
-        )
-    windows, sizes = window.windows(window.kernel), fixed_sizes(x)
-    leftovers = [w.stride - 1 for w in windows]  # The most that rounding down can leave uncovered.
-    if sizes:
-        rows = zip(sizes, windows, strict=True)
-        leftovers = [(n + 2 * w.begin - w.kernel) % w.stride for n, w in rows]
-    if not any(leftovers):
+        return b.add(ops.ReduceMax(keep_dims=True), x, [2, 3])
+    if _stray_axes(x, window):
+        x = b.add(ops.Pad(), x, [0] * 4, [0, 0, *(step - 1 for step in window.strides)], _F32.min)
         window = window.replace(ceil_mode=False)
-    # Without pads, Caffe keeps a last window even if it starts past the end of the input.
-    rests = zip(leftovers, windows, strict=True)
-    empty = any(rest and w.stride - (rest if sizes else 1) >= w.kernel for rest, w in rests)
-    if empty and window.ceil_mode and not any(window.pads_begin):
-        if method == "MAX":
-            x = b.add(ops.Pad(), x, [0] * 4, [0, 0, *(w.stride - 1 for w in windows)], _F32.min)
-            window = window.replace(ceil_mode=False)
-        elif sizes:
-            raise UnsupportedError(
-                "its last window lies outside the input, where Caffe divides by zero",
-                "Choose another size with --input, or give the layer 'round_mode: FLOOR'.",
-            )
-    if method == "MAX":
-        return b.add(window, x)
-    return b.add(ops.AvgPool(count_pads=any(window.pads_begin), **window.attributes), x)
+    return b.add(window, x)
+
+
+def _average(b: Builder, x: OutPort, window: ops.MaxPool | None) -> OutPort:
+    """That of a window outside the input is 0."""
+    if window is None:
+        return b.add(ops.ReduceMean(keep_dims=True), x, [2, 3])
+    y = b.add(ops.AvgPool(count_pads=any(window.pads_begin), **window.attributes), x)
+    if not _stray_axes(x, window):
+        return y
+    reach = [step - 1 - size for step, size in zip(window.strides, window.kernel, strict=True)]
+    counts = (Term(b, x).shape([2, 3]) + reach) / list(window.strides) + 1
+    lacking = counts - build.shape(b, y, [2, 3])
+    return b.add(ops.Pad(), y, [0] * 4, build.vector(b, 0, 0, lacking.port))
+
+
+def _leftovers(x: OutPort, window: ops.MaxPool) -> list[Sequence[int]]:
+    """On each axis, the numbers of pixels that rounding down may leave uncovered, other than 0."""
+    windows = window.windows(window.kernel)
+    if not (sizes := fixed_sizes(x)):
+        return [range(1, w.stride) for w in windows]
+    rests = ((n + 2 * w.begin - w.kernel) % w.stride for n, w in zip(sizes, windows, strict=True))
+    return [[rest] if rest else [] for rest in rests]
+
+
+def _stray_axes(x: OutPort, window: ops.MaxPool | None) -> list[int]:
+    """Without pads, Caffe keeps a last window even if it starts past the end of the input."""
+    if window is None or not window.ceil_mode or any(window.pads_begin):
+        return []
+    rows = enumerate(zip(_leftovers(x, window), window.windows(window.kernel), strict=True), 2)
+    return [axis for axis, (rests, w) in rows if rests and w.stride - rests[0] >= w.kernel]
+
+
+def _stray_windows(
+    b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None
+) -> dict[int, Term]:
+    """For each of those axes, where the windows of the result `y` start."""
+    return {
+        axis: (Term(b, y).size(axis).count_up() * step).along_axis(axis, 4)
+        for axis, step in enumerate(window.strides if window else (), 2)
+        if axis in _stray_axes(x, window)
+    }
 
 
 def _gather_windows(b: Builder, x: OutPort, rows: OutPort, columns: OutPort) -> OutPort:
@@ -120,7 +155,7 @@ def _window_indices(
 
 
 def _mask(b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None) -> OutPort:
-    """Where in its image each window's first maximum is."""
+    """Where in its image each window's first maximum is, or -1 for a window outside the image."""
     if window is None:
         found = b.add(ops.ArgMax(axis=2), merge_axes(b, x, 2))
         return build.cast(b, build.unsqueeze(b, found, [2, 3]), x.dtype)
@@ -139,7 +174,10 @@ def _mask(b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None) -> Out
     numbers = b.add(
         ops.Broadcast(), _gather_windows(b, numbers, rows, columns), build.shape(b, best)
     )
-    return build.squeeze(b, b.add(ops.GatherElements(axis=4), numbers, best), [4])
+    mask = build.squeeze(b, b.add(ops.GatherElements(axis=4), numbers, best), [4])
+    for axis, starts in _stray_windows(b, x, y, window).items():
+        mask = (starts < build.size(b, x, axis)).select(mask, -1).port
+    return mask
 
 
 def unpool(b: Builder, x: OutPort, mask: OutPort, height: OutPort, width: OutPort) -> OutPort:

@@ -8,9 +8,10 @@ from graphport import Builder, DType, Extraction, ModelError, OutPort, ShapeErro
 from graphport.text_format import Message
 from graphport_caffe.extractors.common import axis_of, require_positive
 from graphport_caffe.feeding import dummy_shapes
-from graphport_caffe.network import SHARED_DATA
+from graphport_caffe.memory import SHARED_DATA
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 
 def _replace_axes(b: Builder, x: OutPort, first: int, last: int, sizes: Sequence[int]) -> OutPort:
@@ -41,7 +42,12 @@ def flatten(b: Builder, x: OutPort, *, axis: int = 1, end_axis: int = -1) -> Out
 
 
 @extractor(SHARED_DATA)
-def shared_data(b: Builder, values: OutPort, view: OutPort) -> OutPort:
+def shared_data(b: Builder, values: OutPort, view: OutPort, *, if_same_size: bool) -> OutPort:
+    if if_same_size:
+        count = Term(b, build.count(b, view))
+        start = count.equals(build.count(b, values)).select(count, 0)
+        both = b.add(ops.Concat(axis=0), build.as_vector(b, view), build.as_vector(b, values))
+        values = build.slice_axis(b, both, 0, start.port, (start + count).port)
     return b.add(ops.Reshape(), values, build.shape(b, view))
 
 
