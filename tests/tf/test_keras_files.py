@@ -53,6 +53,15 @@ def test_the_runner_runs_the_keras_model_itself(tmp_path):
     np.testing.assert_array_equal(first, expected["first"])
 
 
+def test_a_sequential_model_may_end_in_several_outputs(tmp_path):
+    last = layers.GRU(3, return_sequences=True, return_state=True, name="y")
+    model = seeded(keras.Sequential([keras.Input((2, 4), name="x"), last]))
+    model.save(tmp_path / "model.keras")
+    session = open_session(tmp_path / "model.keras", None, Context())
+    results = dict(zip(session.interface.outputs, session.run({"x": X[None, :2]}), strict=True))
+    assert_same(results, dict(zip(["y", "y_1"], model(X[None, :2]), strict=True)))
+
+
 def with_code(path):
     """Save a model whose Lambda layer leaves a file when it runs, and return that file's path."""
     mark = str(path.with_name("touched"))

@@ -1,19 +1,14 @@
-"""Loading a Keras file in safe mode. As a program, it saves the traced model in a folder."""
+"""A Keras model as a function. As a program, it saves the traced model in a folder."""
 
 import json
 import os
-import shutil
 import sys
-import zipfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from graphport import Error, ModelError, UniqueNames
-
-_SAFE_FROM = (3, 13, 2)
-"""Earlier releases of Keras let a file run code or read other files even in safe mode."""
-_EXPORT = "Load it yourself, call model.export('folder'), and convert that folder."
+from graphport_tf.keras2_config import EXPORT
+from graphport_tf.keras_loading import gist, load_model
 
 
 def import_tensorflow() -> Any:
@@ -29,49 +24,27 @@ class KerasModel:
 
     def __init__(self, path: Path) -> None:
         import_tensorflow()
-        import keras
-
-        version = tuple(int(part) for part in keras.__version__.split(".")[:3] if part.isdigit())
-        if version < _SAFE_FROM:
-            cause = f"Keras {keras.__version__} cannot load a file safely"
-            raise Error(cause, f"Upgrade it to {'.'.join(map(str, _SAFE_FROM))} or later.")
-        if path.suffix.lower() == ".keras" and not zipfile.is_zipfile(path):
-            raise ModelError("not a Keras file, or a damaged one", "Download or save it again.")
-        self._tree = keras.tree
-        with TemporaryDirectory() as scratch:
-            if not path.suffix.islower():  # Keras goes by the suffix.
-                path = Path(shutil.copy(path, Path(scratch, f"model{path.suffix.lower()}")))
-            try:
-                self.model = keras.saving.load_model(path.absolute(), compile=False, safe_mode=True)
-            except Exception as error:
-                cause = f"Keras cannot load it in safe mode: {_gist(error)}"
-                if "No model config" in cause:
-                    remedy = "Load them into their model, and save that with model.save()."
-                    raise ModelError("the file holds only weights", remedy) from error
-                raise ModelError(cause, _EXPORT) from error
+        self.model, self._tree = load_model(path)
         self.inputs: list[Any] = getattr(self.model, "inputs", None) or []
         if not self.inputs:
-            raise ModelError("the model does not state its inputs", _EXPORT)
+            raise ModelError("the model does not state its inputs", EXPORT)
         self._structure = getattr(self.model, "input", self.inputs[0])
         names = UniqueNames()
         self.input_names = [names.claim(item.name) for item in self.inputs]
         results = self.model(self._packed(self.inputs), training=False)
-        layers = getattr(self.model, "output_names", None) or [self.model.layers[-1].name]
+        count = len(self._tree.flatten(results))
+        # A Sequential model names one output at most, though its last layer may have several.
+        layers = getattr(self.model, "output_names", None) or []
+        if len(layers) != count:
+            layers = [self.model.layers[-1].name] * count
         keys = sorted(results) if isinstance(results, dict) else []
-        self.output_names = [names.claim(n) for n in (keys if len(keys) == len(layers) else layers)]
+        self.output_names = [names.claim(n) for n in (keys if len(keys) == count else layers)]
 
     def _packed(self, inputs: list[Any]) -> Any:
         return self._tree.pack_sequence_as(self._structure, inputs)
 
     def __call__(self, *inputs: Any) -> list[Any]:
         return list(self._tree.flatten(self.model(self._packed(list(inputs)), training=False)))
-
-
-def _gist(error: BaseException) -> str:
-    """Keras wraps the real cause in messages that quote the model's whole configuration."""
-    while error.__context__ is not None and isinstance(error, TypeError):
-        error = error.__context__
-    return " ".join(str(error).split()).split(". ")[0][:300]
 
 
 def _save(path: Path, folder: Path) -> dict[str, Any]:
@@ -96,7 +69,7 @@ def main(path: Path, folder: Path) -> None:
     except Error as error:
         result = {"cause": error.cause, "remedy": error.remedy}
     except Exception as error:
-        result = {"cause": f"TensorFlow cannot trace it: {_gist(error)}", "remedy": _EXPORT}
+        result = {"cause": f"TensorFlow cannot trace it: {gist(error)}", "remedy": EXPORT}
     (folder / "result.json").write_text(json.dumps(result))
 
 

@@ -20,9 +20,10 @@ MESSAGES = {
     "NodeDef": """string name = 1; string op = 2; repeated string input = 3;
         repeated AttrEntry attr = 5""",
     "AttrEntry": "string key = 1; AttrValue value = 2",
-    "AttrValue": """ListValue list = 1; bytes s = 2; int64 i = 3; float f = 4; bool b = 5;
-        DataType type = 6; TensorShapeProto shape = 7; TensorProto tensor = 8;
-        string placeholder = 9; NameAttrList func = 10""",
+    "AttrValue": """oneof ListValue list = 1; oneof bytes s = 2; oneof int64 i = 3;
+        oneof float f = 4; oneof bool b = 5; oneof DataType type = 6;
+        oneof TensorShapeProto shape = 7; oneof TensorProto tensor = 8;
+        oneof string placeholder = 9; oneof NameAttrList func = 10""",
     "ListValue": """repeated bytes s = 2; repeated int64 i = 3; repeated float f = 4;
         repeated bool b = 5; repeated DataType type = 6; repeated TensorShapeProto shape = 7;
         repeated TensorProto tensor = 8; repeated NameAttrList func = 9""",

@@ -43,7 +43,8 @@ class KerasSession:
         self._model = model = KerasModel(path)
         self._types = {
             name: TensorType(
-                DType.of(x.dtype), tuple(Symbol() if n is None else n for n in x.shape)
+                DType.of(import_tensorflow().as_dtype(x.dtype).name),
+                tuple(Symbol() if n is None else n for n in x.shape),
             )
             for name, x in zip(model.input_names, model.inputs, strict=True)
         }
