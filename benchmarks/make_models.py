@@ -92,7 +92,7 @@ def caffe_resnet(path):
 
     import graphport
     from graphport.cutting import build_graph
-    from graphport.wire import field_header, varint
+    from graphport.scanning import field_header, varint
     from graphport_caffe.weights import Blobs
 
     def field(number, body):

@@ -14,32 +14,12 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message, message_fa
 
 from graphport.errors import ModelError
 from graphport.files import SourceFile
+from graphport.scanning import SPAN_NUMBERS, Bulk, Layout, Scanner, field_header
 
 __all__ = ["Schema", "field_header"]
 
 _Field = descriptor_pb2.FieldDescriptorProto
-_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
-_SPAN_NUMBERS = 500_000_000  # Added to a bulk field's number; no real schema goes this high.
-_LARGE = 1024
-_WINDOW = 1 << 14
-_MAX_HEADER = 20
-_MAX_PARTS = 1_000_000  # In one message: nodes, weights and declared types together.
-MAX_DEPTH = 100
-"""Messages nest at most this deep, which is the protobuf library's own limit."""
-
-
-def varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
-
-
-def field_header(number: int, length: int) -> bytes:
-    """What precedes the `length` bytes of a message, string or packed field."""
-    return varint(number << 3 | _DELIMITED) + varint(length)
+_WIDTHS = {"float": 4, "fixed32": 4, "sfixed32": 4, "double": 8, "fixed64": 8, "sfixed64": 8}
 
 
 class Schema:
@@ -47,6 +27,7 @@ class Schema:
 
     A TYPE is a protobuf scalar, another message or one of the `enums`, whose first value must be
     0; fields are separated by semicolons. A map is a repeated message of `key = 1` and `value = 2`.
+    Of a message's fields that are marked `oneof`, only the last in the file counts.
     A bulk field `x` holds bytes or packed fixed-width numbers. When `read` leaves it in the file,
     `x` is empty and `x_span` holds an offset and a length for each piece.
     """
@@ -66,8 +47,7 @@ class Schema:
             enum = file.enum_type.add(name=name)
             for label, number in values.items():
                 enum.value.add(name=label, number=number)
-        self._nested: dict[str, dict[int, str]] = {name: {} for name in messages}
-        self._bulk: dict[str, set[int]] = {name: set() for name in messages}
+        self._layouts = {name: Layout() for name in messages}
         for name, fields in messages.items():
             described = file.message_type.add(name=name)
             for line in filter(str.strip, fields.split(";")):
@@ -84,7 +64,7 @@ class Schema:
         """Parse a file as one message. `what` names the format in errors, as in 'an X model'."""
         parsed = self.new(message_name)
         try:
-            parsed.ParseFromString(_Scanner(self, file).slim(message_name, 0, file.size, 0))
+            parsed.ParseFromString(Scanner(file).slim(self._layouts[message_name], 0, file.size))
         except message.DecodeError as error:
             raise ModelError(
                 f"not {what}, or a damaged one ({error})",
@@ -112,95 +92,20 @@ class Schema:
         number = int(digits)
         label = _Field.LABEL_REPEATED if "repeated" in modifiers else _Field.LABEL_OPTIONAL
         field = owner.field.add(name=name, number=number, label=label)
-        if kind in self._nested:
+        layout = self._layouts[owner.name]
+        if kind in self._layouts:
             field.type, field.type_name = _Field.TYPE_MESSAGE, f".{package}.{kind}"
-            self._nested[owner.name][number] = kind
+            layout.nested[number] = self._layouts[kind]
         elif kind in self._enums:
             field.type, field.type_name = _Field.TYPE_ENUM, f".{package}.{kind}"
         else:
             field.type = getattr(_Field, f"TYPE_{kind.upper()}")
+        if "repeated" in modifiers:
+            layout.repeated.add(number)
+        if "oneof" in modifiers:
+            if not owner.oneof_decl:
+                owner.oneof_decl.add(name="oneof")
+            field.oneof_index = 0
         if "bulk" in modifiers:
-            self._bulk[owner.name].add(number)
-            span = f"repeated uint64 {name}_span = {_SPAN_NUMBERS + number}"
-            self._add_field(owner, span.split(), package)
-
-
-class _Scanner:
-    def __init__(self, schema: Schema, file: SourceFile) -> None:
-        self._schema = schema
-        self._file = file
-        self._window = b""
-        self._window_start = 0
-
-    def slim(self, name: str, start: int, end: int, depth: int) -> bytes:
-        """The message in this range, with spans in the place of its large bulk fields."""
-        if depth > MAX_DEPTH:
-            raise message.DecodeError(f"messages are nested more than {MAX_DEPTH} deep")
-        nested, bulk = self._schema._nested[name], self._schema._bulk[name]
-        pieces: list[bytes] = []
-        spanned: set[int] = set()
-        seen: set[int] = set()
-        position = copied = start
-        parts = 0
-        while position < end:
-            number, delimited, body, following = self._field(position)
-            if following > end:
-                if depth == 0:
-                    raise message.DecodeError(
-                        f"it is truncated: it ends {following - end} bytes early"
-                    )
-                raise message.DecodeError(f"the field at byte {position} overruns its message")
-            parts += number in nested
-            if parts > _MAX_PARTS:
-                raise message.DecodeError(f"it lists more than the limit of {_MAX_PARTS:,} parts")
-            large = delimited and following - body >= _LARGE
-            slimmed = None
-            if number in bulk and delimited and (large or number in spanned):
-                slimmed = varint(body) + varint(following - body)
-                if number in seen and number not in spanned:
-                    raise message.DecodeError(f"the weights at byte {position} are in mixed form")
-                spanned.add(number)
-                number += _SPAN_NUMBERS
-            elif large and number in nested:
-                slimmed = self.slim(nested[number], body, following, depth + 1)
-            elif number in spanned:
-                raise message.DecodeError(f"the weights at byte {position} are in mixed form")
-            seen.add(number)
-            if slimmed is not None:
-                kept = self._file.read(copied, position - copied) if position > copied else b""
-                pieces += (kept, field_header(number, len(slimmed)), slimmed)
-                copied = following
-            position = following
-        if copied < end:
-            pieces.append(self._file.read(copied, end - copied))
-        return b"".join(pieces)
-
-    def _field(self, position: int) -> tuple[int, bool, int, int]:
-        """A field's number, whether it is length-delimited, and where its value starts and ends."""
-        offset = position - self._window_start
-        if offset + _MAX_HEADER > len(self._window):
-            self._window = self._file.read(position, min(_WINDOW, self._file.size - position))
-            self._window_start, offset = position, 0
-        tag, offset = self._varint(offset)
-        number, wire_type = tag >> 3, tag & 7
-        if wire_type == _DELIMITED:
-            length, offset = self._varint(offset)
-        elif wire_type == _VARINT:
-            length = self._varint(offset)[1] - offset
-        else:
-            length = {_FIXED64: 8, _FIXED32: 4}.get(wire_type, -1)
-        if length < 0 or not 0 < number < _SPAN_NUMBERS:
-            raise message.DecodeError(f"byte {position} does not start a field")
-        body = self._window_start + offset
-        return number, wire_type == _DELIMITED, body, body + length
-
-    def _varint(self, offset: int) -> tuple[int, int]:
-        value = shift = 0
-        for byte in self._window[offset : offset + 10]:
-            value |= (byte & 0x7F) << shift
-            shift += 7
-            if byte < 0x80:
-                return value, offset + shift // 7
-        raise message.DecodeError(
-            f"it is truncated or garbled at byte {self._window_start + offset}"
-        )
+            bulk = layout.bulk[number] = Bulk(SPAN_NUMBERS + len(layout.bulk), _WIDTHS.get(kind, 1))
+            self._add_field(owner, f"repeated uint64 {name}_span = {bulk.span}".split(), package)

@@ -41,7 +41,7 @@ SCHEMA = Schema(
         "Type": "TensorType tensor_type = 1; bytes denotation = 6",
         "TensorType": "int32 elem_type = 1; Shape shape = 2",
         "Shape": "repeated Dimension dim = 1",
-        "Dimension": "int64 dim_value = 1; bytes dim_param = 2",
+        "Dimension": "oneof int64 dim_value = 1; oneof bytes dim_param = 2",
     },
 )
 
