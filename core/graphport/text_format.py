@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -18,17 +17,26 @@ MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
 
 _TOKEN = re.compile(
-    r"""(?P<space>\s+|\#[^\r\n]*)
+    r"""(?P<space>\s+|\#.*)
     |(?P<word>[A-Za-z_][A-Za-z0-9_]*)
-    |(?P<number>[-+]?(?:\.?[0-9](?:[eE][-+]|[0-9A-Za-z_.])*+|(?i:inf(?:inity)?|nan)\b))
-    |(?P<string>"(?:[^"\\\r\n]|\\.)*+"|'(?:[^'\\\r\n]|\\.)*+')
+    |(?P<number>[-+]?(?:\.?[0-9](?:[eE][-+]|[0-9A-Za-z_.])*+|(?i:(?:inf(?:inity)?|nan)f?)\b))
+    |(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')
     |(?P<mark>[{}<>\[\]:,;])
     |(?P<placeholder>\$\{?\w*\}?)
     |(?P<other>.)""",
     re.VERBOSE,
 )
-_ESCAPE = re.compile(r"""(\\(?:[abfnrtv\\'"]|x[0-9a-fA-F]{2}|(?![4-7][0-7]{2})[0-7]))|\\""")
+# A backslash that starts no escape stands for itself, as in a Windows path.
+_ESCAPE = re.compile(
+    rb"""\\(?:(?P<letter>[abfnrtv\\'"?])
+    |(?P<octal>[0-7]{1,3})
+    |x(?P<hex>[0-9a-fA-F]{1,2}))
+    |(?P<unicode>(?:\\u[0-9a-fA-F]{4}|\\U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})++)""",
+    re.VERBOSE,
+)
+_CONTROLS = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
 _CLOSING = {"{": "}", "<": ">"}
+_URL_MARKS = frozenset("./-~!&()*+=%")
 
 
 class Word(str):
@@ -69,7 +77,7 @@ def _field_text(name: str, value: object) -> str:
 
 def decode(data: bytes) -> str:
     # Comments are often in a local encoding, and names are only compared.
-    return data.decode("utf-8-sig", "backslashreplace")
+    return data.decode(errors="backslashreplace")
 
 
 def read(file: SourceFile, what: str, remedy: str) -> Message:
@@ -88,6 +96,9 @@ def read(file: SourceFile, what: str, remedy: str) -> Message:
 
 
 def parse(text: str, remedy: str = "") -> Message:
+    text = text.removeprefix("\ufeff")
+    # To protobuf only a line feed ends a comment, which would swallow a file from an old Mac.
+    text = text if "\n" in text else text.replace("\r", "\n")
     return _Parser(text, remedy).message("", 0)
 
 
@@ -107,9 +118,7 @@ class _Parser:
         while self._token != closing:
             if self._kind == "end":
                 raise self._error(f"this block has no closing '{closing}'", opened)
-            if self._kind != "word":
-                raise self._expected("a field's name")
-            name = self._advance()
+            name = self._name()
             if not self._skip(":") and self._token not in (*_CLOSING, "["):
                 raise self._expected(f"':' or '{{' after '{name:.60}'")
             fields.setdefault(name, []).extend(self._values(depth))
@@ -117,6 +126,19 @@ class _Parser:
         if closing:
             self._advance()
         return fields
+
+    def _name(self) -> str:
+        """An extension keeps its brackets, as does the URL of a packed message's type."""
+        if self._kind == "word":
+            return self._advance()
+        if not self._skip("["):
+            raise self._expected("a field's name")
+        parts = []
+        while self._kind in ("word", "number") or self._token in _URL_MARKS:
+            parts.append(self._advance())
+        if not parts or not self._skip("]"):
+            raise self._expected("an extension's name and ']'")
+        return f"[{''.join(parts)}]"
 
     def _values(self, depth: int) -> list[object]:
         if not self._skip("["):
@@ -137,9 +159,13 @@ class _Parser:
         try:
             if self._kind == "number":
                 return _number(self._advance())
+            if self._skip("-"):  # A sign may stand apart from its number.
+                if self._kind not in ("number", "word"):
+                    raise self._expected("a number")
+                return _number(f"-{self._advance()}")
             pieces = []
             while self._kind == "string":
-                pieces.append(_unescaped(self._advance()[1:-1]))
+                pieces.append(_ESCAPE.sub(_unescaped, self._advance()[1:-1].encode()))
         except ValueError:
             raise self._error(f"{token:.60} is malformed", position) from None
         if not pieces:
@@ -168,22 +194,25 @@ class _Parser:
         return self._error(f"expected {what}, not {found.get(self._token, f'{self._token!r:.60}')}")
 
     def _error(self, cause: str, position: int | None = None, remedy: str = "") -> ModelError:
-        lines = re.split(
-            r"\r\n?|\n", self._text[: self._position if position is None else position]
-        )
+        lines = self._text[: self._position if position is None else position].split("\n")
         place = f"line {len(lines)}, column {len(lines[-1]) + 1}"
         return ModelError(f"{place}: {cause}", remedy or self._remedy)
 
 
-def _unescaped(text: str) -> bytes:
-    # A backslash that starts no escape stands for itself, as in a Windows path.
-    strict = _ESCAPE.sub(lambda found: found[1] or r"\\", text)
-    return codecs.escape_decode(strict.encode())[0]
+def _unescaped(found: re.Match[bytes]) -> bytes:
+    if found["unicode"]:
+        # The trip through UTF-16 joins a pair of surrogates, and refuses half of one.
+        units = found[0].decode("unicode_escape").encode("utf-16", "surrogatepass")
+        return units.decode("utf-16").encode()
+    if found["letter"]:
+        return found["letter"].translate(_CONTROLS)
+    return bytes([int(found["hex"], 16) if found["hex"] else int(found["octal"], 8) & 0xFF])
 
 
 def _number(token: str) -> int | float:
-    if re.fullmatch(r"[-+]?0[0-7]+", token):
+    if re.fullmatch(r"[-+]?0+[0-7]{1,22}", token):
         return int(token, 8)
-    if re.fullmatch(r"[-+]?([0-9]{1,18}|0[xX][0-9a-fA-F]{1,15})", token):
-        return int(token, 0)
-    return float(re.sub(r"(?<=[0-9.])[fF]$", "", token))
+    if re.fullmatch(r"[-+]?([0-9][0-9_]*|0[xXbBoO]\w+)", token):
+        if abs(whole := int(token, 0)) < 2**64:
+            return whole
+    return float(re.sub(r"(?i)(?<!in)f$", "", token))

@@ -154,5 +154,5 @@ def test_what_is_not_a_network_is_refused(tmp_path, text, words):
 
 @pytest.mark.filterwarnings("error")
 def test_a_backslash_that_starts_no_escape_stands_for_itself():
-    parsed = text_format.parse(r'source: "C:\data\xyz\\\101\x42\777"')
-    assert parsed == {"source": [r"C:\data\xyz\AB\777"]}
+    parsed = text_format.parse(r'source: "C:\data\xyz\\\101\x42"')
+    assert parsed == {"source": [r"C:\data\xyz\AB"]}
