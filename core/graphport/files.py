@@ -10,6 +10,9 @@ from pathlib import Path
 
 from graphport.errors import ModelError
 
+_STORE_MARKER = ".huggingface-shared-blobs"
+_MAX_LINKS = 40
+
 
 class SourceFile:
     """A model file that stays open for as long as any weight refers to it."""
@@ -55,9 +58,9 @@ class SourceFile:
                 "Download or export it again.",
             ).at(file=self.path)
 
-    def _is_at(self, path: Path) -> bool:
-        """Whether `path` is this file, under whatever name."""
-        return path.exists() and os.path.samestat(path.stat(), self._opened_as)
+    def _is(self, status: os.stat_result) -> bool:
+        """Whether that is this file, under whatever name."""
+        return os.path.samestat(status, self._opened_as)
 
     def _unreadable(self, error: OSError) -> ModelError:
         cause = f"cannot read the file: {error.strerror}"
@@ -73,10 +76,32 @@ def companion_path(model: Path, location: str) -> Path:
     relative = Path(location)
     if location and "\0" not in location and not relative.anchor and ".." not in relative.parts:
         path = model.parent / relative
-        target = Path(os.path.realpath(path))
-        if target.is_relative_to(model.parent.resolve()) or target.parent == model.resolve().parent:
+        target = _home(path)
+        if target.is_relative_to(model.parent.resolve()):
+            return path
+        if target.parent == _home(model).parent and not _is_shared(target):
             return path
     raise ModelError(
         f"the model refers to '{location}', which is outside its folder",
         "Put that file beside the model, and have the model name it by a relative path.",
     ).at(file=model)
+
+
+def _home(path: Path) -> Path:
+    """Where links lead, short of a last one from a repository's blobs into the cache's store.
+
+    That store holds the files of all repositories, so a place in it says nothing of the owner.
+    """
+    target = Path(os.path.realpath(path))
+    for _ in range(_MAX_LINKS if _is_shared(target) else 0):
+        folder = Path(os.path.realpath(path.parent))
+        if not path.is_symlink():
+            break
+        if folder.name == "blobs" and folder.parent.parent / "blobs" == target.parent.parent:
+            return folder / path.name
+        path = folder / path.readlink()
+    return target
+
+
+def _is_shared(target: Path) -> bool:
+    return os.path.isfile(target.parent.parent / _STORE_MARKER)

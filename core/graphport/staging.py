@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from graphport.errors import OutputError
 from graphport.files import SourceFile
+from graphport.locking import locked
 
 
 class Staging:
@@ -31,17 +33,22 @@ class Staging:
         targets = [(folder or self.destination.parent) / file.name for file in staged]
         for target in targets:
             check_replaceable(target, sources)
-        if len(staged) == 1:
-            self.path.replace(targets[0])
-        else:
-            _replace_together(staged, targets)
+        with locked(targets[0].with_name(".graphport.lock")):
+            if len(staged) == 1:
+                self.path.replace(targets[0])
+            else:
+                _replace_together(staged, targets)
         return targets
 
 
 def check_replaceable(target: Path, sources: Sequence[SourceFile]) -> None:
-    if any(source._is_at(target) for source in sources):
+    try:
+        status = target.stat()  # Only once, because another run may be replacing it.
+    except FileNotFoundError:
+        return
+    if any(source._is(status) for source in sources):
         cause = "the output would overwrite a file of the source model"
-    elif target.exists() and not target.is_file():
+    elif not stat.S_ISREG(status.st_mode):
         cause = "the output is a folder or a device, not a file"
     else:
         return
