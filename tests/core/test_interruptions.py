@@ -1,9 +1,14 @@
-"""Signals, a full disk and other threads never damage an output."""
+"""Signals, a full disk and other runs never damage an output."""
 
+import itertools
+import os
 import resource
 import signal
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -44,6 +49,14 @@ def converted(source, folder, suffix=".xml", **options):
     return contents(folder)
 
 
+@pytest.fixture(autouse=True)
+def no_nohup():
+    """A handler, unlike "ignore", is not passed on to the commands that the tests start."""
+    inherited = signal.signal(signal.SIGHUP, lambda number, frame: None)
+    yield
+    signal.signal(signal.SIGHUP, inherited)
+
+
 def interrupted(tmp_path, number, step):
     """Replace an earlier output, with a signal after one of the renames."""
     earlier = converted(dense(tmp_path, 50), tmp_path / "out")
@@ -62,16 +75,73 @@ def test_a_kill_never_leaves_a_mixed_pair_or_loses_the_earlier_one(step, tmp_pat
     assert "m.xml" not in left or left == later
     (backup,) = (tmp_path / "out").glob("graphport-*.backup")
     assert left | contents(backup) == earlier
+    graphport.convert(tmp_path / "60.onnx", tmp_path / "out" / "m.xml")  # The lock died with it.
 
 
 @pytest.mark.parametrize(
-    ("number", "step"), [(signal.SIGINT, 0), (signal.SIGINT, 3), (signal.SIGTERM, 2)]
+    ("number", "step"),
+    [(signal.SIGINT, 0), (signal.SIGINT, 3), (signal.SIGTERM, 2), (signal.SIGHUP, 1)],
 )
 def test_an_interrupt_restores_the_earlier_output(number, step, tmp_path):
     earlier, done = interrupted(tmp_path, number, step)
-    expected = {signal.SIGINT: (1, "Aborted!"), signal.SIGTERM: (143, "")}
-    assert (done.returncode, done.stderr.strip()) == expected[number]
+    expected = (1, "Aborted!") if number == signal.SIGINT else (128 + number, "")
+    assert (done.returncode, done.stderr.strip()) == expected
     assert contents(tmp_path / "out") == earlier
+
+
+HANGING_UP = """
+import os, shutil, signal, sys
+from {module} import main
+
+def hanging_up(function):
+    return lambda *a, **k: (os.kill(os.getpid(), signal.SIGHUP), function(*a, **k))[1]
+
+signal.signal(signal.SIGHUP, signal.{inherited})
+os.replace, shutil.rmtree = hanging_up(os.replace), hanging_up(shutil.rmtree)
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "inherited", "status", "left"),
+    [
+        ("graphport.cli", "convert ../50.onnx -o 50.xml", "SIG_DFL", 129, []),
+        ("graphport.cli", "convert ../50.onnx -o 50.xml", "SIG_IGN", 0, ["50.bin", "50.xml"]),
+        ("graphport_mo.cli", "-m ../50.onnx", "SIG_DFL", 129, []),
+    ],
+)
+def test_repeated_hang_ups_leave_nothing_unless_they_are_ignored(
+    module, arguments, inherited, status, left, tmp_path
+):
+    dense(tmp_path, 50)
+    (folder := tmp_path / "out").mkdir()
+    script = HANGING_UP.format(module=module, inherited=inherited)
+    done = subprocess.run([sys.executable, "-c", script, *arguments.split()], cwd=folder)
+    assert (done.returncode, sorted(contents(folder))) == (status, left)
+
+
+@pytest.mark.parametrize("step", range(4))
+def test_a_second_run_to_one_output_waits_for_the_first(step, tmp_path, monkeypatch):
+    """The second run starts after one of the first's renames, and goes as far as it can."""
+    converted(dense(tmp_path, 40), tmp_path / "out")
+    first, second, output = dense(tmp_path, 50), dense(tmp_path, 60), tmp_path / "out" / "m.xml"
+    expected = converted(second, tmp_path / "alone")
+    replace, sleep, calls, stopped = os.replace, time.sleep, itertools.count(), threading.Event()
+    runs = []
+
+    def replacing(old, new):
+        replace(old, new)
+        if next(calls) == step:
+            runs.append(pool.submit(graphport.convert, second, output))
+            runs[0].add_done_callback(lambda _: stopped.set())
+            stopped.wait()
+
+    monkeypatch.setattr(os, "replace", replacing)
+    monkeypatch.setattr(time, "sleep", lambda seconds: (stopped.set(), sleep(seconds)))
+    with ThreadPoolExecutor(1) as pool:
+        graphport.convert(first, output)
+        runs[0].result()
+    assert contents(output.parent) == expected
 
 
 def test_a_disk_that_fills_while_writing(target, tmp_path):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import signal
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +13,7 @@ from graphport import __version__
 from graphport.cli.convert import convert
 from graphport.cli.inspect import inspect
 from graphport.cli.listings import ops, passes, plugins
+from graphport.cli.process import prepare_process
 from graphport.errors import Error, printable, summarize
 from graphport.registry import Registry
 
@@ -52,8 +51,5 @@ def app() -> None:
 
 
 def main() -> None:
-    # A graph is one large cycle that lives to the end, so collecting often would find nothing.
-    gc.set_threshold(200_000, 20, 20)
-    # Unwind as for Ctrl-C, so that half-written files are removed.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    prepare_process()
     app(prog_name="graphport")

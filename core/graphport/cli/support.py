@@ -68,7 +68,9 @@ def working(options: Mapping[str, Any]) -> Iterator[Context]:
                 from rich.console import Console
                 from rich.text import Text
 
-                status = stack.enter_context(Console(stderr=True).status("starting"))
+                console = Console(stderr=True)
+                spinner = "line" if console.options.ascii_only else "dots"
+                status = stack.enter_context(console.status("starting", spinner=spinner))
                 context.progress = lambda activity: status.update(Text(printable(activity)))
             yield context
     finally:

@@ -1,12 +1,12 @@
 """The `mo` command. It exits with 2 if its flags cannot be parsed, and with 1 if it fails."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from graphport import Error, printable
+from graphport.cli import prepare_process
 from graphport_mo import conversion, flags
 
 
@@ -36,5 +36,5 @@ def _explanation(error: Exception) -> str:
 
 
 def main() -> None:
-    gc.set_threshold(200_000, 20, 20)  # A graph lives to the end, so collecting finds nothing.
+    prepare_process()
     sys.exit(run())

@@ -72,4 +72,6 @@ def _summarize(report: Report) -> None:
 
 
 def _inform(text: str) -> None:
-    print(f"[ INFO ] {printable(text)}")
+    # `convert_model` prints this too, on a stream that it may not reconfigure.
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print("[ INFO ]", printable(text).encode(encoding, "backslashreplace").decode(encoding))

@@ -1,0 +1,61 @@
+"""Setting up the process of a command: its streams, its signals and its garbage collector."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+_ENDING = [getattr(signal, n) for n in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, n)]
+
+
+def prepare_process() -> None:
+    """For the `main` of a program that converts.
+
+    Printing no longer fails on a character or for lack of a reader, and a request to terminate
+    unwinds as Ctrl-C does, so that half-written files are removed.
+    """
+    # A graph is one large cycle that lives to the end, so collecting often would find nothing.
+    gc.set_threshold(200_000, 20, 20)
+    # Otherwise a model's file would get a closed stream's number, and what runtimes print there.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    sys.stdout = _Stream(sys.stdout, BrokenPipeError)
+    sys.stderr = _Stream(sys.stderr, OSError)
+    for number in _ENDING:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _unwind)
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    # A closing terminal sends two hang-ups, and the second must not stop the cleaning.
+    for other in _ENDING:
+        signal.signal(other, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
+class _Stream:
+    """A standard stream that escapes what its encoding lacks, and ignores one kind of error."""
+
+    def __init__(self, stream: Any, harmless: type[OSError]) -> None:
+        self._stream = stream or open(os.devnull, "w")  # noqa: SIM115
+        self._harmless = harmless
+        if isinstance(self._stream, io.TextIOWrapper):
+            self._stream.reconfigure(errors="backslashreplace")
+
+    def write(self, text: str) -> int:
+        with suppress(self._harmless):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(self._harmless):
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
