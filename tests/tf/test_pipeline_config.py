@@ -137,6 +137,7 @@ REFUSED = [
     ("ssd_anchor_generator", "grid_anchor_generator", "grid_anchor_generator"),
     ("{ ssd {", "{ faster_rcnn {", "faster_rcnn"),
     # What belongs to another model.
+    ("total_detections: 20", "total_detections: 9", "limit on detections is 9, not 20"),
     ("num_classes: 3", "num_classes: 90", "num_classes"),
     ("height: 32", "height: 31", "image size is 31, 40, not 32, 40"),
     ("num_layers: 2", "num_layers: 3", "feature maps is 3, not 2"),
@@ -179,12 +180,22 @@ def test_a_config_that_is_missing_or_not_text_is_refused(tmp_path):
         graphport.load(source, pipeline_config=tmp_path / "absent")
 
 
-def test_an_edited_threshold_is_followed_with_a_warning(tmp_path):
-    source, options = write(tmp_path, config=PLAIN.config.replace(NMS, "score_threshold: 0.75"))
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (NMS, "score_threshold: 0.75"),
+        (NMS, "score_threshold: 0"),  # The graph compares areas with this,
+        (NMS, "score_threshold: 0.5"),  # and overlaps with this.
+        ("iou_threshold: 0.5", "iou_threshold: 0.25"),
+    ],
+)
+def test_the_graphs_thresholds_outrank_the_configs(old, new, tmp_path):
+    source, options = write(tmp_path, config=PLAIN.config.replace(old, new))
     graph = graphport.load(source, **options)
-    assert next(graph.nodes(DetectionOutput)).op.confidence_threshold == 0.75
+    op = next(graph.nodes(DetectionOutput)).op
+    assert (op.confidence_threshold, op.nms_threshold) == (0.25, 0.5)
     (warning,) = graph.warnings
-    assert "score_threshold" in warning
+    assert new.partition(":")[0] in warning
 
 
 def test_an_input_that_is_not_4d_is_an_error(tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from graphport import Context, Error, ModelError, UnsupportedError, text_format
 from graphport_tf.replacements.ssd.anchors import Grid, read_grids
-from graphport_tf.replacements.ssd.sections import CORRECT_IT, Section
+from graphport_tf.replacements.ssd.sections import CORRECT_IT, LEAVE_IT_OUT, Section
 
 _MOST = 1 << 20
 
@@ -107,6 +107,6 @@ def _max_detections(nms: Section, classes: int) -> int:
         raise UnsupportedError(
             f"{nms.name_of('max_detections_per_class')} is {each}, below the total of {total}, "
             "but DetectionOutput has no limit on the detections of one class",
-            f"Set it to {total} if more of one class will do, or leave --pipeline-config out.",
+            LEAVE_IT_OUT,
         )
     return min(each, total)

@@ -1,6 +1,8 @@
 """Turning a trimmed SSD's predictions into one table of detections."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from graphport_tf.replacements.ssd.anchors import prior_boxes
 from graphport_tf.replacements.ssd.config import Config, read_config
 from graphport_tf.replacements.ssd.flow import not_an_ssd
 from graphport_tf.replacements.ssd.postprocessing import Clipping
-from graphport_tf.replacements.ssd.trimming import CLIPPING, mismatch
+from graphport_tf.replacements.ssd.trimming import SUPPRESSION, mismatch
 
 OUTPUT = "detections"
 
@@ -21,9 +23,11 @@ _X_FIRST = [1, 0, 3, 2]
 
 
 def add_detections(graph: Graph, context: Context) -> None:
-    if CLIPPING not in graph.metadata:
+    if SUPPRESSION not in graph.metadata:
         raise UsageError("--pipeline-config is for TensorFlow models", "Leave it out.")
-    clipping, config = Clipping(graph.metadata.pop(CLIPPING)), read_config(context)
+    clips, score, iou = json.loads(graph.metadata.pop(SUPPRESSION))
+    clipping = Clipping(clips)
+    config = replace(read_config(context), score_threshold=score, iou_threshold=iou)
     image, count = graph.inputs[0].out_port(), len(config.grids)
     results = list(graph.outputs)
     ports = [result.in_port().source for result in results]

@@ -53,10 +53,10 @@ class Producers:
             yield node
             tensor = node.inputs[0] if node.inputs else ""
 
-    def constant(self, tensor: str) -> Sequence[float] | None:
-        """The values of a small constant."""
+    def constant(self, tensor: str, kinds: str = "biuf") -> Sequence[float] | None:
+        """The values of a small constant, if it is of one of these NumPy kinds."""
         node = next((each for each in self.chain(tensor) if each.op_type not in PASSING), None)
         value = node.attributes.get("value") if node and node.op_type == "Const" else None
-        if not isinstance(value, Tensor) or value.size > 4:
+        if not isinstance(value, Tensor) or value.size > 4 or value.dtype.numpy.kind not in kinds:
             return None
         return [float(number) for number in value.array().flat]

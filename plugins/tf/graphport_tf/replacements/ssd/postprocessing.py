@@ -1,6 +1,6 @@
 """Finding an SSD's predictions, and what its graph reveals about how they are decoded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from graphport import SourceNode
@@ -15,6 +15,8 @@ from graphport_tf.replacements.ssd.flow import (
 )
 
 _REARRANGING = PASSING | {"Reshape", "Squeeze", "ExpandDims"}
+_NO_THRESHOLD = -1e30
+"""Suppression is given a number below this to keep every score."""
 
 Heads = tuple[str, ...]
 """The predictions of one kind, an NHWC tensor for each feature map."""
@@ -83,11 +85,34 @@ class Postprocessing:
                 scale *= (self._producers.constant(node.inputs[-1]) or [1])[0]
         return "IDENTITY", scale
 
-    def thresholds(self) -> set[float]:
-        """The constants that suppression is given, or that anything is compared with."""
-        comparing = [node for node in self._everything if node.op_type == "Greater"]
-        names = (name for node in (*self._suppressions, *comparing) for name in node.inputs[1:])
-        return {number for name in names for number in self._producers.constant(name) or ()}
+    def iou_thresholds(self) -> set[float]:
+        attributes = (node.attributes for node in self._suppressions)
+        stated = {each["iou_threshold"] for each in attributes if "iou_threshold" in each}
+        return stated | self._constants(self._settings(0), "f")
+
+    def score_thresholds(self) -> set[float]:
+        """The API also compares scores itself. It compares areas with 0, so that counts last."""
+        found = self._constants([*self._settings(1), *self._inputs_of("Greater")], "f")
+        limiting = {number for number in found if number > _NO_THRESHOLD}
+        return limiting - {0} or limiting
+
+    def most_detections(self) -> float | None:
+        counts = [name for node in self._suppressions for name in node.inputs[2:]]
+        return min(self._constants([*counts, *self._inputs_of("Minimum")], "i"), default=None)
+
+    def _settings(self, index: int) -> Iterator[str]:
+        """One of each suppression's inputs that follow its boxes, scores and counts."""
+        for node in self._suppressions:
+            first = 4 if node.op_type == "CombinedNonMaxSuppression" else 3
+            yield from node.inputs[first:][index : index + 1]
+
+    def _inputs_of(self, op_type: str) -> list[str]:
+        return [
+            name for node in self._everything if node.op_type == op_type for name in node.inputs
+        ]
+
+    def _constants(self, tensors: Iterable[str], kinds: str) -> set[float]:
+        return {n for name in tensors for n in self._producers.constant(name, kinds) or ()}
 
     def clipping(self) -> Clipping:
         first = self._suppressions[0]

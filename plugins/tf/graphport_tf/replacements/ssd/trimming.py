@@ -1,5 +1,6 @@
 """Cutting a source graph down to what lies between an SSD's resize and its predictions."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,8 +13,8 @@ from graphport_tf.replacements.ssd.postprocessing import Postprocessing
 from graphport_tf.replacements.ssd.preprocessing import find_resizing
 from graphport_tf.replacements.ssd.sections import CORRECT_IT
 
-CLIPPING = "object-detection-ssd.clipping"
-"""The key of the metadata in which the pass that follows learns how the graph clipped boxes."""
+SUPPRESSION = "object-detection-ssd.suppression"
+"""The key of the metadata that tells the next pass the graph's clipping and its two thresholds."""
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 
@@ -36,6 +37,8 @@ def trim(source: SourceGraph, context: Context) -> SourceGraph:
     size = producers.constant(resizing.resize.inputs[-1]) if resizing else None
     _require_same("image size", config.size, size, context)
     _compare(config, post, context)
+    score = _threshold("score_threshold", config.score_threshold, post.score_thresholds(), context)
+    iou = _threshold("iou_threshold", config.iou_threshold, post.iou_thresholds(), context)
     kept: Sequence[SourceNode] = source.nodes
     if resizing:
         kept = [resizing.bypass if node is resizing.last else node for node in kept]
@@ -44,7 +47,7 @@ def trim(source: SourceGraph, context: Context) -> SourceGraph:
         outputs=[*post.boxes, *post.classes, *filter(None, [post.anchors()])],
         nodes=kept,
         types={image: image_type},
-        metadata={**source.metadata, CLIPPING: post.clipping()},
+        metadata={**source.metadata, SUPPRESSION: json.dumps([post.clipping(), score, iou])},
     )
 
 
@@ -77,15 +80,20 @@ def _compare(config: Config, post: Postprocessing, context: Context) -> None:
     _require_same("logit_scale", [config.logit_scale], [logit_scale], context)
     if converter != config.score_converter:
         raise mismatch(f"score_converter is {config.score_converter}, not {converter}", context)
-    # Thresholds are edited on purpose, and some published configs differ from their graphs.
-    found = list(post.thresholds())
-    wanted = {"score_threshold": config.score_threshold, "iou_threshold": config.iou_threshold}
-    for name, value in wanted.items():
-        if not np.isclose(found, value, atol=0).any():
-            context.warn(
-                f"the pipeline config's {name}, {value:g}, is not the one in the graph; "
-                "the config's is used, so detections can differ from TensorFlow's"
-            )
+    most = post.most_detections()
+    _require_same("limit on detections", [config.max_detections], [most] if most else None, context)
+
+
+def _threshold(name: str, stated: float, found: set[float], context: Context) -> float:
+    """The graph's threshold. Some published configs state another than their graphs have."""
+    if not found or np.isclose(list(found), stated, atol=0).any():
+        return stated
+    if len(found) > 1:
+        listed = " or ".join(f"{number:g}" for number in sorted(found)[:5])
+        raise mismatch(f"{name} is {stated:g}, not {listed}", context)
+    (own,) = found
+    context.warn(f"the pipeline config's {name} is {stated:g}; the graph's own, {own:g}, is used")
+    return own
 
 
 def _require_same(
