@@ -17,6 +17,7 @@ from graphport import (
 )
 from graphport_ops import build
 from graphport_ops.terms import Term
+from graphport_tf.replacements.erfc import Erfc
 
 _UNARY: dict[str, Op] = {
     "Abs": ops.Abs(),
@@ -29,6 +30,7 @@ _UNARY: dict[str, Op] = {
     "Cos": ops.Cos(),
     "Cosh": ops.Cosh(),
     "Erf": ops.Erf(),
+    "Erfc": Erfc(),
     "Exp": ops.Exp(),
     "IsInf": ops.IsInf(),
     "IsNan": ops.IsNaN(),
@@ -113,11 +115,6 @@ def rsqrt(b: Builder, x: OutPort) -> OutPort:
     return reciprocal(b, b.add(ops.Sqrt(), x))
 
 
-@extractor("Erfc")
-def erfc(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.Subtract(), 1, b.add(ops.Erf(), x))
-
-
 # Adding 1 rounds away the digits of a small number, so below this a series takes over.
 _SMALL = 0.05
 
@@ -141,7 +138,8 @@ def atan2(b: Builder, y: OutPort, x: OutPort) -> OutPort:
     rise, run = Term(b, y), Term(b, x)
     # The reciprocal tells -0 from 0, and the sign of a zero decides between pi and -pi.
     left, below = (((t < 0) | (1 / t < 0)) for t in (run, rise))
-    slope = rise.equals(0).select(0, abs(rise) / abs(run))
+    # Two zeros and two infinities have no quotient.
+    slope = rise.equals(0).select(0, abs(rise).equals(abs(run)).select(1, abs(rise) / abs(run)))
     acute = slope.apply(ops.Atan())
     upper = left.select(math.pi - acute, acute)
     return below.select(-upper, upper).port
@@ -187,9 +185,12 @@ def _never_negative(x: OutPort) -> bool:
 def floor_div(b: Builder, x: OutPort, y: OutPort) -> OutPort:
     if not x.dtype.is_integer:
         return b.add(ops.Floor(), b.add(ops.Divide(), x, y))
-    if not (_never_negative(x) and _never_negative(y)):
-        x = b.add(ops.Subtract(), x, b.add(ops.FloorMod(), x, y))
-    return b.add(ops.Divide(), x, y)
+    quotient = Term(b, x) / y
+    if _never_negative(x) and _never_negative(y):
+        return quotient.port
+    # Taking the remainder off first could overflow. The two differ where truncation rounds up.
+    rounded_up = Term(b, x).apply(ops.Mod(), y).apply(ops.NotEqual(), Term(b, x) % y)
+    return (quotient - rounded_up.to(x.dtype)).port
 
 
 @extractor("TruncateDiv")

@@ -1,5 +1,6 @@
 """Operators that reduce, accumulate, rank or search along an axis."""
 
+import math
 from collections.abc import Sequence
 
 import graphport_ops as ops
@@ -115,7 +116,9 @@ def in_top_k_v2(b: Builder, predictions: OutPort, targets: OutPort, k: OutPort) 
     index = wanted.at_least(0).at_most(scores.size(1) - 1)
     own = scores.apply(ops.GatherElements(axis=1), index.unsqueeze([1]))
     better = (scores > own).to(k.dtype).sum(1)
-    return ((better < k) & index.equals(wanted)).port
+    # A row with a score that is not finite has no answer, which counts as no.
+    finite = (abs(scores) < math.inf).apply(ops.ReduceMin(), [1])
+    return ((better < k) & index.equals(wanted) & finite).port
 
 
 @extractor("InTopK")
@@ -135,6 +138,7 @@ def bucketize(b: Builder, x: OutPort, *, boundaries: Sequence[float]) -> OutPort
 def search_sorted(
     b: Builder, rows: OutPort, values: OutPort, *, node: Extraction, out_type: DType = DType.i32
 ) -> OutPort:
-    before = ops.Less() if node.source.op_type == "LowerBound" else ops.LessEqual()
-    passed = Term(b, rows).unsqueeze([1]).apply(before, Term(b, values).unsqueeze([2]))
+    entries, sought = Term(b, rows).unsqueeze([1]), Term(b, values).unsqueeze([2])
+    # NaN has its lower bound at the start, and its upper bound at the end.
+    passed = entries < sought if node.source.op_type == "LowerBound" else ~(sought < entries)
     return passed.to(out_type).sum(2).port

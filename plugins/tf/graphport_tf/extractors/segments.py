@@ -1,5 +1,7 @@
 """Operators that reduce or route the rows of a tensor by an id for each."""
 
+import math
+
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops import build
@@ -22,11 +24,22 @@ def _rows(b: Builder, x: OutPort, ids: OutPort) -> OutPort:
     return build.reshape(b, x, build.shape(b, flat), build.shape(b, x, range(ids.rank, x.rank)))
 
 
-def _gathered(b: Builder, reduction: ops.Reduction, x: OutPort, ids: OutPort, count: Term) -> Term:
-    """Reduce the rows of each id. Those of other ids go to a last row, which is dropped."""
+def _gathered(
+    b: Builder,
+    reduction: ops.Reduction,
+    x: OutPort,
+    ids: OutPort,
+    count: Term,
+    *,
+    infinite: bool = False,
+) -> Term:
+    """Reduce the rows of each id. Those of other ids go to a last row, which is dropped.
+
+    A maximum starts from the lowest finite value, unless `infinite`, and a minimum likewise.
+    """
     rows, index = _rows(b, x, ids), Term(b, build.as_vector(b, ids)).to(DType.i64)
     index = ((index < 0) | (index > count)).select(count, index).unsqueeze(range(1, rows.rank))
-    lowest, highest = extremes(x.dtype)
+    lowest, highest = (-math.inf, math.inf) if infinite else extremes(x.dtype)
     neutral = {"prod": 1, "max": lowest, "min": highest}.get(reduction, 0)
     sizes = build.vector(b, (count + 1).port, build.shape(b, rows, range(1, rows.rank)))
     spread = index.apply(ops.Broadcast(), build.shape(b, rows)).port
@@ -54,7 +67,7 @@ def unsorted_segments(
 @extractor(*(f"Segment{how}" for how in ("Sum", "Mean", "Prod", "Max", "Min")))
 def segments(b: Builder, x: OutPort, ids: OutPort, *, node: Extraction) -> OutPort:
     method, count = _method(node), _id_count(b, ids)
-    reduced = _gathered(b, _REDUCTIONS[method], x, ids, count)
+    reduced = _gathered(b, _REDUCTIONS[method], x, ids, count, infinite=x.dtype.is_float)
     if method in ("Sum", "Prod"):
         return reduced.port
     ones = build.full(b, build.shape(b, ids), 1, x.dtype)

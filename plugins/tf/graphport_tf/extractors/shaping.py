@@ -103,7 +103,12 @@ def tile(b: Builder, x: OutPort, multiples: OutPort) -> OutPort:
 
 @extractor("Range")
 def range_(b: Builder, start: OutPort, limit: OutPort, delta: OutPort) -> OutPort:
-    return b.add(ops.Range(), *(build.as_scalar(b, port) for port in (start, limit, delta)))
+    first, last, step = (Term(b, build.as_scalar(b, port)) for port in (start, limit, delta))
+    if start.dtype.is_integer:
+        return first.apply(ops.Range(), last, step).port
+    # TensorFlow counts in the bounds' own type. In f64, 0 to 1 in f32's 0.04 would have 26 values.
+    count = ((last - first) / step).ceil().to(DType.i64)
+    return (count.count_up().to(start.dtype) * step + first).port
 
 
 @extractor("LinSpace")

@@ -1,7 +1,7 @@
 """Operators that cut tensors."""
 
 import graphport_ops as ops
-from graphport import Builder, ModelError, OutPort, ShapeError, extractor
+from graphport import Builder, ModelError, OutPort, ShapeError, dims, extractor
 from graphport_ops import build
 from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
@@ -31,6 +31,20 @@ def _by_direction(b: Builder, step: Bound, forwards: int, backwards: int) -> Bou
     if isinstance(step, int):
         return forwards if step > 0 else backwards
     return (Term(b, step) > 0).select(forwards, backwards).port
+
+
+def _stop_from(b: Builder, x: OutPort, axis: int, start: Bound, stop: Bound, step: Bound) -> Bound:
+    """A backward slice that starts before the beginning is empty. Slice's has the first element."""
+    if isinstance(step, int) and step > 0:
+        return stop
+    least = 0 if x.shape is None or b.graph.resizable else dims.bounds(x.dims[axis])[0]
+    if isinstance(start, int) and start >= -max(least, 1):
+        return stop
+    misses = Term(b, x).size(axis) + start < 0
+    if isinstance(step, OutPort):
+        misses &= Term(b, step) < 0
+    # OpenVINO computes with 32 bits, which this bound fits.
+    return misses.select(0, max(stop, -ops.TO_THE_END) if isinstance(stop, int) else stop).port
 
 
 @extractor("StridedSlice")
@@ -73,7 +87,10 @@ def strided_slice(
         if i not in shrunk and not (from_first and to_last and steps[i] == 1):
             start = _by_direction(b, steps[i], 0, -1) if from_first else starts[i]
             stop = _by_direction(b, steps[i], build.END, -build.END) if to_last else stops[i]
-            rows.append((start, stop, steps[i], axis_of(i, reading, rank)))
+            axis = axis_of(i, reading, rank)
+            if not from_first:
+                stop = _stop_from(b, x, axis, start, stop, steps[i])
+            rows.append((start, stop, steps[i], axis))
     if rows:
         x = b.add(ops.Slice(), x, *(_vector(b, list(c)) for c in zip(*rows, strict=True)))
     for i in shrunk:

@@ -1,0 +1,48 @@
+"""Erfc, which no target has, and the GELU that TensorFlow writes with it."""
+
+import math
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Builder, Decline, Match, OutPort, patterns, replacement
+from graphport_ops.terms import Term
+
+_TAIL = 1.5
+"""Beyond this, 1 - Erf loses the digits of a small result, and a continued fraction takes over."""
+_LEVELS = 8
+_ZERO_FROM = 30
+
+
+class Erfc(ops.Elementwise):
+    function = np.vectorize(math.erfc, otypes=[float])
+
+    def decompose(self, b: Builder, x: OutPort) -> OutPort:
+        t = Term(b, x)
+        bounded = t.at_most(_ZERO_FROM)
+        square = bounded * bounded
+        fraction = square + (2 * _LEVELS + 0.5)
+        for k in range(_LEVELS, 0, -1):
+            fraction = square + (2 * k - 1.5) - k * (k - 0.5) / fraction
+        tail = (-square).apply(ops.Exp()) * (bounded / (fraction * math.sqrt(math.pi)))
+        return (t > _TAIL).select(tail, 1 - t.apply(ops.Erf())).port
+
+
+@replacement("gelu-with-erfc", patterns.op(Erfc), phase="front")
+def gelu_with_erfc(b: Builder, match: Match) -> OutPort:
+    """Write the Erfc of a GELU as 1 - Erf, which is how the runtimes' own Gelu computes it."""
+    (argument,), gate = match.root.sources, match.root.out_port()
+    x = _unscaled(argument)
+    for reader in (consumer.node for consumer in gate.consumers):
+        if not isinstance(reader.op, ops.Multiply) or x not in map(_unscaled, reader.sources):
+            raise Decline("it is not only multiplied by its own argument")
+    return (1 - Term(b, argument).apply(ops.Erf())).port
+
+
+def _unscaled(port: OutPort) -> OutPort:
+    while isinstance(port.node.op, ops.Negative | ops.Multiply):
+        varying = [source for source in port.node.sources if source.value is None]
+        if len(varying) != 1:
+            break
+        (port,) = varying
+    return port
