@@ -40,6 +40,35 @@ MODELS = {
     "slice with every size stated": reshaping(
         [1, 4, 3], "Slice(@, from, to)", **{"from": np.array([0, 1]), "to": np.array([1, 3])}
     ),
+    "a reversed batch of one": reshaping(
+        [1, 3], "Slice(@, a, b, axis, a)", a=[-1], b=[-9], axis=[0]
+    ),
+    "the first of one": reshaping([1, 3], "Gather(@, first)", first=[0]),
+    "divided by the size of the batch": reshaping(
+        [2, 3], "Shape<end=1>(@)", "Cast<to=1>(@)", "Div(x, @)"
+    ),
+    "cut by the size of the batch": reshaping(
+        [1, 4], "Shape<end=1>(@)", "Slice(x, zero, @, one)", zero=[0], one=[1]
+    ),
+    "a branch on the size of the batch": reshaping(
+        [1, 3],
+        *("Shape<end=1>(@)", "Greater(@, one)"),
+        "If(@) <then_branch = a () => (float[] p) { p = Neg(x) },"
+        "       else_branch = b () => (float[] q) { q = Abs(x) }>",
+        one=[1],
+    ),
+    "doubled and split again": reshaping(
+        [1, 3], "Neg(@)", "Concat<axis=0>(x, @)", "Elu(@) p, q = Split(t2)", "Mul(p, q)"
+    ),
+    "rows that are numbered": reshaping(
+        [1, 4],
+        *("Shape(@)", "Gather(@, zero)", "Range(zero, @, one)", "Mul(@, four)"),
+        *("ArgMax<axis=1, keepdims=0>(x)", "Add(@, t3)", "Reshape(x, flat)", "Gather(@, t5)"),
+        zero=0,
+        one=1,
+        four=4,
+        flat=[-1],
+    ),
 }
 
 
@@ -94,6 +123,27 @@ IN_A_BRANCH = """(float[1,2,3] x, bool c) => (float[1,6] y) {
         reshaping([2, 3], "Add(@, c)", c=floats(2, 3)),
         reshaping([2, 3], "Slice(@, a, b)", a=np.array([0]), b=np.array([1])),
         parse(IN_A_BRANCH, s=np.array([1, -1])),
+        parse(IN_A_BRANCH.replace("Reshape(x, s)", "Softmax<axis=0>(x)").replace("[1,6]", "[]")),
+        reshaping([1, 3], "LayerNormalization<axis=0>(@, w)", w=floats(3)),
+        reshaping([1, 3, 3], "ReduceMax<axes=[2], keepdims=0>(@)", "Add(x, @)"),
+        reshaping([1, 3], "LogSoftmax<axis=0>(@)"),
+        reshaping([1, 3], "CumSum(@, axis)", axis=0),
+        reshaping([1, 2, 3], [2, 3], "Softmax<axis=0>(@)"),
+        reshaping([1, 3], "Transpose(@)", "MatMul(x, @)"),
+        reshaping([1, 3], "Pad(@, pads)", pads=[1, 0, 0, 0]),
+        reshaping([1, 3], "Concat<axis=0>(@, c)", c=floats(1, 3)),
+        reshaping([2, 3], "Slice(@, a, b, axis, a)", a=[-1], b=[-9], axis=[0]),
+        reshaping([1, 3], "ScatterND(@, at, c)", at=[[0, 1]], c=floats(1)),
+        reshaping([1, 3], "ArgMax<axis=1, keepdims=0>(@)", "Flatten<axis=2>(x)", "Gather(@, t0)"),
+        reshaping([1, 3], "Shape(@)", "Tile(x, @)"),
+        reshaping(
+            [1, 1, 2], "Transpose<perm=[2,1,0]>(@)", "MaxPool<kernel_shape=[2],pads=[1,0]>(@)"
+        ),
+        reshaping(
+            [1, 1, 2], "Transpose<perm=[2,1,0]>(@)", "InstanceNormalization(@, c, c)", c=floats(1)
+        ),
+        reshaping([1, 1, 2], "RNN<hidden_size=2>(@, w, w)", w=floats(1, 2, 2)),
+        parse("(float[1,3] x) => (uint8[1,3] y) { y, scale, zero = DynamicQuantizeLinear(x) }"),
     ],
 )
 def test_a_model_that_needs_its_batch_is_refused(model, batch, tmp_path):

@@ -20,18 +20,17 @@ from graphport import (
     ShapeError,
     Symbol,
     TensorType,
-    dims,
 )
 from graphport.dims import product
 from graphport_ops import Recurrent, build
-
-
-def cannot_change(reason: str) -> Error:
-    return Error(
-        f"--batch cannot change the batch here: {reason}",
-        "Check the batch axis with --layout, cut this part off with --output, "
-        "or export the model with that batch.",
-    )
+from graphport_transforms.interface.batch_counts import Counts
+from graphport_transforms.interface.batch_mixing import Samples
+from graphport_transforms.interface.batch_symbol import (
+    axis_with,
+    cannot_change,
+    divides,
+    with_entry,
+)
 
 
 def resized(port: OutPort, axis: int, size: Dim) -> TensorType:
@@ -43,17 +42,13 @@ def free_batch(graph: Graph, axes: Mapping[str, int], old: int) -> None:
     _Freeing(graph, axes, old).run()
 
 
-def _divides(part: Dim, whole: Dim) -> bool:
-    return part != 0 and whole // part * part == whole
-
-
 class _Freeing:
     def __init__(self, graph: Graph, axes: Mapping[str, int], old: int) -> None:
         self._graph, self._old, self._batch = graph, old, Symbol(lower=1)
         self._before: dict[OutPort, Shape | None] = {}
         """The old shape of each rebuilt port."""
-        self._outer: dict[Dim, Dim] = {}
-        """For a size that is the batch merged with others, the part that lies outside it."""
+        self._counts = Counts(self._batch, old)
+        self._samples = Samples(self._batch, self._counts)
         self._nodes = list(graph.nodes())
         inputs = list(graph.inputs)
         for node in [node for node in inputs if node.name in axes]:
@@ -82,10 +77,14 @@ class _Freeing:
     def _rebuild(self, node: Node) -> None:
         b = node.builder()
         twin = b.add_node(node.op, *self._freed_sources(b, node), name=node.name)
-        self._require_kept(twin)
+        given = twin.sources
+        self._counts.visit(twin)
+        if twin.sources != given:
+            stale, twin = twin, b.add_node(twin.op, *twin.sources, name=node.name)
+            self._graph.remove(stale)
+        self._samples.visit(twin)
         for body in twin.op.bodies.values():
             for inner in body.walk(ops.Reshape):
-                self._require_kept(inner)
                 if self._axis(inner.sources[0]) == 0 and (inner.sources[1].ints() or [0])[0] > 0:
                     raise cannot_change(f"its {inner.label} has a constant shape")
         for old, new in zip(node.out_ports, twin.out_ports, strict=True):
@@ -94,23 +93,7 @@ class _Freeing:
         self._graph.remove(node)
 
     def _axis(self, port: OutPort) -> int | None:
-        sizes = enumerate(port.shape or ())
-        return next(
-            (a for a, n in sizes if isinstance(n, Symbol) and _divides(self._batch, n)), None
-        )
-
-    def _require_kept(self, node: Node) -> None:
-        """A node that loses the batch mixes the samples, or drops all but some."""
-        if node.op.reads_shape or all(self._axis(source) is None for source in node.sources):
-            return
-        given = {size for source in node.sources for size in source.shape or ()}
-        for port in node.out_ports:
-            if port.shape is None or self._axis(port) is not None:
-                return
-            # Inference gave up on a size, which may be the batch.
-            if any(size not in given and dims.may_equal(size, 2**40) for size in port.shape):
-                return
-        raise cannot_change(f"{node.op.type_name} gives {node.out_port().type} for any batch")
+        return axis_with(self._batch, port)
 
     def _freed_sources(self, b: Builder, node: Node) -> list[OutPort]:
         op, sources = node.op, node.sources
@@ -124,18 +107,17 @@ class _Freeing:
             listed = [each % x.rank for each in op.axes]
             if axis in listed and self._is_whole(node, axis):
                 size = build.size(b, x, axis)
-                return [x, _with_entry(b, sources[1], listed.index(axis), size)]
+                return [x, with_entry(b, sources[1], listed.index(axis), size)]
         if isinstance(op, ops.Slice) and self._axis(x) is not None:
             listed, steps = [each % x.rank for each in sources[4].ints() or ()], sources[3].ints()
-            if (
-                axis in listed
-                and steps
-                and steps[listed.index(axis)] == 1
-                and self._is_whole(node, axis)
-            ):
-                stops = _with_entry(b, sources[2], listed.index(axis), b.constant(build.END))
-                starts = _with_entry(b, sources[1], listed.index(axis), b.constant(0))
-                return [x, starts, stops, *sources[3:]]
+            if axis in listed and steps and self._is_whole(node, axis):
+                index = listed.index(axis)
+                if steps[index] == 1 or (self._old, x.dims[axis]) == (1, self._batch):
+                    bounds = zip(sources[1:4], (0, build.END, 1), strict=True)
+                    return [x, *(with_entry(b, v, index, n) for v, n in bounds), sources[4]]
+        if isinstance(op, ops.Gather) and x.shape and x.dims[op.axis] == self._batch:
+            if self._old == 1 and sources[1].shape == (1,) and sources[1].ints():
+                return [x, self._samples.all_of(b, self._size)]
         if isinstance(op, ops.Concat) and op.axis % x.rank != axis:
             return [self._for_each_sample(b, part, axis) for part in sources]
         if isinstance(op, Recurrent):
@@ -163,11 +145,11 @@ class _Freeing:
         before, entries = self._before.get(x), target.elements
         if before is None or after is None or entries is None:
             return target
-        outer = product(before[:axis]) * self._outer.get(x.dims[axis], 1)
+        outer = product(before[:axis]) * (self._samples.outer(x) or 1)
         places = _places(after, outer, self._old)
         copied = node.op_as(ops.Reshape).special_zero and axis < len(after) and entries[axis] == 0
         derived = [
-            a for a, n in enumerate(entries) if isinstance(n, Symbol) and _divides(self._batch, n)
+            a for a, n in enumerate(entries) if isinstance(n, Symbol) and divides(self._batch, n)
         ]
         stated = [axis] if copied else derived
         exact = [a for a in places if after[a] == self._old]
@@ -176,13 +158,11 @@ class _Freeing:
         if place is None:
             return target
         others = after[place] // self._old
-        if place in places:
-            self._outer[others * self._batch] = outer // product(after[:place])
         if stated or isinstance(entries[place], Symbol) or entries[place] == -1:
             return target
         if not isinstance(others, int):
             return target
-        return _with_entry(b, target, place, b.add(ops.Multiply(), self._size, others))
+        return with_entry(b, target, place, b.add(ops.Multiply(), self._size, others))
 
 
 def _places(shape: Sequence[Dim], outer: Dim, batch: int) -> list[int]:
@@ -190,12 +170,6 @@ def _places(shape: Sequence[Dim], outer: Dim, batch: int) -> list[int]:
     return [
         axis
         for axis in range(len(shape))
-        if _divides(product(shape[:axis]), outer)
-        and _divides(outer * batch, product(shape[: axis + 1]))
+        if divides(product(shape[:axis]), outer)
+        and divides(outer * batch, product(shape[: axis + 1]))
     ]
-
-
-def _with_entry(b: Builder, vector: OutPort, index: int, entry: OutPort) -> OutPort:
-    head = [build.slice_axis(b, vector, 0, 0, index)] if index else []
-    tail = [build.slice_axis(b, vector, 0, index + 1)] if index + 1 != vector.type.size else []
-    return build.vector(b, *head, entry, *tail)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from graphport import Context, Dim, Error, Graph, Node, Parameter, Result, ShapeError, Symbol
 from graphport_ops.axis_roles import batch_axis
-from graphport_transforms.interface.batch_freeing import cannot_change, free_batch, resized
+from graphport_transforms.interface.batch_freeing import free_batch, resized
+from graphport_transforms.interface.batch_symbol import cannot_change
 
 
 def set_batch(graph: Graph, context: Context) -> None:
