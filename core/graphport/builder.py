@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -52,9 +53,9 @@ class Builder:
         self, name: str, dtype: DType, shape: Sequence[Dim | str | None] | None
     ) -> OutPort:
         """Add an input. In `shape`, None is a dynamic dimension and a string is a named one."""
-        dims = None
-        if shape is not None:
-            dims = tuple(d if isinstance(d, int | Symbol) else Symbol(d or "") for d in shape)
+        if not isinstance(dtype, DType) or isinstance(shape, str):
+            raise TypeError(f"the input '{name}' needs a DType and a list of sizes")
+        dims = None if shape is None else tuple(map(_dim, shape))
         port = self.add(Parameter(type=TensorType(dtype, dims)), name=name)
         port.names.append(name)
         return port
@@ -104,3 +105,13 @@ class Builder:
 
     def _literal(self, value: Literal, implied: DType | None) -> OutPort:
         return self.constant(value, None if hasattr(value, "dtype") else implied)
+
+
+def _dim(size: Dim | str | None) -> Dim:
+    if size is None or isinstance(size, str):
+        return Symbol(size or "")
+    if isinstance(size, Symbol):
+        return size
+    if operator.index(size) < 0:
+        raise ValueError(f"{size} is not a size; a dynamic one is None")
+    return int(size)

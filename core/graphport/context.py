@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from graphport.errors import UsageError, printable
+from graphport.errors import PluginError, UsageError, printable
 from graphport.files import SourceFile
 from graphport.graph import Graph
-from graphport.options import resolve_options
+from graphport.options import is_given, resolve_options
 from graphport.passes import Pass
 from graphport.registry import Registry
 from graphport.report import PassRun, Report
@@ -44,7 +44,12 @@ class Context:
         self.sources: dict[Path, SourceFile] = {}
         self._warnings: dict[str, None] = {}
         self._notes: dict[str, None] = {}
-        self._check_pass_names()
+        self._given = [
+            self.plugins.options[name]
+            for name, value in (options or {}).items()
+            if is_given(value) and is_given(self.options[name])
+        ]
+        self._check_passes()
 
     @property
     def warnings(self) -> list[str]:
@@ -97,9 +102,27 @@ class Context:
         other.pass_runs, other._declined, other._warnings, other._notes = [], {}, {}, {}
         return other
 
-    def _check_pass_names(self) -> None:
+    def _check_passes(self) -> None:
         enable, disable = self.options["enable"], self.options["disable"]
         for name in (*enable, *disable):
             if name in enable and name in disable:
                 raise UsageError(f"the pass '{name}' is both enabled and disabled", "Choose one.")
             self.plugins.pass_named(name)
+        for option in self._given:
+            for name in option.needs:
+                if name in self.plugins.passes and not self.is_enabled(self.plugins.passes[name]):
+                    change = (
+                        f"leave out --disable {name}" if name in disable else f"add --enable {name}"
+                    )
+                    cause = f"{option.spelling} needs the pass '{name}', which is off"
+                    raise UsageError(cause, f"Leave out {option.spelling}, or {change}.")
+
+    def _require_plugins(self) -> None:
+        """A plugin that has failed is skipped, but not once the result would lack its passes."""
+        used = {("graphport_frontends", self.frontend), ("graphport_writers", self.target)}
+        used |= {("graphport_options", option.name) for option in self._given}
+        owners = {self.plugins.owners.get(key) for key in used}
+        for info in self.plugins.plugins.values():
+            if info.failure and info.name in owners:
+                cause = f"the plugin '{info.name}' is needed here, but failed: {info.failure}"
+                raise PluginError(cause, "Repair or reinstall that plugin.")

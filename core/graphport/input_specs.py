@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from math import inf
+from numbers import Integral
+from typing import Any
 
 from graphport.dims import Dim, Symbol
 from graphport.errors import UsageError
@@ -16,11 +19,23 @@ _SIZE = "[0-9]{1,18}"
 
 @dataclass(frozen=True)
 class InputSpec:
-    """A tensor to use as an input. Whatever is None stays as the model has it."""
+    """A tensor to use as an input. Whatever is None stays as the model has it.
+
+    A size may also be None, or text as in `--input`. The type may also be a name or NumPy's.
+    """
 
     name: str
     shape: Shape | None = None
     dtype: DType | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise UsageError(f"{self.name!r} is not the name of an input", _EXAMPLE)
+        if self.shape is not None:
+            object.__setattr__(self, "shape", _shape(self.shape, self.name))
+        if self.dtype is not None:
+            name = getattr(self.dtype, "__name__", self.dtype)
+            object.__setattr__(self, "dtype", parse_dtype(str(name)))
 
 
 def parse_input(text: str | InputSpec) -> InputSpec:
@@ -50,6 +65,19 @@ def parse_dtype(text: str) -> DType:
             return dtype
     names = ", ".join(dtype.name for dtype in DType)
     raise UsageError(f"'{text}' is not an element type", f"Use one of {names}.")
+
+
+def _shape(given: Any, name: str) -> Shape:
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | Set):
+        sizes = list(given)
+        if all(map(_is_size, sizes)):
+            return tuple(n if isinstance(n, Symbol) else _dim(str(n), name) for n in sizes)
+    cause = f"the shape of '{name}' is {given!r}, not a list of sizes"
+    raise UsageError(cause, "Write it like (1, 3, None).")
+
+
+def _is_size(given: object) -> bool:
+    return not isinstance(given, bool) and isinstance(given, Symbol | Integral | str | None)
 
 
 def _dim(part: str, text: str) -> Dim:

@@ -69,4 +69,4 @@ def _converted(given: Array, dtype: DType) -> Array | None:
 
 
 def _is_number(item: Any, dtype: DType) -> bool:
-    return isinstance(item, Number | np.generic) and (dtype.is_complex or not np.iscomplexobj(item))
+    return (dtype.is_complex or not np.iscomplexobj(item)) and isinstance(item, Number | np.generic)

@@ -6,7 +6,10 @@ import difflib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
+
+import numpy as np
 
 from graphport.errors import UsageError
 from graphport.input_specs import InputSpec, parse_input
@@ -31,6 +34,8 @@ class Option:
     resizes: bool = False
     """Its pass changes the input shapes and then resets `Graph.resizable`, which it finds set."""
     overrides: bool = False
+    needs: tuple[str, ...] = ()
+    """The passes that carry it out. It is an error to give it while one of them is off."""
 
     @property
     def spelling(self) -> str:
@@ -38,18 +43,44 @@ class Option:
 
     def value_of(self, given: Any) -> Any:
         if not self.metavar:
-            return bool(given)
+            if given is None or (isinstance(given, int | np.integer | np.bool) and given in (0, 1)):
+                return bool(given)
+            raise UsageError(
+                f"the switch '{self.name}' cannot take {given!r}", "Give True or False."
+            )
+        if given is None:
+            return () if self.repeatable else None
         try:
             if not self.repeatable:
-                return None if given is None else self.parse(given)
-            single = isinstance(given, str | os.PathLike | InputSpec)
-            return tuple(map(self.parse, [given] if single else given or ()))
-        except (AttributeError, TypeError, ValueError) as error:
+                return self._parsed(given)
+            if isinstance(given, Mapping):  # Iterating would drop its values.
+                remedy = f"Give a list of {self.metavar}. {self.help}"
+                raise UsageError(f"the option '{self.name}' cannot take a dict", remedy)
+            single = isinstance(given, str | bytes | os.PathLike | InputSpec)
+            return tuple(map(self._parsed, [given] if single else given))
+        except (AttributeError, OverflowError, TypeError, ValueError) as error:
             raise UsageError(f"{self.spelling} cannot take {given!r}", self.help) from error
         except OSError as error:
             cause = f"{self.spelling} cannot use this path: {error.strerror}"
             remedy = "Check the path and its permissions."
             raise UsageError(cause, remedy).at(file=error.filename or "") from error
+
+    def _parsed(self, given: Any) -> Any:
+        # `str`, `int` and `float` make something of values that were meant for another option.
+        if self.parse is str and not isinstance(given, str | os.PathLike | Real):
+            raise TypeError(given)
+        if self.parse in (str, int, float) and isinstance(given, bool | np.bool):
+            raise TypeError(given)
+        if self.parse is int and isinstance(given, Real) and given % 1:
+            raise ValueError(given)
+        return self.parse(given)
+
+
+def is_given(value: object) -> bool:
+    """Whether a keyword's value asks for anything. An absent flag has one that does not."""
+    if isinstance(value, list | tuple | Mapping):
+        return bool(value)
+    return value is not None and value is not False
 
 
 def resolve_options(declared: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:

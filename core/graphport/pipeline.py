@@ -24,6 +24,7 @@ class Pipeline:
         self._context = context
         self._counts = graph.operator_counts()
         self._steps = context.plugins.steps
+        context._require_plugins()
         self._cleanup = [p for step in self._steps if step.group == CLEANUP for p in step.passes]
         # For each pass, the graph's edit count when it last found nothing to do.
         self._idle_at = {item.name: graph.edits for item in self._cleanup if tidy}

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import click
 
 CORE = "core"
+_MARK_A_HOOK = "Mark a function such as graphport_extractors with @graphport.hookimpl."
 
 
 @dataclass
@@ -68,7 +69,10 @@ class Registry:
         if isinstance(plugin, str | PathLike):
             self._register_file(Path(plugin))
         else:
-            self._register(getattr(plugin, "__name__", type(plugin).__name__), plugin)
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            self._register(name, plugin)
+            if self._manager.get_hookcallers(plugin) == []:
+                raise PluginError(f"the plugin '{name}' implements no hook", _MARK_A_HOOK)
 
     @property
     def failures(self) -> list[str]:
@@ -165,8 +169,7 @@ class Registry:
             self.files.append(path.resolve())
             self._register(path.name, module, path)
             if not self._manager.get_hookcallers(module):
-                remedy = "Mark a function such as graphport_extractors with @graphport.hookimpl."
-                raise PluginError("the plugin implements no hook", remedy).at(file=path)
+                raise PluginError("the plugin implements no hook", _MARK_A_HOOK).at(file=path)
 
     def _fail(self, name: str, error: BaseException) -> None:
         """An installed plugin is skipped. A file that the user asked for is not done without."""

@@ -117,3 +117,28 @@ def test_only_the_function_needs_openvino(mo, monkeypatch):
     with pytest.raises(graphport.PluginError, match="pip install openvino"):
         convert_model("net.onnx")
     assert mo("-m net.onnx").returncode == 0
+
+
+def test_a_switch_takes_the_flags_text(tmp_path):
+    plain = convert_model("net.onnx")
+    flags = {"compress_to_fp16": "False", "reverse_input_channels": "no"}
+    model = convert_model("net.onnx", output_dir=tmp_path, **flags)
+    assert 'element_type="f16"' not in (tmp_path / "net.xml").read_text()
+    feeds = {"image": floats(1, 3, 8, 8)}
+    np.testing.assert_array_equal(run_ir(model, feeds)["scores"], run_ir(plain, feeds)["scores"])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"static_shape": "never"},
+        {"scale": True},
+        {"input": {"image": [1, 3, 8, 8]}},
+        {"output": {"scores": "renamed"}},
+        {"output_dir": 5},
+    ],
+    ids=str,
+)
+def test_a_value_of_the_wrong_type_is_refused(flags):
+    with pytest.raises(graphport.UsageError, match=f"--{next(iter(flags))}"):
+        convert_model("net.onnx", **flags)

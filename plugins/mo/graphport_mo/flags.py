@@ -6,14 +6,11 @@ from typing import Any
 
 import graphport
 from graphport_mo.refusals import REFUSED, refusal
-from graphport_mo.request import DATA_TYPES, LOG_LEVELS, Request
-
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
-_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
+from graphport_mo.request import DATA_TYPES, LOG_LEVELS, TRUTHS, Request
 
 
 def _truth(text: str) -> bool:
-    if (found := _TRUTHS.get(text.strip().lower())) is None:
+    if (found := TRUTHS.get(text.strip().lower())) is None:
         raise argparse.ArgumentTypeError(f"'{text}' is not True or False")
     return found
 

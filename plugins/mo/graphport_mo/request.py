@@ -1,6 +1,6 @@
 """What a user asks of mo, under mo's own names. The command and the function both fill it in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
 from typing import Any
 
@@ -11,6 +11,8 @@ File = str | PathLike[str] | None
 LOG_LEVELS = ("CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET")
 DATA_TYPES = {"FP16": True, "half": True, "FP32": False, "float": False}
 """Whether each value of --data_type compresses the weights."""
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
+TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Request:
         for name, choices in (("log_level", LOG_LEVELS), ("data_type", DATA_TYPES)):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise UsageError(f"--{name} cannot take {value!r}", f"Use {', '.join(choices)}.")
+        for field in fields(self)[1:]:  # A model in memory gets a message of its own.
+            value = _checked(field.name, getattr(self, field.name), field.type)
+            object.__setattr__(self, field.name, value)
 
     def has(self, name: str) -> bool:
         return is_given(getattr(self, name))
@@ -79,3 +84,18 @@ def is_given(value: object) -> bool:
     if isinstance(value, str | list | tuple | dict):
         return len(value) > 0
     return value is not None and value is not False
+
+
+def _checked(name: str, value: object, annotation: object) -> object:
+    """A switch takes its flag's text too. Values of type Any are checked where they are read."""
+    if not is_given(value):
+        return value
+    if annotation in (bool, bool | None):
+        if (truth := TRUTHS.get(str(value).strip().lower())) is None:
+            raise UsageError(f"--{name} cannot take {value!r}", "Give True or False.")
+        return truth
+    if value is True or (
+        annotation in (File, str | None) and not isinstance(value, str | PathLike)
+    ):
+        raise UsageError(f"--{name} cannot take {value!r}", "'mo --help' tells what it takes.")
+    return value

@@ -94,7 +94,7 @@ def _type(given: Any) -> str:
         given = given.get_type_name()
     try:
         return f"{{{given if isinstance(given, str) else np.dtype(given).name}}}"
-    except TypeError:
+    except (TypeError, ValueError):
         cause = f"in --input, {given!r} is not a name, a shape or a type"
         raise UsageError(cause, "Give a tuple like ('x', [1, 3], np.float32).") from None
 
@@ -123,6 +123,8 @@ def _shape(given: Any, flag: str) -> str:
 def outputs(given: Any) -> list[str]:
     if not is_given(given):
         return []
+    if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
+        raise UsageError(f"--output cannot take {given!r}", "Give a list of names.")
     return syntax.filled_items(given, "--output") if isinstance(given, str) else [*map(str, given)]
 
 

@@ -35,6 +35,7 @@ OPTIONS = [
         "ir_cubic_area",
         "With --to ir7: write cubic and area resizing as Resample, which CPUs cannot run.",
         stage="save",
+        needs=("interpolate-to-interp-or-resample",),
     ),
 ]
 

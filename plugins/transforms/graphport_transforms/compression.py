@@ -21,6 +21,7 @@ FP16 = Option(
     "Store weights as f16, except those that f16 would damage.",
     commands=("convert", "verify"),
     stage="save",
+    needs=("weight-compression",),
 )
 
 _LEAST_ELEMENTS = 5

@@ -12,6 +12,7 @@ OPTIONS = (
         metavar="FILE",
         parse=Path,
         stage="load",
+        needs=("object-detection-ssd",),
     ),
 )
 

@@ -51,6 +51,8 @@ class _PerTensor(Option):
     def value_of(self, given: Any) -> ByTensor:
         values: dict[str, Any] = {}
         for name, value in self._pairs(given):
+            if not isinstance(name, str):
+                raise UsageError(f"{self.spelling} cannot take the key {name!r}", "Give a name.")
             if name in values:
                 cause = f"{self.spelling} is given twice" + (name and f" for '{name}'")
                 raise UsageError(cause, f"Give one {self.spelling} {self.metavar} for each input.")
@@ -77,6 +79,12 @@ class _PerTensor(Option):
 class _Names(_PerTensor):
     def _split(self, text: str) -> tuple[str, Any]:
         return text.strip(), text
+
+
+def _name(given: Any) -> bool:
+    if not isinstance(given, str) and given is not True:
+        raise TypeError(given)
+    return True
 
 
 def _literal(text: str) -> Any:
@@ -133,9 +141,16 @@ def _batch(given: Any) -> int | Literal["?"]:
 
 
 def _per_tensor(
-    name: str, help: str, metavar: str, parse: Any, kind: type[Option] = _PerTensor
+    name: str,
+    help: str,
+    metavar: str,
+    parse: Any,
+    kind: type[Option] = _PerTensor,
+    needs: str = "preprocessing",
 ) -> Option:
-    return kind(name, help, metavar, parse, repeatable=True, commands=_BOTH, stage="load")
+    return kind(
+        name, help, metavar, parse, repeatable=True, commands=_BOTH, stage="load", needs=(needs,)
+    )
 
 
 OPTIONS = (
@@ -147,12 +162,14 @@ OPTIONS = (
         resizes=True,
         commands=_BOTH,
         stage="load",
+        needs=("batch",),
     ),
     _per_tensor(
         "freeze",
         "Replace an input by a constant, as in training=false or size=[20,15].",
         "NAME=VALUE",
         _array,
+        needs="freeze",
     ),
     _per_tensor(
         "mean",
@@ -171,8 +188,9 @@ OPTIONS = (
         "Turn RGB into BGR, or back, in every input with three channels, before --mean.",
         commands=_BOTH,
         stage="load",
+        needs=("preprocessing",),
     ),
-    _per_tensor("reverse_channels_of", "Reverse the channels of one input.", "NAME", bool, _Names),
+    _per_tensor("reverse_channels_of", "Reverse the channels of one input.", "NAME", _name, _Names),
     _per_tensor(
         "layout",
         "Name the axes of an input or output, as in nchw, or reorder them, as in 'nhwc->nchw'.",
