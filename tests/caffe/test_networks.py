@@ -113,11 +113,28 @@ def test_fields_for_training_are_ignored(tmp_path):
         ("ReLU", "relu_param { negative_slope: 'a' }", "'negative_slope' is 'a'"),
         ("Pooling", "pooling_param { pool: MIN kernel_size: 2 }", "'pool' is 'MIN'"),
         ("Dropout", "phase: TRAIN", "at random"),
+        ("Pooling", "phase: TRAIN pooling_param { pool: STOCHASTIC kernel_size: 2 }", "at random"),
     ],
 )
 def test_no_other_field_is_dropped(tmp_path, kind, fields, words):
     with pytest.raises(graphport.Error, match=words):
         graphport.load(write(tmp_path, single_layer(kind, fields, {"x": X})))
+
+
+@pytest.mark.parametrize(
+    ("fields", "factor"), [("upsample_param { scale: 4 }", 4), ("upsample_param { }", 2), ("", 2)]
+)
+def test_a_forks_layer_reads_only_its_own_block(tmp_path, fields, factor):
+    text = single_layer("Upsample", "power_param { scale: 3 } " + fields, {"x": X})
+    y = X.repeat(factor, 2).repeat(factor, 3)
+    assert_computes(write(tmp_path, text), "onnx", {"x": X}, {"y": y})
+
+
+def test_the_blocks_of_a_plugins_layer_are_not_merged(tmp_path):
+    fields = "gain_param { factor: 0.5 extra { } } other_param { negate: true }"
+    path = write(tmp_path, single_layer("Gain", fields, {"x": X}), {"it": [floats(4)]})
+    with pytest.raises(graphport.Error, match="'other_param': node 'it'"):
+        graphport.load(path, plugins=[GainPlugin()])
 
 
 def test_the_manuals_plugin_works(tmp_path):

@@ -13,6 +13,8 @@ from support.runtimes import assert_same
 CASES = recorded() | FORK_CASES
 # On these it stops with an error of its own, which verification passes on.
 FAILING = {
+    "Convolution-overhang",
+    "Flatten-nothing",
     "MVN-vector",
     "Pooling-large-kernel",
     "Reshape-insert",

@@ -73,6 +73,9 @@ IN_NUMPY = CHOOSING | {
 }
 
 
+CLIP_STEPS = 16
+
+
 def seeded(layer, index, shape):
     """Weights that keep a deep network's values near 1. Those that are shared are equal."""
     specs = layer.fields.all("param", Message)[index : index + 1]
@@ -168,6 +171,7 @@ def feeds_for(network, shapes):
         feeds["im_info"] = np.float32([[*feeds["data"].shape[2:], 1]])
     if "clip_markers" in feeds:
         feeds["clip_markers"] = np.float32(feeds["clip_markers"] > -1)
+        feeds["clip_markers"].flat[: feeds["clip_markers"].size // CLIP_STEPS] = 0
     return feeds
 
 

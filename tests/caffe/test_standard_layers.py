@@ -56,7 +56,7 @@ def test_matches_caffe(tmp_path, target, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SIZED_CASES)
+@pytest.mark.parametrize("name", [*SIZED_CASES, "Convolution-overhang", "Convolution-4d"])
 def test_matches_caffe_with_dynamic_sizes(tmp_path, target, name):
     case = CASES[name]
     path = write(tmp_path, case.prototxt, case.caffemodel)

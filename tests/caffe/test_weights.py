@@ -152,6 +152,19 @@ def test_layers_of_one_name_get_their_weights_in_order(tmp_path, target):
     assert_same({"t2": OpenCVSession(path, None, Context()).run({"t0": X})[0]}, expected)
 
 
+def test_a_nameless_layer_does_not_get_the_weights_under_its_tops_name(tmp_path):
+    path = write(tmp_path, chain(("", "")), {"t1": [FIRST]})
+    with pytest.raises(graphport.ModelError, match=r"'t1'.*needs weights \[40,40\]"):
+        graphport.load(path)
+
+
+@pytest.mark.parametrize("name", ["fc", ""])
+def test_more_stored_namesakes_than_layers_are_an_error(tmp_path, name):
+    stored = stored_layer(name, [FIRST], "InnerProduct") * 3
+    with pytest.raises(graphport.Error, match="its weights are not clear"):
+        graphport.load(write(tmp_path, chain((name, ""), (name, "")), stored))
+
+
 def test_a_namesake_without_weights_is_an_error(tmp_path):
     path = write(
         tmp_path, chain(("fc", ""), ("fc", "")), stored_layer("fc", [FIRST], "InnerProduct")

@@ -44,9 +44,13 @@ def record(caffe, name, text, folder):
         net.save(str(caffemodel))
         values["caffemodel"] = np.frombuffer(caffemodel.read_bytes(), np.uint8)
     for blob in net.inputs:
-        net.blobs[blob].data[...] = input_values(blob, net.blobs[blob].data.shape, rng)
-        values["in:" + blob] = net.blobs[blob].data.copy()
-    net.forward()
+        values["in:" + blob] = np.float32(input_values(blob, net.blobs[blob].data.shape, rng))
+    if name in ("LSTM", "RNN"):
+        values["in:marks"][0] = 0
+    for _ in range(2):  # The second run shows any state that the first has left.
+        for blob in net.inputs:
+            net.blobs[blob].data[...] = values["in:" + blob]
+        net.forward()
     values.update({"out:" + blob: net.blobs[blob].data.copy() for blob in net.outputs})
     return {name + "|" + key: value for key, value in values.items()}
 

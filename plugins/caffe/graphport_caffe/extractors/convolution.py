@@ -20,13 +20,14 @@ from graphport import (
     UnsupportedError,
     extractor,
 )
-from graphport.dims import product
+from graphport.dims import bounds, product
 from graphport.text_format import Message
 from graphport_caffe.extractors.common import axis_of, merge_axes, per_axis, require_positive
 from graphport_caffe.fillers import filled
 from graphport_caffe.memory import IN_PLACE_PROBLEM
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 
 @extractor("Convolution", "Deconvolution", "DepthwiseConvolution", "ConvolutionDepthwise", "Im2col")
@@ -110,11 +111,25 @@ def _convolve(
         weights = [build.unsqueeze(b, weights[0], [2]), *weights[1:]]
         y = _convolve(b, op, build.unsqueeze(b, x, [x.rank]), axis, weights)
         return build.squeeze(b, y, [x.rank])
+    if isinstance(op, ops.Convolution):
+        x = _with_room(b, op, x, ops.kernel_of(weights[0]))
     if axis == 1:
         return b.add(op, x, *weights)
     y = b.add(op, build.reshape(b, x, -1, build.shape(b, x, range(axis, x.rank))), *weights)
     leading = [build.size(b, x, index) for index in range(axis)]
     return build.reshape(b, y, *leading, build.shape(b, y, range(1, y.rank)))
+
+
+def _with_room(b: Builder, op: ops.Grouped, x: OutPort, kernel: Sequence[int]) -> OutPort:
+    """Caffe divides toward zero, so it keeps a window that overhangs by less than its stride."""
+    ends: list[OutPort | int] = [0] * x.rank
+    for axis, w in enumerate(op.windows(kernel), x.rank - len(kernel)):
+        least = w.extent - w.begin - w.end
+        if w.stride > 1 and max(bounds(x.dims[axis])[0], 1) < least:
+            ends[axis] = (least - Term(b, x).size(axis)).at_least(0).at_most(w.stride - 1).port
+    if not any(isinstance(end, OutPort) for end in ends):
+        return x
+    return b.add(ops.Pad(), x, [0] * x.rank, build.vector(b, *ends))
 
 
 def dense(

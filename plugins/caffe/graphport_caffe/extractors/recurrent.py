@@ -7,6 +7,7 @@ from graphport import Builder, Dim, Extraction, ModelError, OutPort, ShapeError,
 from graphport.dims import product
 from graphport_caffe.extractors.common import merge_axes, require_positive
 from graphport_caffe.extractors.convolution import dense
+from graphport_caffe.sequences import CaffeMarks
 from graphport_caffe.weights import Blobs
 from graphport_ops import LSTM, RNN, build
 
@@ -64,6 +65,8 @@ def recurrent(
 
     learned = [build.unsqueeze(b, port, [0]) for port in (weights, recurrence, biases)]
     initial = states or [zeros] * op.states
+    if not expose_hidden:
+        marks = b.add(CaffeMarks(layer=node.source.name), marks)
     every, *last = b.add_node(op, x, *learned, *initial, marks).out_ports
     y = build.squeeze(b, every, [1])
     if output_layer:

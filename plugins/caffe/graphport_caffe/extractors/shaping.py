@@ -36,7 +36,7 @@ def reshape(
 @extractor("Flatten")
 def flatten(b: Builder, x: OutPort, *, axis: int = 1, end_axis: int = -1) -> OutPort:
     first, last = axis_of(x, axis), axis_of(x, end_axis)
-    if first > last:
+    if first > last + 1:  # A range of no axes becomes one of size 1.
         raise ModelError(f"its end_axis {end_axis} comes before its axis {axis}")
     return _replace_axes(b, x, first, last + 1, [-1])
 
@@ -110,7 +110,7 @@ def crop(
     starts = list(offset) if len(offset) > 1 else [*(offset or [0])] * len(axes)
     if len(starts) != len(axes) or min(starts) < 0:
         raise ModelError(f"it needs one offset or {len(axes)}, none of them negative")
-    if like.rank != x.rank or any(
+    if like.rank < x.rank or any(
         dims.bounds(x.dims[axis] - like.dims[axis] - start)[1] < 0
         for axis, start in zip(axes, starts, strict=True)
     ):
