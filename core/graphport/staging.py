@@ -71,15 +71,26 @@ def _replace_together(staged: list[Path], targets: list[Path]) -> None:
                 new.replace(old)
         backup.rmdir()
         raise
-    shutil.rmtree(backup)
+    _remove(backup)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (KeyboardInterrupt, SystemExit):  # Deleting large files leaves time for a signal.
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 @contextmanager
 def staging(destination: Path) -> Iterator[Staging]:
     """Stage files for `destination`. Whatever is not published is removed."""
     try:
-        with tempfile.TemporaryDirectory(".partial", ".graphport-", destination.parent) as folder:
-            yield Staging(destination, Path(folder))
+        folder = Path(tempfile.mkdtemp(".partial", ".graphport-", destination.parent))
+        try:
+            yield Staging(destination, folder)
+        finally:
+            _remove(folder)
     except OSError as error:
         raise OutputError(
             f"cannot write the output: {error.strerror}",

@@ -3,6 +3,7 @@
 import itertools
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -118,6 +119,22 @@ def test_repeated_hang_ups_leave_nothing_unless_they_are_ignored(
     script = HANGING_UP.format(module=module, inherited=inherited)
     done = subprocess.run([sys.executable, "-c", script, *arguments.split()], cwd=folder)
     assert (done.returncode, sorted(contents(folder))) == (status, left)
+
+
+@pytest.mark.parametrize("folder", [".backup", ".partial"])
+def test_an_interrupt_while_cleaning_up_leaves_nothing(folder, tmp_path, monkeypatch):
+    expected = converted(source := dense(tmp_path, 50), tmp_path / "out")
+    rmtree, pending = shutil.rmtree, [KeyboardInterrupt]
+
+    def removing(path, **options):
+        if path.suffix == folder and pending:
+            raise pending.pop()
+        rmtree(path, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", removing)
+    with pytest.raises(KeyboardInterrupt):
+        graphport.convert(source, tmp_path / "out" / "m.xml")
+    assert contents(tmp_path / "out") == expected
 
 
 @pytest.mark.parametrize("step", range(4))
