@@ -142,3 +142,18 @@ def test_a_switch_takes_the_flags_text(tmp_path):
 def test_a_value_of_the_wrong_type_is_refused(flags):
     with pytest.raises(graphport.UsageError, match=f"--{next(iter(flags))}"):
         convert_model("net.onnx", **flags)
+
+
+def test_the_model_does_not_come_from_files_that_another_run_may_replace(tmp_path, monkeypatch):
+    feeds, save = {"image": floats(1, 3, 8, 8)}, graphport.save
+    expected = run_ir(convert_model("net.onnx"), feeds)["scores"]
+
+    def overtaken(*arguments, **options):
+        report = save(*arguments, **options)
+        weights = tmp_path / "net.bin"
+        weights.write_bytes(bytes(weights.stat().st_size))
+        return report
+
+    monkeypatch.setattr(graphport, "save", overtaken)
+    model = convert_model("net.onnx", output_dir=tmp_path)
+    np.testing.assert_array_equal(run_ir(model, feeds)["scores"], expected)

@@ -24,7 +24,9 @@ def convert_model(input_model: File = None, **flags: Any) -> Any:
     request = _request(input_model, flags)
     openvino = _import_openvino()
     with tempfile.TemporaryDirectory() as scratch:
-        report = conversion.run(request, Path(request.output_dir or scratch), fp16=False)
+        # Another run may replace the files in `output_dir`, so the model comes from its own.
+        kept = [Path(request.output_dir)] if request.output_dir else []
+        report = conversion.run(request, *kept, Path(scratch), fp16=False)
         text, weights = report.files[0].read_bytes(), np.fromfile(report.files[1], np.uint8)
     for warning in conversion.shown_warnings(request, report):
         warnings.warn(warning, stacklevel=2)

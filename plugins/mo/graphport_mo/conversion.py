@@ -1,6 +1,7 @@
 """Carrying out a request, and printing as much as it asks for."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import graphport
@@ -10,10 +11,13 @@ from graphport_mo.request import Request
 from graphport_mo.translation import translate
 
 
-def run(request: Request, folder: Path, *, fp16: bool) -> Report:
-    """Write IR into the folder. `fp16` is the default. Errors and warnings use mo's flags."""
+def run(request: Request, *folders: Path, fp16: bool) -> Report:
+    """Write IR into each folder, and report on the last.
+
+    `fp16` is the default. Errors and warnings use mo's flags.
+    """
     try:
-        report = _convert(request, folder, request.compresses(fp16))
+        report = _convert(request, folders, request.compresses(fp16))
     except Error as error:
         messages.reword(error, request)
         raise
@@ -21,7 +25,7 @@ def run(request: Request, folder: Path, *, fp16: bool) -> Report:
     return report
 
 
-def _convert(request: Request, folder: Path, fp16: bool) -> Report:
+def _convert(request: Request, folders: Sequence[Path], fp16: bool) -> Report:
     def progress(percent: int, activity: str) -> None:
         if request.progress:
             print(f"Progress: {percent:3}% {activity}", file=sys.stderr, flush=True)
@@ -29,16 +33,17 @@ def _convert(request: Request, folder: Path, fp16: bool) -> Report:
     progress(0, "reading")
     translation = translate(request)
     files, options = translation.files, translation.options
-    output = folder / f"{files.name}.xml"
+    outputs = [folder / f"{files.name}.xml" for folder in folders]
     if _is_verbose(request) and not translation.plugins:
-        _inform(f"Like: {messages.command_line(files.path, output, options | {'fp16': fp16})}")
+        _inform(f"Like: {messages.command_line(files.path, outputs[0], options | {'fp16': fp16})}")
     graph = graphport.load(files.path, plugins=translation.plugins, **options)
     translation.interface.arrange(graph)
     progress(40, "optimizing")
     graphport.optimize(graph)
     progress(70, "writing")
-    _make_folder(output.parent)
-    report = graphport.save(graph, output, fp16=fp16)
+    for output in outputs:
+        _make_folder(output.parent)
+        report = graphport.save(graph, output, fp16=fp16)
     report.warnings[:0] = translation.warnings
     progress(100, "done")
     if _is_verbose(request):
