@@ -12,6 +12,7 @@ from graphport import (
     extractors_in,
     hookimpl,
     modules_of,
+    passes_in,
 )
 
 
@@ -46,9 +47,7 @@ def graphport_writers() -> list[Writer]:
 
 @hookimpl
 def graphport_passes() -> list[Pass]:
-    from graphport_onnx.kernel_types import kernel_types
-
-    return [kernel_types]
+    return passes_in(*modules_of("graphport_onnx.workarounds"))
 
 
 @hookimpl

@@ -157,6 +157,9 @@ class Round(Elementwise):
 
     function = np.rint
 
+    def evaluate(self, x: Array) -> Array:
+        return x if x.dtype.kind in "iu" else super().evaluate(x)
+
 
 class Sqrt(Elementwise):
     function = np.sqrt

@@ -74,7 +74,8 @@ class ReduceSum(Reduce):
 class ReduceMean(Reduce):
     def _reduce(self, x: Array, where: dict[str, Any]) -> Any:
         total = x.sum(**where)
-        return total / (x.size // max(total.size, 1))
+        count = x.size // max(total.size, 1)
+        return (total - np.fmod(total, count)) // count if x.dtype.kind in "iu" else total / count
 
 
 class ReduceProd(Reduce):

@@ -55,6 +55,12 @@ def convert(e: Emitter, op: ops.Convert, x: OutPort) -> Value:
     return e.node("Cast", x, to=op.to)
 
 
+@emits(ops.Barrier)
+def barrier(e: Emitter, op: Op, x: OutPort) -> Value:
+    # One copy, of any type and rank. No rewrite of onnxruntime's looks through a GatherND.
+    return e.node("GatherND", e.node("Unsqueeze", x, [0]), [0])
+
+
 @emits(ops.Mod)
 def mod(e: Emitter, op: ops.Mod, x: OutPort, y: OutPort) -> Value:
     return e.node("Mod", x, y, fmod=1)

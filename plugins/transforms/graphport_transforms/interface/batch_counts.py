@@ -27,7 +27,7 @@ class Counts:
         self._former: dict[OutPort, OutPort] = {}
         """For the same ports, what they were with the old batch."""
 
-    def __contains__(self, port: OutPort) -> bool:
+    def __contains__(self, port: object) -> bool:
         return port in self._masks
 
     def visit(self, node: Node) -> None:
@@ -38,9 +38,9 @@ class Counts:
             return
         elif _may_hold_samples(node):
             shaping = self._shaping_inputs(node)
-            for port in node.in_ports:
-                if port.source in self and port.index not in shaping:
-                    port.connect(self._former[port.source])
+            for use in node.in_ports:
+                if use.source in self and use.index not in shaping:
+                    use.connect(self._former[use.source])
         elif not node.op.bodies:
             sources = (self._former.get(port, port) for port in node.sources)
             former = node.builder().add_node(node.op, *sources).out_ports

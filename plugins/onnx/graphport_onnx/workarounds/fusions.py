@@ -1,0 +1,90 @@
+"""Keeping onnxruntime from fusing what only looks like one of its layers."""
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import DType, Node, OutPort
+from graphport_onnx.workarounds.declaring import BOTH, OLD, afterwards, defect
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import Example
+
+_SQUARE = np.cos(np.arange(9, dtype=np.float32)).reshape(3, 3)
+
+
+def _normalized(x: Term, keep_dims: bool) -> Term:
+    mean = ops.ReduceMean(keep_dims=keep_dims)
+    centered = x - x.apply(mean, [-1])
+    deviation = (centered.apply(ops.Power(), 2).apply(mean, [-1]) + 1e-5).apply(ops.Sqrt())
+    return centered / deviation * _SQUARE[0] + _SQUARE[1]
+
+
+@afterwards(
+    "onnx-false-normalizations",
+    [ops.Sqrt],
+    defect(
+        BOTH,
+        "takes steps for a layer normalization whatever axes their means have or keep",
+        Example(lambda x: _normalized(x, keep_dims=False), _SQUARE),
+    ),
+)
+def false_normalizations(node: Node) -> None:
+    """Put a barrier into what resembles a layer normalization, but is none."""
+    total = node.sources[0].node
+    if not isinstance(total.op, ops.Add):
+        return
+    for variance, epsilon in (total.sources, total.sources[::-1]):
+        if isinstance(variance.node.op, ops.ReduceMean):
+            squares = _uncast(variance.node.sources[0]).node
+            if isinstance(squares.op, ops.Power) and not _normalizes(
+                node, variance.node, squares, epsilon
+            ):
+                node.in_port().insert(ops.Barrier())
+
+
+def _uncast(port: OutPort) -> OutPort:
+    return port.node.sources[0] if isinstance(port.node.op, ops.Convert) else port
+
+
+def _normalizes(root: Node, variance: Node, squares: Node, epsilon: OutPort) -> bool:
+    """Whether it is a true normalization of the last axis, with or without a mean."""
+    base, exponent = squares.sources
+    means = [variance]
+    if isinstance((centered := _uncast(base).node).op, ops.Subtract):
+        means += [p.node for p in centered.sources if isinstance(p.node.op, ops.ReduceMean)]
+        if len(means) > 1 and means[-1].out_port() is not centered.sources[1]:
+            return False
+    last = [[-1], [len(base.shape or ()) - 1]]
+    quotients = [c for c in root.out_port().consumers if isinstance(c.node.op, ops.Divide)]
+    return (
+        all(n.op_as(ops.Reduce).keep_dims and n.sources[1].ints() in last for n in means)
+        and all(c.index == 1 for c in quotients)
+        and epsilon.constant is not None
+        and epsilon.type.size == 1
+        and exponent.value is not None
+        and exponent.value.tolist() in (2, [2])
+    )
+
+
+@afterwards(
+    "onnx-double-fusions",
+    [ops.MatMul, ops.Sigmoid],
+    defect(
+        OLD,
+        "fuses products and sigmoids of f64 into layers that it has only for f32",
+        Example(
+            lambda x: [x.apply(ops.MatMul(), x) * 0.5, x * x.apply(ops.Sigmoid())],
+            _SQUARE.astype(np.float64),
+        ),
+    ),
+)
+def double_fusions(node: Node) -> None:
+    """Keep the products and sigmoids of f64 apart from their neighbours."""
+    if node.out_port().dtype is not DType.f64:
+        return
+    scaling = (ops.Multiply, ops.Divide)
+    for port in node.in_ports if isinstance(node.op, ops.MatMul) else ():
+        if isinstance(port.source.node.op, (*scaling, ops.Transpose, ops.Convert)):
+            port.insert(ops.Barrier())
+    for port in node.out_port().consumers:
+        if isinstance(port.node.op, scaling):
+            port.insert(ops.Barrier())
