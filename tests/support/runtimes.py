@@ -21,10 +21,13 @@ def _ir_function(model):
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     if isinstance(model, str | Path):
         model = openvino_core().read_model(model)
-    compiled = openvino_core().compile_model(model, "CPU", settings)
+    request = openvino_core().compile_model(model, "CPU", settings).create_infer_request()
 
     def function(feeds):
-        results = compiled({port.any_name: feeds[port.any_name] for port in model.inputs})
+        # On one thread, OpenVINO 2026.5 loses the errors of a synchronous run.
+        request.start_async({port.any_name: feeds[port.any_name] for port in model.inputs})
+        request.wait()
+        results = request.results
         return {port.any_name: np.array(results[i]) for i, port in enumerate(model.outputs)}
 
     return function
