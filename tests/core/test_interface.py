@@ -100,7 +100,8 @@ def test_input_sets_shape_range_and_type(tmp_path):
         ("x", "tensor(uint8)", [2, 3, "H", "W"]),
         ("y", "tensor(float)", [2, 3, "H", "W"]),
     ]
-    assert "cannot state the range" in report.warnings[0]
+    with pytest.raises(Exception, match="the shape of x must be within"):
+        run(report.files[0], {"x": np.ones((2, 3, 1, 31), np.uint8)})
 
 
 def test_cutting_off_an_unknown_operator(target, tmp_path):
