@@ -69,7 +69,7 @@ def test_matches_caffe_with_dynamic_sizes(tmp_path, target, name):
 def test_follows_a_resize_with_kept_shape_operators(tmp_path, name):
     case = CASES[name]
     ((blob, array),) = case.feeds.items()
-    other = f"{blob}{[3, array.shape[1], 27, 33][: array.ndim]}"
+    other = f"{blob}{[3, *array.shape[1:2], 27, 33][: array.ndim]}"
     path = write(tmp_path, case.prototxt, case.caffemodel)
     written = convert(path, tmp_path, "ir11", inputs=other, keep_shape_ops=True)
     model = openvino_core().read_model(written)
