@@ -36,7 +36,7 @@ def test_names_need_not_be_utf8(target, tmp_path):
 
 
 def test_private_attributes_mean_nothing(target, tmp_path):
-    assert_converts(*single_node("Elu", floats(5), alpha=0.3, **{"__line": 12}), tmp_path, target)
+    assert_converts(*single_node("Elu", floats(5), alpha=0.3, __line=12), tmp_path, target)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

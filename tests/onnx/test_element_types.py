@@ -58,7 +58,9 @@ ARITHMETIC = {
     **named("ReduceSum", [0, 2], keep_dims=True),
     **named("Einsum", None, equation="abij,abkj->aik"),
     "MatMul": lambda x, y: x.apply(ops.MatMul(transpose_b=True), y),
-    "Gemm": lambda x, y: x.reshape(-1, 8).apply(ops.Gemm(), y.reshape(8, -1), x.reshape(-1).take(0)),
+    "Gemm": lambda x, y: x.reshape(-1, 8).apply(
+        ops.Gemm(), y.reshape(8, -1), x.reshape(-1).take(0)
+    ),
     "TopK": lambda x, y: outputs(ops.TopK(), x, 3),
     "Divide": lambda x, y: x / divisor(y),
     "FloorMod": lambda x, y: x % divisor(y),
@@ -103,7 +105,7 @@ def values(dtype, seed):
     """Integers of every magnitude, with the type's ends and with close neighbours among them."""
     rng = np.random.default_rng(seed)
     if not dtype.is_integer:
-        return (rng.standard_normal(SHAPE) * (PLACES != seed)).astype(dtype.numpy)
+        return (rng.standard_normal(SHAPE) * (seed != PLACES)).astype(dtype.numpy)
     x = rng.integers(*dtype.limits, SHAPE, dtype.numpy)
     x >>= (rng.integers(0, dtype.bits, SHAPE) * rng.integers(0, 2, SHAPE)).astype(x.dtype)
     x[1, 0] = x[1, 0, 0, 0] ^ rng.integers(0, 4, SHAPE[2:]).astype(x.dtype)
@@ -132,3 +134,16 @@ def assert_computes(functions, inputs, folder, **settings):
 @pytest.mark.parametrize("dtype", [DType.boolean, *INTEGERS, *FLOATS], ids=str)
 def test_operators_give_what_numpy_does(dtype, tmp_path):
     assert_computes(functions_for(dtype).values(), [values(dtype, 1), values(dtype, 2)], tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [DType.f32, DType.f64, DType.i32, DType.i64], ids=str)
+def test_no_cast_in_a_chain_is_skipped(dtype, tmp_path):
+    kinds = [DType.boolean, DType.u8, DType.i16, DType.i32, DType.u32, DType.i64, *FLOATS]
+    x = np.array([0.5, 1.3, 100.7] if dtype.is_float else [256, 2049, 3], dtype.numpy)
+
+    def chain(index, first, second):
+        # Each has its own input, as the runtime leaves a Cast that has several readers.
+        return lambda x, y: x.apply(ops.Tile(), [index + 2]).to(first).to(second).to(DType.f64)
+
+    pairs = [(a, b) for a in kinds for b in kinds if not (a.is_float and b is DType.u8)]
+    assert_computes([chain(i, *pair) for i, pair in enumerate(pairs)], [x, x], tmp_path)

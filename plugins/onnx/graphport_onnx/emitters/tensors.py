@@ -52,7 +52,13 @@ def transpose(e: Emitter, op: ops.Transpose, x: OutPort) -> Value:
 def broadcast(e: Emitter, op: ops.Broadcast, x: OutPort, shape: OutPort) -> Value:
     if x.shape == () and (value := x.value) is not None:
         return e.node("ConstantOfShape", i64(e, shape), value=value.reshape(1))
-    return e.node("Expand", x, i64(e, shape))
+    data: Input = x
+    # onnxruntime drops an Expand from 1 to 0, which only a resizable graph still has.
+    wanted = () if shape.current_value is None else shape.current_value.tolist()
+    for back, sizes in enumerate(zip((x.shape or ())[::-1], wanted[::-1], strict=False), 1):
+        if sizes == (1, 0):
+            data = e.node("Slice", data, [0], e.node("Gather", i64(e, shape), [-back]), [-back])
+    return e.node("Expand", data, i64(e, shape))
 
 
 @emits(ops.Range, ops.Concat, ops.NonZero, ops.CumSum)

@@ -83,7 +83,7 @@ def cropping_pads(
 def layer_norm_scales(
     b: Builder, op: ops.LayerNorm, x: OutPort, *factors: OutPort
 ) -> OutPort | None:
-    """Spell out a layer normalization whose scale or bias lacks the shape of the normalized axes."""
+    """Spell out a layer normalization whose scale or bias has to be broadcast."""
     if x.shape is None or any(port.shape is None for port in factors):
         return None
     normalized = x.dims[op.axis :]
@@ -128,3 +128,19 @@ def deformable_convolution(b: Builder, op: Op, *inputs: OutPort) -> Ports | None
 def fourier(b: Builder, op: Op, x: OutPort) -> OutPort | None:
     """Compute Fourier transforms in f64."""
     return None if x.dtype is DType.f64 else Term(b, x).to(DType.f64).apply(op).to(x.dtype).port
+
+
+@lowering(
+    "onnx-wrapping-pads",
+    [ops.Pad],
+    defect(
+        OLD,
+        "reads outside the data if a Pad wraps around more than once",
+        Example(lambda x: x.apply(ops.Pad(mode="wrap"), [3, 3], [3, 3]), _IMAGE[0, 0]),
+    ),
+)
+def wrapping_pads(
+    b: Builder, op: ops.Pad, x: OutPort, begin: OutPort, end: OutPort, *value: OutPort
+) -> OutPort | None:
+    """Gather the elements of a Pad that wraps around."""
+    return op.decompose(b, x, begin, end) if op.mode == "wrap" and x.shape is not None else None

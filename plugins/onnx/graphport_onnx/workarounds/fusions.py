@@ -1,73 +1,112 @@
-"""Keeping onnxruntime from fusing what only looks like one of its layers."""
+"""Keeping onnxruntime from fusing two nodes where its result would be wrong or would not run."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 import graphport_ops as ops
-from graphport import DType, Node, OutPort
+from graphport import DType, InPort, Node, Op, OutPort, dims
 from graphport_onnx.workarounds.declaring import BOTH, OLD, afterwards, defect
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import Example
+from graphport_ops.workarounds import Defect, Example
 
 _SQUARE = np.cos(np.arange(9, dtype=np.float32)).reshape(3, 3)
+_CUBE = np.stack([_SQUARE, -_SQUARE, _SQUARE.T])
+_SCALING = (ops.Multiply, ops.Divide)
+
+Rule = Callable[[Node, InPort], bool]
+"""Takes a node and an input that reads it, and tells whether the two must stay apart."""
+_RULES: dict[Rule, Defect] = {}
 
 
-def _normalized(x: Term, keep_dims: bool) -> Term:
-    mean = ops.ReduceMean(keep_dims=keep_dims)
-    centered = x - x.apply(mean, [-1])
-    deviation = (centered.apply(ops.Power(), 2).apply(mean, [-1]) + 1e-5).apply(ops.Sqrt())
-    return centered / deviation * _SQUARE[0] + _SQUARE[1]
+def _apart(why: Defect) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        _RULES[rule] = why
+        return rule
+
+    return register
 
 
-@afterwards(
-    "onnx-false-normalizations",
-    [ops.Sqrt],
+def _are(first: Node, reader: InPort, *kinds: type[Op] | tuple[type[Op], ...]) -> bool:
+    return isinstance(first.op, kinds[0]) and isinstance(reader.node.op, kinds[1])
+
+
+def _rank(port: OutPort) -> int:
+    return len(port.shape or ())
+
+
+def _scalar_adds_axes(node: Node) -> bool:
+    pairs = (node.sources, node.sources[::-1])
+    return any(c.type.size == 1 and c.value is not None and _rank(c) > _rank(x) for c, x in pairs)
+
+
+@_apart(
     defect(
         BOTH,
-        "takes steps for a layer normalization whatever axes their means have or keep",
-        Example(lambda x: _normalized(x, keep_dims=False), _SQUARE),
-    ),
+        "turns 1 / x * y into y / x, even for integers and if the 1 adds axes",
+        Example(lambda x: 1 / x * (x + 7), [1, 2]),
+    )
 )
-def false_normalizations(node: Node) -> None:
-    """Put a barrier into what resembles a layer normalization, but is none."""
-    total = node.sources[0].node
-    if not isinstance(total.op, ops.Add):
-        return
-    for variance, epsilon in (total.sources, total.sources[::-1]):
-        if isinstance(variance.node.op, ops.ReduceMean):
-            squares = _uncast(variance.node.sources[0]).node
-            if isinstance(squares.op, ops.Power) and not _normalizes(
-                node, variance.node, squares, epsilon
-            ):
-                node.in_port().insert(ops.Barrier())
+def _reciprocal(first: Node, reader: InPort) -> bool:
+    if not _are(first, reader, ops.Divide, ops.Multiply) or first.sources[0].type.size != 1:
+        return False
+    one = first.sources[0].value
+    return one is not None and one.item() == 1 and (one.dtype.kind in "iu" or one.ndim > 0)
 
 
-def _uncast(port: OutPort) -> OutPort:
-    return port.node.sources[0] if isinstance(port.node.op, ops.Convert) else port
+@_apart(
+    defect(
+        BOTH,
+        "cannot load a Clip after a Relu of integers",
+        Example(lambda x: x.apply(ops.Relu()).apply(ops.Clamp(min=-3, max=5)), np.int32(9)),
+    )
+)
+def _clamped_integers(first: Node, reader: InPort) -> bool:
+    return _are(first, reader, ops.Relu, ops.Clamp) and reader.source.dtype.is_integer
 
 
-def _normalizes(root: Node, variance: Node, squares: Node, epsilon: OutPort) -> bool:
-    """Whether it is a true normalization of the last axis, with or without a mean."""
-    base, exponent = squares.sources
-    means = [variance]
-    if isinstance((centered := _uncast(base).node).op, ops.Subtract):
-        means += [p.node for p in centered.sources if isinstance(p.node.op, ops.ReduceMean)]
-        if len(means) > 1 and means[-1].out_port() is not centered.sources[1]:
-            return False
-    last = [[-1], [len(base.shape or ()) - 1]]
-    quotients = [c for c in root.out_port().consumers if isinstance(c.node.op, ops.Divide)]
-    return (
-        all(n.op_as(ops.Reduce).keep_dims and n.sources[1].ints() in last for n in means)
-        and all(c.index == 1 for c in quotients)
-        and epsilon.constant is not None
-        and epsilon.type.size == 1
-        and exponent.value is not None
-        and exponent.value.tolist() in (2, [2])
+@_apart(
+    defect(
+        BOTH,
+        "misreads a transposed matrix that it multiplies by a vector",
+        Example(lambda x: x.transpose(0, 2, 1).apply(ops.MatMul(), _SQUARE[0]), _CUBE),
+    )
+)
+def _transposed_with_vector(first: Node, reader: InPort) -> bool:
+    transposed = first.sources[0].node if isinstance(first.op, ops.Convert) else first
+    return _are(transposed, reader, ops.Transpose, ops.MatMul) and any(
+        _rank(port) < 2 for port in reader.node.sources
     )
 
 
-@afterwards(
-    "onnx-double-fusions",
-    [ops.MatMul, ops.Sigmoid],
+@_apart(
+    defect(
+        BOTH,
+        "takes a Gather of a Range for a Slice, even if the indices change sign",
+        Example(lambda x, n: x.take(n.apply(ops.Range(), 2, 1)), [1.0, 2.0, 3.0], -2),
+    )
+)
+def _gathered_range(first: Node, reader: InPort) -> bool:
+    if not _are(first, reader, ops.Range, ops.Gather) or reader.index != 1:
+        return False
+    known = [port.elements for port in first.sources]
+    return any(n is None or dims.bounds(n.item())[0] < 0 for n in known)
+
+
+@_apart(
+    defect(
+        OLD,
+        "loses the axes that a scalar factor adds to a matrix product",
+        Example(lambda x: x.apply(ops.MatMul(), x) * [[[2.0]]], _SQUARE),
+    )
+)
+def _scaled_product(first: Node, reader: InPort) -> bool:
+    if _are(first, reader, _SCALING, ops.MatMul):
+        return _scalar_adds_axes(first)
+    return _are(first, reader, ops.MatMul, _SCALING) and _scalar_adds_axes(reader.node)
+
+
+@_apart(
     defect(
         OLD,
         "fuses products and sigmoids of f64 into layers that it has only for f32",
@@ -75,16 +114,65 @@ def _normalizes(root: Node, variance: Node, squares: Node, epsilon: OutPort) -> 
             lambda x: [x.apply(ops.MatMul(), x) * 0.5, x * x.apply(ops.Sigmoid())],
             _SQUARE.astype(np.float64),
         ),
-    ),
+    )
 )
-def double_fusions(node: Node) -> None:
-    """Keep the products and sigmoids of f64 apart from their neighbours."""
-    if node.out_port().dtype is not DType.f64:
-        return
-    scaling = (ops.Multiply, ops.Divide)
-    for port in node.in_ports if isinstance(node.op, ops.MatMul) else ():
-        if isinstance(port.source.node.op, (*scaling, ops.Transpose, ops.Convert)):
-            port.insert(ops.Barrier())
-    for port in node.out_port().consumers:
-        if isinstance(port.node.op, scaling):
-            port.insert(ops.Barrier())
+def _doubles(first: Node, reader: InPort) -> bool:
+    return reader.source.dtype is DType.f64 and (
+        _are(first, reader, (*_SCALING, ops.Transpose, ops.Convert), ops.MatMul)
+        or _are(first, reader, (ops.MatMul, ops.Sigmoid), _SCALING)
+    )
+
+
+def _normalized_product(x: Term) -> Term:
+    return x.apply(ops.MatMul(), _SQUARE).apply(ops.BatchNorm(), *_SQUARE, [1.0] * 3)
+
+
+@_apart(
+    defect(
+        OLD,
+        "folds a BatchNorm into a matrix product whatever their axes are",
+        Example(_normalized_product, _CUBE),
+    )
+)
+def _batch_norm(first: Node, reader: InPort) -> bool:
+    if not isinstance(reader.node.op, ops.BatchNorm):
+        return False
+    while isinstance(first.op, ops.Reshape | ops.Transpose):
+        first = first.sources[0].node
+    return isinstance(first.op, ops.MatMul)
+
+
+@_apart(
+    defect(
+        OLD,
+        "fuses a sum into a layer normalization of several axes, and then fails",
+        Example(lambda x: (x + abs(x)).apply(ops.LayerNorm(axis=1), _SQUARE, _SQUARE), _CUBE),
+    )
+)
+def _skip_connection(first: Node, reader: InPort) -> bool:
+    op, last = reader.node.op, (-1, _rank(reader.source) - 1)
+    return isinstance(first.op, ops.Add) and isinstance(op, ops.LayerNorm) and op.axis not in last
+
+
+@_apart(
+    defect(
+        OLD,
+        "skips a Cast that loses digits, if a Cast to boolean follows",
+        Example(lambda x: x.to(DType.i32).to(DType.boolean).to(DType.f32), [0.5, 1.5]),
+    )
+)
+def _cast_to_boolean(first: Node, reader: InPort) -> bool:
+    casts = _are(first, reader, ops.Convert, ops.Convert)
+    return casts and reader.node.out_port().dtype is DType.boolean
+
+
+_READERS = (*_SCALING, ops.Clamp, ops.MatMul, ops.Gather, ops.BatchNorm, ops.LayerNorm, ops.Convert)
+
+
+@afterwards("onnx-false-fusions", _READERS, *_RULES.values())
+def false_fusions(node: Node) -> None:
+    """Put a barrier between two nodes that onnxruntime would wrongly fuse."""
+    for reader in node.in_ports:
+        first = reader.source.node
+        if first.sources and any(rule(first, reader) for rule in _RULES):
+            reader.insert(ops.Barrier())

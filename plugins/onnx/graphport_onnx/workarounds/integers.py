@@ -49,7 +49,7 @@ def _holds_sizes(x: OutPort) -> bool:
         Example(lambda x: [x.sum(0), x.apply(ops.ReduceProd(), [0])], [_LARGE, 3]),
     ),
     defect(
-        BOTH,
+        NEW,
         "rounds the mean of i64",
         Example(lambda x: x.apply(ops.ReduceMean(), [0]), [_LARGE, _LARGE + 4]),
     ),

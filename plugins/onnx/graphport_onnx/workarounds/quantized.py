@@ -5,14 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, DType, InPort, Node, Op, OutPort
+from graphport import Builder, DType, InPort, Node, Op, OutPort, Ports
 from graphport_onnx.workarounds.declaring import BOTH, NEW, afterwards, defect, lowering
+from graphport_ops import build
+from graphport_ops.loops import loop
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
 
-# The runtime moves quantizers across these, and drops activations in front of a quantizer.
+# The runtime moves quantizers across the first, and merges the second into their neighbours.
 _MOVES = (ops.MaxPool, ops.Reshape, ops.Transpose, ops.Squeeze, ops.Unsqueeze, ops.Slice)
-_DROPPED = (ops.Relu, ops.Clamp)
+_ABSORBED = (ops.Relu, ops.Clamp, ops.BatchNorm, ops.Add, ops.Multiply)
 _LAYERS = (ops.Convolution, ops.ConvolutionTranspose, ops.Gemm, ops.MatMul)
 _SAFE_WEIGHT = 64
 """Two products of a byte and such a weight fit the 16 bits in which AVX2 adds them."""
@@ -32,6 +34,11 @@ def _weights(x: Term, values: object) -> Term:
     return Term(x.b, x.b.add(ops.Dequantize(), np.asarray(values), np.float32(1 / 64), _I8))
 
 
+def _added_up(x: Term) -> Term:
+    rows = loop(x.b, 2, [], [x.port], lambda b, turn, y: [b.add(ops.Abs(), y)])
+    return Term(x.b, rows[0]).sum(0)
+
+
 def _dequantizer(port: OutPort) -> Node | None:
     """The Dequantize that the runtime would see in front of this port."""
     while isinstance(port.node.op, _MOVES):
@@ -40,6 +47,7 @@ def _dequantizer(port: OutPort) -> Node | None:
 
 
 def _readers(port: OutPort, through: tuple[type[Op], ...]) -> Iterator[InPort]:
+    """What reads the port, after any steps of the given kinds."""
     pending = [port]
     while pending:
         for consumer in pending.pop().consumers:
@@ -59,19 +67,13 @@ def _may_saturate(weights: OutPort) -> bool:
 
 def _shifted(b: Builder, x: OutPort) -> OutPort:
     """i8 plus 128, as u8; or the reverse."""
-    op = x.node.op
-    if isinstance(op, ops.Convert) and isinstance(
-        (flip := x.node.sources[0].node).op, ops.BitwiseXor
-    ):
-        if (
-            flip.sources[1].shape == ()
-            and flip.sources[1].ints() == [128]
-            and flip.out_port().dtype is DType.u8
-        ):
+    if x.dtype is DType.u8:
+        return Term(b, x).apply(ops.BitwiseXor(), 128).to(DType.i8).port
+    flip = x.node.sources[0].node if isinstance(x.node.op, ops.Convert) else x.node
+    if isinstance(flip.op, ops.BitwiseXor) and flip.out_port().dtype is DType.u8:
+        if flip.sources[1].shape == () and flip.sources[1].ints() == [128]:
             return flip.sources[0]
-    if x.dtype is DType.i8:
-        return Term(b, x).to(DType.u8).apply(ops.BitwiseXor(), 128).port
-    return Term(b, x).apply(ops.BitwiseXor(), 128).to(DType.i8).port
+    return Term(b, x).to(DType.u8).apply(ops.BitwiseXor(), 128).port
 
 
 @lowering(
@@ -114,7 +116,7 @@ def unsigned_bytes(b: Builder, op: Op, x: OutPort, *rest: OutPort) -> OutPort | 
         return None
     if x.constant is not None and not (_meets_bytes(x) and _may_saturate(x)):
         return None
-    zero = zero or [ops.build.full(b, ops.build.shape(b, scale), 0, DType.i8)]
+    zero = zero or [build.full(b, build.shape(b, scale), 0, DType.i8)]
     return b.add(op, _shifted(b, x), scale, _shifted(b, zero[0]))
 
 
@@ -126,7 +128,7 @@ def _meets_bytes(weights: OutPort) -> bool:
 
 @afterwards(
     "onnx-quantizer-barriers",
-    [ops.Affine, *_LAYERS],
+    [ops.Affine, ops.If, ops.Loop, *_LAYERS],
     defect(
         BOTH,
         "merges two quantizers in a row into one, which rounds otherwise",
@@ -145,11 +147,26 @@ def _meets_bytes(weights: OutPort) -> bool:
         ),
     ),
     defect(
+        BOTH,
+        "fuses a product whose weights are scaled along the summed axis, and then fails",
+        Example(
+            lambda x: _rounded(x, 0.01).apply(
+                ops.MatMul(), x.b.add(ops.Dequantize(axis=0), _HEAVY // 2, _IMAGE[0, 1, 0])
+            ),
+            _IMAGE,
+        ),
+    ),
+    defect(
+        BOTH,
+        "crashes as it moves a quantizer towards a loop's or a branch's body",
+        Example(lambda x: _added_up(_rounded(x, 0.01).reshape(-1)), _IMAGE),
+    ),
+    defect(
         NEW,
         "quantizes the float weights of a layer between quantizers",
         Example(
             lambda x: _rounded(
-                _rounded(x, 0.01).apply(ops.Convolution(), np.float32([[[[1]], [[0.003]]]])), 0.0077
+                _rounded(x, 0.01).apply(ops.Convolution(), [[[[1.0]], [[0.003]]]]), 0.0077
             ),
             _IMAGE,
         ),
@@ -157,18 +174,39 @@ def _meets_bytes(weights: OutPort) -> bool:
 )
 def quantizer_barriers(node: Node) -> None:
     """Keep quantizers apart from the neighbours that onnxruntime would wrongly fuse them with."""
+    if node.op.bodies:
+        for port in node.in_ports:
+            if _dequantizer(port.source) not in (None, port.source.node):
+                port.insert(ops.Barrier())
+        return
     op, (x, second, *_) = node.op, node.sources
     if not isinstance(op, ops.Affine):
         floats = not _dequantizer(second) and not isinstance(op, ops.MatMul)
-        readers = _readers(node.out_port(), _MOVES + _DROPPED)
+        readers = _readers(node.out_port(), _MOVES + _ABSORBED)
         if floats and _dequantizer(x) and any(isinstance(r.node.op, ops.Quantize) for r in readers):
             node.in_port().insert(ops.Barrier())
     elif isinstance(op, ops.Quantize):
         before = _dequantizer(x)
         if second.type.size != 1 or (before and not _same_steps(before, node)):
             node.in_port().insert(ops.Barrier())
-    elif second.type.size != 1 and x.constant is None:
-        node.out_port().insert(ops.Barrier())
+    elif second.type.size != 1:
+        layers = node.out_port().consumers
+        if x.constant is None or not all(_takes_scales(reader, op, x) for reader in layers):
+            node.out_port().insert(ops.Barrier())
+
+
+def _takes_scales(reader: InPort, op: ops.Affine, weights: OutPort) -> bool:
+    """Whether a reader of weights with several scales is fused rightly, or not at all."""
+    layer, others = reader.node.op, [p for p in reader.node.in_ports if p is not reader]
+    if isinstance(layer, _MOVES):
+        return False
+    if reader.index > 1 or not any(_dequantizer(port.source) for port in others):
+        return True
+    if reader.index == 0 or op.block_size or not isinstance(layer, _LAYERS):
+        return False
+    if isinstance(layer, ops.Grouped):
+        return op.axis % weights.rank == isinstance(layer, ops.ConvolutionTranspose)
+    return weights.rank == 2 and op.axis % 2 != layer.transpose_b
 
 
 def _same_steps(first: Node, second: Node) -> bool:
@@ -185,7 +223,7 @@ def _same_steps(first: Node, second: Node) -> bool:
         Example(lambda x: x.apply(ops.MatMul(), _weights(x, _HEAVY)), _IMAGE),
     ),
 )
-def byte_weights(b: Builder, op: Op, x: OutPort, *rest: OutPort) -> OutPort | None:
+def byte_weights(b: Builder, op: Op, x: OutPort, *rest: OutPort) -> Ports | None:
     """Scale 8-bit weights that meet floats with plain arithmetic, which is folded on loading."""
     if x.constant is None or x.dtype.bits != 8:
         return None
@@ -196,3 +234,22 @@ def byte_weights(b: Builder, op: Op, x: OutPort, *rest: OutPort) -> OutPort | No
         if isinstance(n.op, ops.MatMul | ops.Gemm) and not _dequantizer(n.sources[0])
     ]
     return op.decompose(b, x, *rest) if floats else None
+
+
+@lowering(
+    "onnx-scalar-scales",
+    [ops.Affine],
+    defect(
+        BOTH,
+        "cannot load a fused layer whose one scale is a vector",
+        Example(
+            lambda x: _rounded(_rounded(x, 0.01).apply(ops.AvgPool(kernel=(1, 1))), [0.013], [_U8]),
+            _IMAGE,
+        ),
+    ),
+)
+def scalar_scales(b: Builder, op: ops.Affine, x: OutPort, *controls: OutPort) -> OutPort | None:
+    """Write a single scale and its zero point as scalars."""
+    if op.block_size or controls[0].type.size != 1 or all(port.shape == () for port in controls):
+        return None
+    return b.add(op, x, *(build.as_scalar(b, port) for port in controls))
