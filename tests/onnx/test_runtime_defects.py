@@ -103,20 +103,3 @@ def test_rounded_quotients_are_exact(step, constant, tmp_path):
 def test_a_reduction_of_integers_stays_the_second_operand(op_type, tmp_path):
     text = f"(int64[3] x) => (y) {{ p = ReduceProd<keepdims=0>(x) y = {op_type}(n, p) }}"
     assert_converts(parse(text, n=17), {"x": np.array([1, 1, 5])}, tmp_path, "ir11")
-
-
-@pytest.mark.parametrize(
-    ("op_type", "inputs", "message"),
-    [
-        ("Mul", (np.array([3]), Fixed([2**40])), "integers beyond 32 bits"),
-        ("Exp", (np.array([100.0]),), "an f64 output depends on its range"),
-    ],
-)
-def test_what_needs_a_wider_range_is_refused_unless_asked_for(op_type, inputs, message, tmp_path):
-    model, feeds = single_node(op_type, *inputs)
-    assert_converts(model, feeds, tmp_path, "onnx")
-    source, output = tmp_path / "source.onnx", tmp_path / "m.xml"
-    with pytest.raises(graphport.UnsupportedError, match=f"(?s){message}.*ir-number-ranges"):
-        graphport.convert(source, output)
-    report = graphport.convert(source, output, disable=["ir-number-ranges"])
-    assert "OpenVINO's CPU plugin" in report.warnings[0]

@@ -24,8 +24,6 @@ from graphport_openvino.spelling import (
 )
 from graphport_openvino.weights import WeightFile
 
-_VIEWS = (ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Slice, ops.Split, ops.Broadcast, ops.Gather)
-
 
 class Network(LayerList):
     """Writes the layers of a graph. `names` gives the tensor names to put on ports."""
@@ -40,12 +38,6 @@ class Network(LayerList):
         for node in graph.nodes():
             if not isinstance(node.op, Parameter | Result):
                 self._add_node(node)
-
-    def add_copy(self, end: End, iteration: End) -> End:
-        """The same values in memory of their own, by a choice that the runtime cannot foresee."""
-        inputs = (iteration, np.zeros((), np.int64))
-        (first,) = self.add_layer("first", "Equal", 1, {}, inputs, [TensorType(DType.boolean, ())])
-        return self.add_layer("copy", "Select", 1, {}, (first, end, end), [end.type])[0]
 
     def _names_of(self, node: Node) -> list[list[str]]:
         return [self._tensor_names.get(port, []) for port in node.out_ports]
@@ -105,8 +97,6 @@ class Network(LayerList):
         for index, end in enumerate(values):
             port = 2 + len(parameters) + index
             if index < op.carried:
-                if _may_be_another_input(op, index):
-                    end = body.add_copy(end, body.ends[op.body.inputs[0].out_port()])
                 result = body.add_result("carried", end)
                 back_edges.append(f'<edge from-layer="{result}" to-layer="{parameters[index]}"/>')
                 entries.append(_entry("output", port, result))
@@ -125,24 +115,6 @@ class Network(LayerList):
             f"\n<port_map>{''.join(entries)}</port_map>\n"
             f"<back_edges>{''.join(back_edges)}</back_edges>\n<body>\n{body.xml()}</body>"
         )
-
-
-def _may_be_another_input(loop: ops.Loop, index: int) -> bool:
-    """Whether the next carried value may share memory with the present value of another.
-
-    The runtime hands carried values on one by one, so it could overwrite this one too early.
-    """
-    port = loop.body.outputs[1 + index].in_port().source
-    while not isinstance(port.node.op, Parameter):
-        sources = port.node.sources
-        varying = [source for source in sources if source.constant is None]
-        if isinstance(port.node.op, _VIEWS):
-            varying = sources[:1]
-        if len(varying) != 1:
-            return False
-        (port,) = varying
-    carried = loop.body.inputs[1 : 1 + loop.carried]
-    return port.node in carried and port.node is not carried[index]
 
 
 def _entry(side: str, port: int, layer: int, extra: str = "") -> str:

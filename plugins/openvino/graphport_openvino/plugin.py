@@ -1,5 +1,6 @@
 """The entry point. Everything heavy is imported on first use."""
 
+from itertools import chain
 from pathlib import Path
 
 from graphport import (
@@ -41,7 +42,8 @@ def graphport_before_convert(context: Context) -> None:
 
 @hookimpl
 def graphport_passes() -> list[Pass]:
-    return [*passes_in(*modules_of("graphport_openvino.lowerings")), *old.passes()]
+    parts = (modules_of(f"graphport_openvino.{name}") for name in ("lowerings", "workarounds"))
+    return [*passes_in(*chain(*parts)), *old.passes()]
 
 
 @hookimpl

@@ -19,7 +19,8 @@ class WeightFile:
 
     def offset_of(self, tensor: Tensor) -> int:
         small = tensor.nbytes <= _SHARED_BYTES
-        key = b"".join(tensor.chunks()) if small else tensor
+        # The runtime takes weights at one address for the same, whatever their shapes.
+        key = (tensor.dtype, tensor.shape, b"".join(tensor.chunks())) if small else tensor
         if key not in self._offsets:
             # Runtimes map the file and compute on it in place, which is faster when aligned.
             padding = -self._size % (8 if small else _ALIGNMENT)

@@ -18,7 +18,6 @@ from graphport import (
     __version__,
 )
 from graphport_openvino.network import Network
-from graphport_openvino.precision import warn_of_narrowing
 from graphport_openvino.spelling import legal_tensor_name, quote
 from graphport_openvino.weights import WeightFile
 
@@ -36,7 +35,6 @@ def write(graph: Graph, path: Path, context: Context) -> None:
                 f"OpenVINO cannot run a model whose input '{name}' has an unknown rank",
                 f"Give its shape, like --input '{name}[1,?,?]'.",
             )
-    warn_of_narrowing(graph, context)
     written = _interface_names(graph, context)
     owners: dict[OutPort, str] = {}
     for node in graph.inputs:

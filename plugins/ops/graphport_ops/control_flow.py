@@ -6,6 +6,7 @@ import numpy as np
 
 from graphport import (
     Array,
+    Dim,
     DType,
     Graph,
     ModelError,
@@ -101,11 +102,20 @@ class Loop(Op):
             condition, *results = evaluate(self.body, [np.array(len(steps)), *state, *fixed])
             state = results[: self.carried]
             steps.append(results[self.carried :])
+        items = [node.sources[0] for node in self.body.outputs[1 + self.carried :]]
         collected = [
-            np.stack([step[index] for step in steps]) if steps else _nothing(node.in_port().source)
-            for index, node in enumerate(self.body.outputs[1 + self.carried :])
+            np.stack([step[index] for step in steps]) if steps else self._no_rows(item, values)
+            for index, item in enumerate(items)
         ]
         return (*state, *collected)
+
+    def _no_rows(self, item: OutPort, values: Sequence[Array]) -> Array:
+        """A size that varies is that of the input which shares it, or else 0."""
+        known: dict[Dim, int] = {}
+        for node, value in zip(self.body.inputs[1:], values, strict=True):
+            known |= zip(node.out_port().shape or (), value.shape, strict=False)
+        sizes = (size if isinstance(size, int) else known.get(size, 0) for size in item.shape or ())
+        return np.zeros((0, *sizes))
 
 
 def _loop_depth(graph: Graph) -> int:
@@ -127,7 +137,3 @@ def settled(old: TensorType, new: TensorType, varying: set[Symbol]) -> TensorTyp
         b for a, b in zip(old.shape, shape, strict=True) if a != b and isinstance(b, Symbol)
     )
     return type(old)(old.dtype, shape)
-
-
-def _nothing(item: OutPort) -> Array:
-    return np.zeros((0, *(size if isinstance(size, int) else 0 for size in item.shape or ())))

@@ -60,6 +60,14 @@ def identity(op: Op, x: OutPort) -> Layer:
     return Layer("Convert", 1, {"destination_type": x.dtype})
 
 
+@describes(ops.Barrier)
+def barrier(op: Op, x: OutPort) -> Layer:
+    """The runtime does not see that these give their input. Bitwise layers are never fused."""
+    if x.dtype.is_integer:
+        return Layer("BitwiseOr", 13, _NUMPY, [x, x])
+    return Layer("Maximum" if x.dtype.is_float else "LogicalOr", 1, _NUMPY, [x, x])
+
+
 @describes(ops.Convert, ops.Widen)
 def convert(op: ops.Convert, x: OutPort) -> Layer:
     if op.to is DType.boolean and x.dtype is not DType.boolean:

@@ -10,8 +10,6 @@ from graphport import Array, DType, OutPort, TensorType
 from graphport_openvino.layers.table import describes
 from graphport_openvino.native import Layer
 
-_SEARCHED_PIXELS = 1 << 16
-
 
 def geometry(op: ops.Windowed, kernel: Sequence[int]) -> dict[str, Any]:
     windows = op.floor_windows() if isinstance(op, ops.Pool) else op.windows(kernel)
@@ -71,8 +69,8 @@ def mvn(op: ops.MVN, x: OutPort) -> Layer:
 
 @describes(ops.LRN)
 def lrn(op: ops.LRN, x: OutPort) -> Layer | str:
-    if op.size % 2 == 0 or x.rank != 4 or not isinstance(x.dims[1], int):
-        return "OpenVINO's LRN needs an odd size, rank 4 and a fixed number of channels"
+    if op.size % 2 == 0 or x.rank != 4:
+        return "IR's LRN needs an odd size and rank 4"
     return Layer("LRN", 1, op.attributes, [x, np.array([1], np.int64)])
 
 
@@ -82,8 +80,6 @@ def interpolate(op: ops.Interpolate, x: OutPort, target: OutPort) -> Layer | str
         return "IR's Interpolate has neither ONNX's antialias nor its exclude_outside"
     if op.coordinates == "half_pixel_symmetric":
         return "IR's Interpolate has no half_pixel_symmetric coordinates"
-    if _may_miss_ties(op, x, target):
-        return "OpenVINO's rounding errors would decide between two equally near pixels"
     data = {
         "mode": "linear_onnx" if op.mode == "linear" else op.mode,
         "shape_calculation_mode": op.by,
@@ -98,33 +94,6 @@ def interpolate(op: ops.Interpolate, x: OutPort, target: OutPort) -> Layer | str
     other = _other_measure(op, x, target)
     sizes, scales = (target, other) if op.by == "sizes" else (other, target)
     return Layer("Interpolate", 4, data, [x, sizes, scales, axes])
-
-
-def _may_miss_ties(op: ops.Interpolate, x: OutPort, target: OutPort) -> bool:
-    if (
-        op.mode != "nearest"
-        or op.rounding in ("floor", "ceil")
-        or op.coordinates == "align_corners"
-    ):
-        return False
-    values = target.value
-    if values is None:
-        return True
-    others = [op.replace(rounding=way) for way in ("round_prefer_floor", "round_prefer_ceil")]
-    for axis, wanted in zip(op.axes, values.reshape(-1).tolist(), strict=True):
-        size = None if x.node.graph.resizable else x.dims[axis]
-        if op.by == "scales" and wanted * 256 % 1 == 0:  # Positions that are ties come out exact.
-            continue
-        if not isinstance(size, int):
-            return True
-        length = wanted if op.by == "sizes" else size * wanted
-        if size and length * 256 % size:
-            if length > _SEARCHED_PIXELS:
-                return True
-            lower, upper = (other.nearest_indices(size, wanted) for other in others)
-            if (lower != upper).any():
-                return True
-    return False
 
 
 def _other_measure(op: ops.Interpolate, x: OutPort, target: OutPort) -> Array:

@@ -7,17 +7,13 @@ from graphport_openvino.native import Layer
 
 
 @describes(ops.ROIPooling)
-def roi_pooling(op: ops.ROIPooling, x: OutPort, regions: OutPort) -> Layer | str:
-    if tuple(op.size) != (1, 1):
-        return "OpenVINO's ROIPooling rounds the edges of its cells in another way"
+def roi_pooling(op: ops.ROIPooling, x: OutPort, regions: OutPort) -> Layer:
     data = {"output_size": op.size, "spatial_scale": op.scale, "method": "max"}
     return Layer("ROIPooling", 2, data)
 
 
 @describes(ops.PSROIPooling)
-def psroi_pooling(op: ops.PSROIPooling, x: OutPort, regions: OutPort) -> Layer | str:
-    if x.type.size is None or regions.type.size is None or x.node.graph.resizable:
-        return "OpenVINO's PSROIPooling needs fixed shapes"
+def psroi_pooling(op: ops.PSROIPooling, x: OutPort, regions: OutPort) -> Layer:
     data = {"output_dim": op.channels, "group_size": op.size, "spatial_scale": op.scale}
     bins = {"mode": "average", "spatial_bins_x": 1, "spatial_bins_y": 1}
     return Layer("PSROIPooling", 1, data | bins)

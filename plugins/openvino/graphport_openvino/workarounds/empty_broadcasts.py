@@ -3,9 +3,19 @@
 import graphport_ops as ops
 from graphport import Context, Graph, OutPort, dims, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_openvino.workarounds.declaring import defect, varied
 from graphport_ops import Binary
+from graphport_ops.workarounds import works_around
 
 
+@works_around(
+    defect(
+        "makes 1 of a size 0 as it moves a Broadcast past arithmetic",
+        lambda x, y: x.apply(ops.Broadcast(), y.shape()) + y.sum(0, keep_dims=True),
+        *([1.0], varied(2, 3)),
+        then=([1.0], varied(0, 3)),
+    )
+)
 @graph_pass("ir-empty-broadcasts", phase="back", graph_condition=writes_ir)
 def empty_broadcasts(graph: Graph, context: Context) -> None:
     """Broadcast after arithmetic, not before it, where the result may be empty.

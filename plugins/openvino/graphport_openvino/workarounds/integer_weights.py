@@ -1,13 +1,30 @@
 """Integer weights whose scales OpenVINO would apply wrongly if it saw them."""
 
+import numpy as np
+
 import graphport_ops as ops
-from graphport import Context, Graph, Node, OutPort, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
-from graphport_openvino.lowerings.float_barriers import bar
+from graphport import Context, Graph, Node, OutPort
 from graphport_openvino.native import Native
+from graphport_openvino.workarounds.dataflow import bar
+from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
 
 
-@graph_pass("ir-integer-weights", phase="back", graph_condition=writes_ir, run_after=["decompose"])
+def _scaled_along_the_sum(x: Term) -> Term:
+    steps = Term(x.b, x.b.constant((varied(32, 16) * 60).astype(np.int8)))
+    return x.apply(ops.MatMul(), steps.apply(ops.Dequantize(axis=0), varied(32)))
+
+
+@works_around(
+    defect(
+        "misreads integer weights that are scaled along the summed axis",
+        _scaled_along_the_sum,
+        varied(2, 32),
+        seen_in=[NEWEST],
+    )
+)
+@late("ir-integer-weights")
 def integer_weights(graph: Graph, context: Context) -> None:
     """Hide the scales of weights from the runtime where its kernels would misread them."""
     for node in graph.nodes(ops.MatMul):
@@ -18,7 +35,7 @@ def integer_weights(graph: Graph, context: Context) -> None:
             weights, y = node.sources[1], node.out_port()
             # The runtime would fold a scale that follows into the weights of every such layer.
             if isinstance(weights.node.op, ops.Reshape) and weights.consumer_count > 1:
-                y.insert(ops.Maximum(), y)
+                y.insert(ops.Barrier())
 
 
 def _has_unusual_scales(product: Node) -> bool:

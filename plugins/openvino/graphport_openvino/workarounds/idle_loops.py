@@ -4,9 +4,25 @@ import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, OutPort, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
 from graphport_openvino.native import Layer, add_native
+from graphport_openvino.workarounds.declaring import defect
 from graphport_ops import build
+from graphport_ops.loops import loop
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
 
 
+def _last(x: Term, trips: Term) -> Term:
+    return Term(
+        x.b,
+        loop(x.b, trips.port, [x.port], [(-x).port], lambda b, i, _, y: [b.add(ops.Abs(), y)])[0],
+    )
+
+
+def _rows(x: Term, trips: Term) -> Term:
+    return Term(x.b, loop(x.b, trips.port, [], [x.port], lambda b, i, y: [b.add(ops.Abs(), y)])[0])
+
+
+@works_around(defect("loses a carried value if a loop does not run", _last, [-1.0, 2.0], 0))
 @graph_pass("ir-idle-loops", phase="back", graph_condition=writes_ir)
 def idle_loops(graph: Graph, context: Context) -> None:
     """Have a loop's body read each carried value, if the loop may not run at all.
@@ -28,6 +44,14 @@ def idle_loops(graph: Graph, context: Context) -> None:
                 loop.body.infer()
 
 
+@works_around(
+    defect(
+        "loses the sizes of what a loop collects if it does not run",
+        lambda x, trips: _rows(x, trips).apply(ops.Concat(axis=0), x.unsqueeze([0])),
+        *([-1.0, 2.0], 0),
+        dynamic=True,
+    )
+)
 @graph_pass("ir-empty-collections", phase="back", graph_condition=writes_ir)
 def empty_collections(graph: Graph, context: Context) -> None:
     """Restore the dynamic sizes of what a loop collects, if the loop may not run at all.
@@ -52,6 +76,14 @@ def empty_collections(graph: Graph, context: Context) -> None:
                     reader.connect(restored)
 
 
+@works_around(
+    defect(
+        "repeats the previous run's rows if a loop does not run",
+        _rows,
+        *([-1.0, 2.0], 2),
+        then=([-1.0, 2.0], 0),
+    )
+)
 @graph_pass(
     "ir-stale-collections",
     phase="back",

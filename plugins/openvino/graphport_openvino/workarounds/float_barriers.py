@@ -5,6 +5,7 @@ it takes to commute with them. It is wrong about these:
 
 - AvgPool would round its averages to whole steps, and pad with step 0 in place of the value 0.
 - Clamp would round its bounds to whole steps, and a convolution a shift that comes before it.
+- Pad would pad with step 0, and enlarge an axis of size 1 twice.
 - MVN would add its epsilon to the variance of the steps.
 - Reductions would keep partial results in bytes.
 - Pooling, resizing and scales of rows would mix up the scales of a MatMul's columns.
@@ -12,21 +13,44 @@ it takes to commute with them. It is wrong about these:
 - A sum or a product of a value with itself would apply its scale twice.
 """
 
+import numpy as np
+
 import graphport_ops as ops
-from graphport import Context, Graph, InPort, Node, OutPort, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
+from graphport import Context, Graph, InPort, Node, OutPort
 from graphport_openvino.native import Native
+from graphport_openvino.workarounds.dataflow import bar, layer_type
+from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
 
 _CARRIERS = (
     *(ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Broadcast, ops.DepthToSpace),
-    *(ops.Concat, ops.Split, ops.Slice, ops.Pad, ops.Gather),
+    *(ops.Concat, ops.Split, ops.Slice, ops.Gather),
     *(ops.Relu, ops.MaxPool, ops.Interpolate, ops.ReduceMean),
 )
 """What the runtime computes on steps, leaving their scale for later."""
 _ARITHMETIC = ops.Add, ops.Subtract, ops.Multiply, ops.Divide
 
 
-@graph_pass("ir-float-barriers", phase="back", graph_condition=writes_ir, run_after=["decompose"])
+def _quantized(x: Term) -> Term:
+    grid = np.float32(0.125), np.uint8(100)
+    return x.apply(ops.Quantize(), *grid).apply(ops.Dequantize(), *grid)
+
+
+_POOL = ops.AvgPool(kernel=(2,), pads_begin=(1,), pads_end=(1,), count_pads=True)
+
+
+@works_around(
+    defect(
+        "averages, clamps and normalizes quantized values on their steps",
+        lambda x: [
+            _quantized(x).apply(op)
+            for op in (_POOL, ops.Clamp(min=-0.3, max=0.3), ops.MVN(axes=(2,), epsilon=0.1))
+        ],
+        varied(1, 2, 5),
+    ),
+)
+@late("ir-float-barriers")
 def float_barriers(graph: Graph, context: Context) -> None:
     """Make quantized models dequantize before the layers that would be wrong on steps."""
     if not any(map(_is_quantizer, graph.walk(Native))):
@@ -36,22 +60,21 @@ def float_barriers(graph: Graph, context: Context) -> None:
         if data := next((port for port in node.in_ports if port.source.constant is None), None):
             if pending.would_mislead(node, data.source):
                 twins = [port for port in node.in_ports if port.source is data.source]
-                bar(data)
+                _bar_floats(data)
                 for port in twins:
                     port.connect(data.source)
             pending.follow(node, data.source)
         if isinstance(node.op, ops.Reduce) and node.out_port().consumer_count == 1:
-            bar(node.out_port().consumers[0])
+            _bar_floats(node.out_port().consumers[0])
         elif isinstance(node.op, ops.Concat) and pending.differ(node.sources):
             for reader in node.out_port().consumers:
                 if not _is_quantizer(reader.node):
-                    bar(reader)
+                    _bar_floats(reader)
 
 
-def bar(port: InPort) -> None:
-    """The runtime neither moves nor fuses anything past the maximum of a tensor and itself."""
+def _bar_floats(port: InPort) -> None:
     if port.source.dtype.is_float:
-        port.insert(ops.Maximum(), port.source)
+        bar(port)
 
 
 class _Pending:
@@ -95,7 +118,7 @@ class _Pending:
 
 
 def _is_quantizer(node: Node) -> bool:
-    return isinstance(node.op, Native) and node.op.layer_type == "FakeQuantize"
+    return layer_type(node) == "FakeQuantize"
 
 
 def _spans_rows(port: OutPort) -> bool:
@@ -103,8 +126,10 @@ def _spans_rows(port: OutPort) -> bool:
 
 
 def _leaves_the_grid(node: Node) -> bool:
-    """Whether it clamps, shifts by a float or scales unevenly. Zero points are behind a Widen."""
+    """Whether it clamps, pads, shifts by a float or scales unevenly. Zero points are behind a Widen."""
     sizes = [port.type.size for port in node.sources if port.constant is not None]
     if isinstance(node.op, ops.Multiply | ops.Divide):
         return any(size != 1 for size in sizes)
-    return isinstance(node.op, ops.Clamp) or (isinstance(node.op, _ARITHMETIC) and bool(sizes))
+    return isinstance(node.op, ops.Clamp | ops.Pad) or (
+        isinstance(node.op, _ARITHMETIC) and bool(sizes)
+    )

@@ -3,8 +3,10 @@
 import graphport_ops as ops
 from graphport import Builder, DType, Match, OutPort, patterns
 from graphport_openvino.lowerings.declaring import lowering
+from graphport_openvino.workarounds.declaring import defect, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
 
 
 def _has_open_axes(port: OutPort) -> bool:
@@ -21,6 +23,13 @@ def _other_axes(b: Builder, axes: OutPort, rank: int, count: int) -> OutPort:
     return b.add(ops.TopK(axis=0, largest=False), keys, count) if count else b.constant([])
 
 
+@works_around(
+    defect(
+        "cannot load a reduction, Squeeze or Unsqueeze whose axes vary",
+        lambda x, axes: x.apply(ops.ReduceSum(), axes),
+        *(varied(2, 3, 4), [1, -1]),
+    )
+)
 @lowering(
     "ir-open-axes", patterns.op((ops.Reduce, ops.Squeeze, ops.Unsqueeze), where=_has_open_axes)
 )

@@ -1,0 +1,1 @@
+"""Passes that are there only because OpenVINO's CPU plugin gets something wrong."""

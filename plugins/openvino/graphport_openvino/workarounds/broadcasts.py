@@ -1,0 +1,72 @@
+"""Operands of unequal rank, which the runtime's rewrites align wrongly or leave unaligned."""
+
+import graphport_ops as ops
+from graphport import Builder, Context, Decline, Graph, InPort, Match, OutPort, dims, patterns
+from graphport_openvino.lowerings.declaring import lowering
+from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_ops import build
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+
+def _spelled_prelu(x: Term) -> Term:
+    y = x.apply(ops.MatMul(), varied(3, 3))
+    return y.apply(ops.Relu()) + (-y).apply(ops.Relu()) * varied(3)
+
+
+@works_around(
+    defect(
+        "takes a look-alike for Softmax or a normalization, though a sum has dropped its axis",
+        lambda x: (y := x.apply(ops.MatMul(), varied(3, 3)).apply(ops.Exp())) / y.sum(1),
+        varied(3, 3),
+    ),
+    defect("fuses a PReLU along the wrong axis", _spelled_prelu, varied(2, 3, 3)),
+    defect(
+        "loses the axes that a constant adds",
+        lambda x: x.take([1]) / [[[3.0]]],
+        varied(2, 3),
+        dynamic=True,
+    ),
+)
+@late("ir-explicit-broadcasts")
+def explicit_broadcasts(graph: Graph, context: Context) -> None:
+    """Give every operand the rank of the result, unless it is a scalar beside one that has it."""
+    for node in graph.nodes(ops.Binary, ops.Select, ops.Broadcast):
+        y = node.out_port()
+        operands = node.in_ports[:1] if isinstance(node.op, ops.Broadcast) else node.in_ports
+        if y.shape is None or any(port.source.shape is None for port in operands):
+            continue
+        varying = [port.source for port in operands if port.source.constant is None]
+        carried = any(port.rank == y.rank for port in varying)
+        for port in operands:
+            x = port.source
+            lone = x.type.size == 1 and (carried or x.constant is not None)
+            if x.rank < y.rank and not lone and (varying or len(operands) > 1):
+                _add_axes(port, y.rank - x.rank)
+
+
+def _add_axes(port: InPort, count: int) -> None:
+    b, x = port.node.builder(), port.source
+    if isinstance(x.node.op, ops.Widen):  # Weights stay where the runtime expects them.
+        port.connect(b.add(x.node.op, build.unsqueeze(b, x.node.sources[0], range(count))))
+    else:
+        port.connect(build.unsqueeze(b, x, range(count)))
+
+
+@works_around(
+    defect(
+        "cannot run a PRelu whose slopes enlarge the data",
+        lambda x: x.apply(ops.PRelu(), varied(2, 3)),
+        varied(1, 3),
+    )
+)
+@lowering(
+    "ir-enlarging-slopes", patterns.op(ops.PRelu, patterns.value("x"), patterns.value("slope"))
+)
+def enlarging_slopes(b: Builder, match: Match) -> OutPort:
+    """Spell out a PRelu whose result may be larger than its input."""
+    x, slope = match["x"], match["slope"]
+    pairs = zip(x.dims[::-1], slope.dims[::-1], strict=False)
+    if slope.rank <= x.rank and all(n in (1, m) or not dims.may_equal(m, 1) for m, n in pairs):
+        raise Decline("the result has the shape of the data")
+    return match.root.op_as(ops.PRelu).decompose(b, x, slope)

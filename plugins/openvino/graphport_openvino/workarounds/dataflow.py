@@ -1,0 +1,91 @@
+"""What the work-arounds ask about the way that values take through a graph."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import graphport_ops as ops
+from graphport import Graph, InPort, Node, OutPort
+from graphport_openvino.native import Native
+
+_MOVE_THE_FIRST = (
+    *(ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Broadcast, ops.Tile),
+    *(ops.Slice, ops.Split, ops.Gather, ops.GatherElements, ops.GatherND),
+    *(ops.DepthToSpace, ops.SpaceToDepth, ops.Identity, ops.Barrier),
+)
+
+
+def moved(node: Node) -> list[OutPort]:
+    """The inputs of which the outputs hold nothing but copies of elements. None for the rest."""
+    op, sources = node.op, node.sources
+    if isinstance(op, _MOVE_THE_FIRST) or layer_type(node) in ("Slice", "Split"):
+        return sources[:1]
+    if isinstance(op, ops.Concat):
+        return sources
+    if isinstance(op, ops.Select):
+        return sources[1:]
+    if isinstance(op, ops.Pad):
+        return [sources[0], *sources[3:]]
+    if isinstance(op, ops.ScatterND | ops.ScatterElements) and op.reduction == "none":
+        return [sources[0], sources[2]]
+    return []
+
+
+def handovers(graph: Graph) -> Iterator[tuple[InPort, OutPort]]:
+    """The ways into and out of nested graphs: who reads a value, and where it turns up again."""
+    for node in graph.walk(ops.If, ops.Loop):
+        op = node.op
+        skipped = isinstance(op, ops.Loop)  # The iteration number, and the condition.
+        for body in op.bodies.values():
+            inputs = [parameter.out_port() for parameter in body.inputs[skipped:]]
+            results = [result.in_port() for result in body.outputs[skipped:]]
+            given = node.in_ports[1 + skipped :]
+            yield from zip(given, inputs, strict=True)
+            yield from zip(results, node.out_ports, strict=True)
+            if isinstance(op, ops.Loop):
+                yield from zip(results[: op.carried], inputs, strict=False)
+                yield from zip(given[: op.carried], node.out_ports, strict=False)
+
+
+def copies(graph: Graph) -> dict[OutPort, list[OutPort]]:
+    """For the inputs of nested graphs and the outputs of their owners, what they may stand for."""
+    found: dict[OutPort, list[OutPort]] = {}
+    for reader, port in handovers(graph):
+        found.setdefault(port, []).append(reader.source)
+    return found
+
+
+def reached(
+    ports: Iterable[OutPort], step: Callable[[OutPort], Iterable[OutPort]]
+) -> dict[OutPort, None]:
+    """The ports, and all to which steps lead from them."""
+    pending, found = list(ports), dict[OutPort, None]()
+    while pending:
+        if (port := pending.pop()) not in found:
+            found[port] = None
+            pending += step(port)
+    return found
+
+
+def layer_type(node: Node) -> str:
+    """The type of the layer that a lowering has chosen for the node, if one has."""
+    return node.op.layer_type if isinstance(node.op, Native) else ""
+
+
+def applies_weights(node: Node) -> bool:
+    layers = ops.Grouped | ops.MatMul | ops.Einsum
+    return isinstance(node.op, layers) or layer_type(node).endswith(
+        ("Convolution", "BackpropData", "Sequence")
+    )
+
+
+def bar(port: InPort) -> None:
+    """Keep the runtime from fusing or moving anything across this connection."""
+    if not isinstance(port.source.node.op, ops.Barrier):
+        port.insert(ops.Barrier())
+
+
+def reroute(port: OutPort, readers: list[InPort], new: OutPort) -> None:
+    """Have those who read `port` before `new` was built on it read `new`, under its names."""
+    for reader in readers:
+        reader.connect(new)
+    if port.node.in_ports:
+        new.names, port.names = new.names + port.names, []

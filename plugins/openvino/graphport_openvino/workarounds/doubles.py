@@ -1,0 +1,114 @@
+"""f64, which the CPU plugin holds as f32. The digits are given up, but not the range."""
+
+from functools import reduce
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Constant, Context, DType, Graph, InPort, Node, OutPort, UnsupportedError
+from graphport_openvino.workarounds.dataflow import applies_weights, reroute
+from graphport_openvino.workarounds.guards import guarded
+from graphport_openvino.workarounds.ranges import Ranges
+from graphport_ops import build
+from graphport_ops.terms import Term
+
+_CAUSE = "an f64 value is beyond the range of f32, in which OpenVINO computes"
+_LARGEST, _SMALLEST = DType.f32.largest, float(np.finfo(np.float32).tiny)
+_CAN_OVERFLOW = (
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Power, ops.Exp, ops.Log),
+    *(ops.Sinh, ops.Cosh, ops.ReduceSum, ops.ReduceMean, ops.ReduceProd, ops.CumSum),
+    *(ops.ScatterND, ops.ScatterElements),
+)
+_ORDER_ONLY = ops.Comparison | ops.Maximum | ops.Minimum | ops.Select | ops.Pad
+
+
+def protect(graph: Graph, context: Context, remedy: str) -> None:
+    ports = [port for node in graph.walk() for port in node.out_ports if port.dtype is DType.f64]
+    if not ports:
+        return
+    context.warn(f"{ports[0].node.label} is f64, which OpenVINO's CPU plugin computes as f32")
+    for port in ports:
+        if isinstance(port.node.op, Constant):
+            _protect_constant(port, remedy)
+    graph.prune()
+    ranges = Ranges(graph)
+    risky = [port for port in ports if port.consumer_count and _can_overflow(port)]
+    risky = [port for port in risky if ranges[port].magnitude > _LARGEST]
+    outputs = [node.in_port() for node in graph.outputs if node.sources[0].dtype is DType.f64]
+    outputs = [reader for reader in outputs if ranges[reader.source].magnitude > _LARGEST]
+    for port in ports:
+        if port.node in graph.inputs:
+            _guard_input(port)
+    for port in risky:
+        _guard_result(port)
+    for reader in outputs:
+        _guard_output(reader)
+
+
+def _can_overflow(port: OutPort) -> bool:
+    return isinstance(port.node.op, _CAN_OVERFLOW) or applies_weights(port.node)
+
+
+def _guard_input(port: OutPort) -> None:
+    """What is beyond the range arrives as the last finite number, even if it was infinite."""
+    b, readers = port.node.builder(), []
+    x = Term(b, port)
+    for reader in port.consumers:
+        op = reader.node.op
+        if isinstance(op, ops.Convert) and op.to.is_float:
+            y, users = reader.node.out_port(), reader.node.out_port().consumers
+            narrow = x.to(DType.f32)
+            reroute(y, users, (abs(narrow) >= _LARGEST).select(narrow * 2, narrow).to(op.to).port)
+        elif not op.reads_shape:
+            readers.append(reader)
+    reroute(port, readers, guarded(x, abs(x) >= _LARGEST, port.node, _CAUSE).port)
+    b.graph.prune()
+
+
+def _guard_result(port: OutPort) -> None:
+    node, readers = port.node, port.consumers
+    b = node.builder()
+    y = Term(b, port)
+    wrong = abs(y) > _LARGEST
+    if isinstance(node.op, ops.Divide):  # Both sides may have underflowed to 0.
+        wrong = ~(abs(y) <= _LARGEST)
+    if isinstance(node.op, ops.Elementwise):  # Infinite operands give what they gave in f64.
+        wrong = reduce(Term.__and__, (abs(Term(b, x)) <= _LARGEST for x in node.sources), wrong)
+    reroute(port, readers, guarded(y, wrong, node, _CAUSE).port)
+
+
+def _guard_output(reader: InPort) -> None:
+    """The runtime turns an infinity into the last finite number as it widens an output."""
+    node: Node = reader.node
+    y = Term(node.builder(), reader.source)
+    cause = "an f64 output is infinite, which OpenVINO cannot return"
+    reader.connect(guarded(y, abs(y) > _LARGEST, node, cause).port)
+
+
+def _protect_constant(port: OutPort, remedy: str) -> None:
+    """The runtime saturates constants. One that is a mere bound may become infinite instead."""
+    values = port.node.op_as(Constant).tensor.array()
+    sizes = np.abs(values)
+    beyond = bool(((sizes > _LARGEST) & (sizes < np.inf)).any())
+    vanishes = 0 < sizes.max(initial=0) < _SMALLEST
+    for reader in port.consumers:
+        op = reader.node.op
+        scales = isinstance(op, ops.Multiply | ops.Divide) or applies_weights(reader.node)
+        if (beyond and not isinstance(op, _ORDER_ONLY)) or (vanishes and scales):
+            cause = "it computes with a constant beyond the range of f32, which is all OpenVINO has"
+            raise UnsupportedError(cause, remedy).at(node=reader.node.label)
+    if (sizes > _LARGEST).any():
+        for node in dict.fromkeys(reader.node for reader in port.consumers):
+            _compute_in_f32(node, remedy)
+
+
+def _compute_in_f32(node: Node, remedy: str) -> None:
+    """Then the runtime has no f64 constant to narrow, and what we narrow becomes infinite."""
+    if node.op.bodies or not node.out_ports:
+        cause = "it takes an infinite f64 constant, which OpenVINO would make finite"
+        raise UnsupportedError(cause, remedy).at(node=node.label)
+    b = node.builder()
+    narrow = [build.cast(b, x, DType.f32) if x.dtype is DType.f64 else x for x in node.sources]
+    pairs = zip(node.out_ports, b.add_node(node.op, *narrow).out_ports, strict=True)
+    for old, new in pairs:
+        old.redirect(build.cast(b, new, old.dtype))

@@ -1,0 +1,95 @@
+"""Integers beyond 2**24, which the CPU plugin rounds where it computes them as f32."""
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Constant, Context, DType, Graph, Node, Parameter, Result
+from graphport_openvino.workarounds.dataflow import layer_type, moved, reroute
+from graphport_openvino.workarounds.declaring import OLDEST, defect, late
+from graphport_openvino.workarounds.demands import Demand, Demands
+from graphport_openvino.workarounds.guards import guarded
+from graphport_openvino.workarounds.integer_forms import FORMS, data_of
+from graphport_openvino.workarounds.ranges import EXACT_IN_F32, Ranges
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+_ODD = np.int32([2**24 + 1, 2**30 + 7])
+_EXACT = (
+    *(Parameter, Constant, Result, ops.Convert, ops.ShapeOf, ops.If, ops.Loop, ops.Range),
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Negative, ops.Sign, ops.Maximum, ops.Minimum),
+    *(ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor, ops.BitwiseNot, ops.ShiftLeft, ops.ShiftRight),
+    *(ops.CumSum, ops.TopK, ops.Unique, ops.NonZero, ops.ScatterND, ops.ScatterElements),
+)
+
+
+@works_around(
+    defect("divides integers in f32", lambda x: [x / 3, x % 1000], _ODD),
+    defect(
+        "sums integers, and finds their extremes, in f32", lambda x: x.sum(0), _ODD[:1].repeat(3)
+    ),
+    defect("takes powers of integers in f32", lambda x: x.apply(ops.Power(), 2), np.int32([4099])),
+    defect(
+        "selects integers in f32",
+        lambda x, y: (y > 0).select(x, -1),
+        _ODD,
+        [1.0, 2.0],
+        dynamic=True,
+    ),
+    defect("compares integers in f32", lambda x, y: x < y, _ODD - 1, _ODD, seen_in=[OLDEST]),
+    defect(
+        "shifts an i64 by its amount less 32",
+        lambda x, amount: x.apply(ops.ShiftRight(), amount),
+        *(np.uint64([7]), np.uint64([33])),
+    ),
+)
+@late("ir-exact-integers", nested=False)
+def exact_integers(graph: Graph, context: Context) -> None:
+    """Spell out what OpenVINO would compute in f32, for integers that f32 may not hold."""
+    ranges = Ranges(graph)
+    shifts = [node for node in graph.walk(ops.ShiftRight) if ranges[node.sources[1]].high > 31]
+    if nodes := [node for node in graph.walk() if _is_inexact(node, ranges)]:
+        demands = Demands(graph, ranges)
+        for node in [node for node in nodes if _matters(node, demands)]:
+            (_spell_out if type(node.op) in FORMS else _guard)(node)
+    for node in shifts:
+        node.in_port(1).insert(ops.Minimum(), 31)
+
+
+def _is_inexact(node: Node, ranges: Ranges) -> bool:
+    op, sources = node.op, node.sources
+    if isinstance(op, _EXACT) or layer_type(node) or (moved(node) and type(op) not in FORMS):
+        return False
+    data = [sources[index] for index in data_of(op, sources)]
+    if not data[0].dtype.is_integer:
+        return False
+    if isinstance(op, ops.Comparison):
+        return all(ranges[port].magnitude >= EXACT_IN_F32 for port in data) and not any(
+            ranges[port].sizes for port in data
+        )
+    if isinstance(op, ops.Reduce) and sources[0].shape == ():
+        return False
+    return not all(ranges[port].is_small for port in (*data, node.out_port()))
+
+
+def _matters(node: Node, demands: Demands) -> bool:
+    """A small result is made of small numbers, unless it is a quotient or a remainder."""
+    divides = isinstance(node.op, ops.Divide | ops.Mod | ops.FloorMod | ops.Comparison)
+    return divides or demands[node.out_port()] not in Demand.INDEX
+
+
+def _spell_out(node: Node) -> None:
+    b, op = node.builder(), node.op
+    operands = [Term(b, port) for port in node.sources]
+    for index in data_of(op, node.sources):
+        operands[index] = operands[index].to(DType.i32)
+    b.replace(node, FORMS[type(op)](op, *operands).to(node.out_port().dtype).port)
+
+
+def _guard(node: Node) -> None:
+    """For the layers that are meant for floats, such as poolings."""
+    b, port, readers = node.builder(), node.out_port(), node.out_port().consumers
+    cause = "an integer is beyond 2**24, and OpenVINO computes this layer in f32"
+    y = Term(b, port)
+    for x in (node.sources[0], port):
+        y = guarded(y, abs(Term(b, x).to(DType.f32)) >= EXACT_IN_F32, node, cause)
+    reroute(port, readers, y.port)

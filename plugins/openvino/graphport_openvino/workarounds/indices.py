@@ -1,0 +1,57 @@
+"""Gathering by indices that the runtime does not take as they are."""
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Context, DType, Graph, graph_pass
+from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_openvino.workarounds.dataflow import bar
+from graphport_openvino.workarounds.declaring import OLDEST, defect, varied
+from graphport_openvino.workarounds.ranges import Ranges
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+
+@works_around(
+    defect(
+        "cannot run a GatherElements whose indices are smaller than the data along other axes",
+        lambda x, indices: x.apply(ops.GatherElements(axis=1), indices),
+        *(varied(3, 4), [[0, 3], [2, 1]]),
+    ),
+    defect(
+        "reads outside the data for negative indices in GatherElements and GatherND",
+        lambda x, indices: x.apply(ops.GatherND(), indices),
+        *(varied(3, 4), [[-1, 0], [1, -2]]),
+        seen_in=[OLDEST],
+    ),
+)
+@graph_pass(
+    "ir-gather-indices",
+    phase="back",
+    graph_condition=writes_ir,
+    run_after=["decompose"],
+    run_before=["ir-half-precision"],
+    nested=False,
+)
+def gather_indices(graph: Graph, context: Context) -> None:
+    """Count negative indices from the start, and cut the data to the extent of the indices."""
+    ranges = Ranges(graph)
+    for node in graph.walk(ops.GatherElements, ops.GatherND):
+        b, op = node.builder(), node.op
+        x, indices = (Term(b, port) for port in node.sources)
+        if x.port.shape is None or node.out_port().shape is None:
+            continue
+        if isinstance(op, ops.GatherND):
+            sizes = x.shape(op.batch_dims + np.arange(indices.port.dims[-1]))
+        else:
+            axis = node.op_as(ops.GatherElements).axis % x.port.rank
+            sizes = x.size(axis)
+            pairs = enumerate(zip(x.port.dims, indices.port.dims, strict=True))
+            if cut := [i for i, (m, n) in pairs if i != axis and (m != n or node.graph.resizable)]:
+                bounds = [0] * len(cut), indices.shape(cut), [1] * len(cut), cut
+                node.in_port(0).connect(x.apply(ops.Slice(), *bounds).port)
+            if isinstance(node.sources[0].node.op, ops.Slice):  # Or the runtime removes it.
+                bar(node.in_port(0))
+        if ranges[indices.port].low < 0:
+            wide = indices.to(DType.i64)
+            node.in_port(1).connect((wide + (wide < 0).to(DType.i64) * sizes).port)

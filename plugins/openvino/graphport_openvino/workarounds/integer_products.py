@@ -1,0 +1,67 @@
+"""Products and means of integers, spelled out so that their steps can be made exact."""
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Builder, DType, Match, OutPort, patterns
+from graphport_openvino.lowerings.declaring import lowering
+from graphport_openvino.workarounds.declaring import defect
+from graphport_ops import build
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+
+@works_around(
+    defect(
+        "multiplies matrices of integers in f32",
+        lambda x: x.apply(ops.MatMul(), x),
+        np.int32([[4099, 2], [3, 4]]),
+    ),
+    defect(
+        "rounds the mean of integers",
+        lambda x: x.apply(ops.ReduceMean(), [0]),
+        np.int32([2**24 + 1, 2**24 + 5]),
+    ),
+)
+@lowering(
+    "ir-integer-sums",
+    patterns.op((ops.MatMul, ops.Einsum, ops.ReduceMean), where=lambda y: y.dtype.is_integer),
+)
+def integer_sums(b: Builder, match: Match) -> OutPort:
+    """Write MatMul, Einsum and ReduceMean of integers with ReduceSum."""
+    op, operands = match.root.op, [Term(b, port) for port in match.root.sources]
+    if isinstance(op, ops.MatMul):
+        return _matrix_product(op, *operands).port
+    if isinstance(op, ops.Einsum):
+        return _einsum(op, operands).port
+    (x, axes), dtype = operands, match.root.out_port().dtype
+    summing = ops.ReduceSum(keep_dims=match.root.op_as(ops.Reduce).keep_dims)
+    count = x.shape().take(axes.reshape(-1)).apply(ops.ReduceProd(), [0])
+    return (x.to(DType.i64).apply(summing, axes) / count.at_least(1)).to(dtype).port
+
+
+def _matrix_product(op: ops.MatMul, x: Term, y: Term) -> Term:
+    def turned(matrix: Term, wanted: bool) -> Term:
+        last = matrix.port.rank - 1
+        return matrix.transpose(*range(last - 1), last, last - 1) if wanted and last else matrix
+
+    x, y = turned(x, op.transpose_a), turned(y, not op.transpose_b)
+    if x.port.rank > 1 and y.port.rank > 1:
+        x, y = x.unsqueeze([-2]), y.unsqueeze([-3])
+    return (x * y).sum(-1)
+
+
+def _einsum(op: ops.Einsum, operands: list[Term]) -> Term:
+    inputs, output = op.explicit([x.port.rank for x in operands]).split("->")
+    letters = list(dict.fromkeys(output + inputs.replace(",", "")))
+    product = None
+    for x, labels in zip(operands, inputs.split(","), strict=True):
+        # With an index for each axis, one Gather transposes, takes diagonals and adds axes.
+        place = Term(x.b, x.b.constant(np.zeros([1] * len(letters), np.int64)))
+        for axis, label in enumerate(labels):
+            index = x.size(axis).count_up().along_axis(letters.index(label), len(letters))
+            place = place * x.size(axis) + index
+        factor = Term(x.b, build.as_vector(x.b, x.port)).take(place)
+        product = factor if product is None else product * factor
+    assert product is not None
+    return product.apply(ops.ReduceSum(), list(range(len(output), len(letters))))

@@ -1,0 +1,47 @@
+"""Finding the arithmetic whose last digit can change a result by a whole step."""
+
+import graphport_ops as ops
+from graphport import DType, Graph, Node, OutPort
+from graphport_openvino.workarounds.dataflow import copies, layer_type, moved, reached
+
+_JUMPS = (
+    *(ops.Floor, ops.Ceiling, ops.Round, ops.Sign, ops.Mod, ops.FloorMod),
+    *(ops.Comparison, ops.TopK, ops.Unique, ops.NonZero),
+)
+_REPRODUCIBLE = (
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Negative, ops.Abs, ops.Sqrt),
+    *(ops.Maximum, ops.Minimum, ops.Clamp, ops.Relu, ops.ReduceMax, ops.ReduceMin, ops.Convert),
+)
+"""What every runtime rounds alike. After anything else, the last digit is open anyway."""
+
+
+def before_jumps(graph: Graph) -> list[OutPort]:
+    """The floats that reach a jump through nothing but reproducible steps."""
+    nested = copies(graph)
+
+    def step(port: OutPort) -> list[OutPort]:
+        node = port.node
+        sources = node.sources if isinstance(node.op, _REPRODUCIBLE) else moved(node)
+        return [source for source in nested.get(port, sources) if source.dtype.is_float]
+
+    jumping = (port for node in graph.walk() for port in _jumps_on(node) if port.dtype.is_float)
+    return list(reached(jumping, step))
+
+
+def _jumps_on(node: Node) -> list[OutPort]:
+    op = node.op
+    if isinstance(op, ops.Interpolate):
+        return node.sources[1:]
+    if isinstance(op, ops.Round) and _is_in_a_quantizer(node):
+        return []
+    if isinstance(op, ops.Comparison) and node.sources[0] is node.sources[1]:
+        return []
+    narrows = isinstance(op, ops.Convert) and (op.to.is_integer or op.to is DType.boolean)
+    return node.sources if narrows or isinstance(op, _JUMPS) else []
+
+
+def _is_in_a_quantizer(node: Node) -> bool:
+    """Where halves are common, the quantizer divides. Its product stands for "near enough"."""
+    readers = [reader.node for reader in node.out_port().consumers]
+    quantizes = all(layer_type(reader) == "FakeQuantize" for reader in readers)
+    return quantizes and not isinstance(node.sources[0].node.op, ops.Divide)

@@ -1,0 +1,67 @@
+"""Finding where NaN and infinity may turn up, and mean something."""
+
+from collections import defaultdict
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Constant, Graph, Node, OutPort
+from graphport_openvino.workarounds.dataflow import applies_weights, copies, moved, reached
+
+_PARTIAL = (ops.Log, ops.Sqrt, ops.Asin, ops.Acos, ops.Acosh, ops.Atanh, ops.Mod, ops.FloorMod)
+
+
+class NonFinite:
+    """They come from inputs, from constants and from functions with poles or gaps.
+
+    They are not followed through convolutions and matrix products. Mending the activation after
+    each would slow every network down, for the sake of data that no network is meant for.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._copies = graph, copies(graph)
+        self._reached: dict[OutPort, bool] = {}
+
+    def may_be_in(self, port: OutPort) -> bool:
+        new = reached([port], lambda p: [] if p in self._reached else self._operands(p))
+        readers = defaultdict(list)
+        for result in new:
+            for operand in () if result in self._reached else self._operands(result):
+                readers[operand].append(result)
+        origins = [p for p in new if self._reached.get(p) or self._is_origin(p)]
+        found = reached(origins, readers.__getitem__)
+        self._reached |= {p: p in found for p in new}
+        return self._reached[port]
+
+    def tested_for(self) -> dict[OutPort, None]:
+        """What leads to one of the model's own tests for them."""
+        tests = self._graph.walk(ops.IsNaN, ops.IsInf)
+        return reached((node.sources[0] for node in tests), self._operands)
+
+    def follows_weights(self, port: OutPort) -> bool:
+        return any(applies_weights(p.node) for p in reached([port], self._operands))
+
+    def _operands(self, port: OutPort) -> list[OutPort]:
+        node = port.node
+        sources = [] if applies_weights(node) else moved(node) or node.sources
+        return [source for source in self._copies.get(port, sources) if source.dtype.is_float]
+
+    def _is_origin(self, port: OutPort) -> bool:
+        node = port.node
+        if port in self._reached:
+            return False
+        if isinstance(node.op, Constant):
+            return not _is_a_table(port) and not np.isfinite(node.op.tensor.array()).all()
+        if isinstance(node.op, ops.Divide):
+            return node.sources[1].constant is None and not _is_rounded(node)
+        return isinstance(node.op, _PARTIAL) or node in self._graph.inputs
+
+
+def _is_a_table(port: OutPort) -> bool:
+    """Embeddings are weights too."""
+    return port.rank > 1 and all(isinstance(r.node.op, ops.Gather) for r in port.consumers)
+
+
+def _is_rounded(node: Node) -> bool:
+    """As in a quantizer, whose scale is never 0."""
+    return all(isinstance(reader.node.op, ops.Round) for reader in node.out_port().consumers)

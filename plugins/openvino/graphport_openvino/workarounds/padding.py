@@ -1,0 +1,98 @@
+"""Padding."""
+
+import graphport_ops as ops
+from graphport import (
+    Array,
+    Builder,
+    Context,
+    Decline,
+    DType,
+    Graph,
+    Match,
+    Node,
+    OutPort,
+    dims,
+    graph_pass,
+    patterns,
+)
+from graphport_openvino.lowerings.declaring import lowering, writes_ir
+from graphport_openvino.native import Native
+from graphport_openvino.workarounds.dataflow import bar
+from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_ops import build
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+
+@works_around(
+    defect(
+        "crashes if a Pad crops more than the data",
+        lambda x: x.apply(ops.Pad(), [-4], [2]),
+        varied(3),
+    )
+)
+@graph_pass("ir-cropping-pads", phase="back", graph_condition=writes_ir, run_before=["decompose"])
+def cropping_pads(graph: Graph, context: Context) -> None:
+    """Crop with a Slice, after padding. OpenVINO crashes if a Pad crops more than the data."""
+    for node in graph.nodes(ops.Pad):
+        x, begin, end, *_ = node.sources
+        if node.op_as(ops.Pad).mode == "constant" and x.shape is not None:
+            if _may_crop_too_much(x, begin) or _may_crop_too_much(x, end):
+                _pad_and_slice(node)
+
+
+def _may_crop_too_much(x: OutPort, pads: OutPort) -> bool:
+    if pads.elements is None:
+        return True
+    return any(
+        dims.bounds(pad)[0] < 0 and dims.bounds(size + pad)[0] <= 0
+        for size, pad in zip(x.dims, pads.elements.flat, strict=True)
+    )
+
+
+def _pad_and_slice(node: Node) -> None:
+    b, (x, before, after, *value) = node.builder(), node.sources
+    begin, end = (Term(b, build.cast(b, port, DType.i64)) for port in (before, after))
+    padded = Term(b, x).apply(node.op, begin.at_least(0), end.at_least(0), *value)
+    bounds = ((-begin).at_least(0), padded.shape() + end.at_most(0))
+    b.replace(node, padded.apply(ops.Slice(), *bounds, [1] * x.rank, list(range(x.rank))).port)
+
+
+@works_around(
+    defect(
+        "pads with 0, or with the previous run's value, if the value is not constant",
+        lambda x, value: x.apply(ops.Pad(), [1], [1], value),
+        *([1.0], 2.0),
+    )
+)
+@lowering("ir-open-pad-values", patterns.op(ops.Pad, where=lambda y: len(y.node.in_ports) == 4))
+def open_pad_values(b: Builder, match: Match) -> OutPort:
+    """Pad with 0, and then select a value that is not constant."""
+    op, (x, begin, end, value) = match.root.op, match.root.sources
+    if value.constant is not None:
+        raise Decline("the value is constant")
+    inside = b.add(op, build.full(b, build.shape(b, x), 1, DType.u8), begin, end)
+    return b.add(ops.Select(), b.add(ops.Equal(), inside, 1), b.add(op, x, begin, end), value)
+
+
+def _padded(op: ops.Windowed, x: Term, *weights: Array) -> Term:
+    return x.apply(ops.Pad(), [0, 0, 1], [0, 0, 1]).apply(op, *weights)
+
+
+@works_around(
+    defect(
+        "merges a Pad into SAME padding, or into that of an average",
+        lambda x: _padded(ops.Convolution(strides=(2,), auto_pad="same_upper"), x, varied(1, 1, 3)),
+        varied(1, 1, 6),
+        then=[varied(1, 1, 7)],
+    )
+)
+@late("ir-merged-pads")
+def merged_pads(graph: Graph, context: Context) -> None:
+    """Keep a Pad apart from a layer whose own padding it would be mixed up with."""
+    for node in graph.nodes(ops.Pad):
+        for reader in node.out_port().consumers:
+            op = reader.node.op
+            data = dict(op.data) if isinstance(op, Native) else op.attributes
+            if isinstance(op, ops.AvgPool) or data.get("auto_pad", "explicit") != "explicit":
+                bar(reader)

@@ -1,0 +1,147 @@
+"""Matrix products and convolutions, and what the runtime fuses with them."""
+
+import graphport_ops as ops
+from graphport import (
+    Builder,
+    Context,
+    Decline,
+    Graph,
+    Match,
+    Node,
+    OutPort,
+    dims,
+    patterns,
+)
+from graphport_openvino.lowerings.declaring import lowering
+from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type, reached
+from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
+from graphport_ops import build
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+_SHARED_ELEMENTS = 1024
+"""Equal constants up to this size may have been merged, by us or by the runtime."""
+
+
+@works_around(
+    defect(
+        "fails as it folds a scale into the product of a matrix and a vector",
+        lambda x: x.apply(ops.MatMul(), varied(5)) * 3,
+        varied(2, 3, 5),
+        seen_in=[NEWEST],
+    ),
+    defect(
+        "leaves the result of a product unwritten if the inner size is 0",
+        lambda x: x.apply(ops.MatMul(), varied(6, 0)).apply(ops.MatMul(), varied(0, 6)) + x,
+        varied(2, 6),
+        then=[varied(3, 6)],
+    ),
+)
+@lowering(
+    "ir-degenerate-products",
+    patterns.op(
+        ops.MatMul, patterns.value("x"), patterns.value("y"), where=lambda y: y.dtype.is_float
+    ),
+)
+def degenerate_products(b: Builder, match: Match) -> OutPort:
+    """Make matrices of the vectors in a product, and zeros of a product with no terms."""
+    op, x, y = match.root.op_as(ops.MatMul), match["x"], match["y"]
+    if x.rank == 1 or y.rank == 1:
+        rows = build.unsqueeze(b, x, [0]) if x.rank == 1 else x
+        columns = build.unsqueeze(b, y, [1]) if y.rank == 1 else y
+        turned = {"transpose_a": op.transpose_a and x.rank > 1}
+        op = op.replace(**turned, transpose_b=op.transpose_b and y.rank > 1)
+        added = [axis for axis, port in ((-2, x), (-1, y)) if port.rank == 1]
+        return build.squeeze(b, b.add(op, rows, columns), added)
+    if 0 not in _inner_sizes(match.root) or b.graph.resizable:
+        raise Decline("it multiplies matrices")
+    rows = Term(b, x).sum(-1 - op.transpose_a).unsqueeze([-1]).port
+    return (Term(b, y).sum(op.transpose_b - 2).unsqueeze([-2]) + rows).port
+
+
+def _inner_sizes(product: Node) -> list[dims.Dim]:
+    op, (x, y) = product.op_as(ops.MatMul), product.sources
+    return [x.dims[-1 - op.transpose_a], y.dims[op.transpose_b - 2]]
+
+
+@works_around(
+    defect(
+        "cannot load a product into which it has fused slopes or scales along another axis",
+        lambda x: x.apply(ops.MatMul(), varied(4, 1)).apply(ops.PRelu(), varied(3, 1, 1)),
+        varied(1, 3, 8, 4),
+    ),
+    defect(
+        "cannot run a product with fused steps if the inner size turns out to be 0",
+        lambda x, y: x.apply(ops.MatMul(), y) + 1,
+        *(varied(2, 2, 3), varied(2, 3, 4)),
+        then=(varied(2, 2, 0), varied(2, 0, 4)),
+    ),
+)
+@late("ir-product-fusions")
+def product_fusions(graph: Graph, context: Context) -> None:
+    """Keep the steps after a matrix product out of it, where the runtime cannot run them there."""
+    for node in graph.nodes(ops.MatMul):
+        y = node.out_port()
+        if y.shape is None or min(port.rank for port in node.sources) < 2:
+            continue
+        # A size that the result shares would leave it empty too.
+        hollow = all(dims.may_equal(n, 0) and n not in y.dims for n in _inner_sizes(node))
+        while y.consumer_count == 1 and isinstance(y.consumers[0].node.op, ops.Elementwise):
+            (reader,) = y.consumers
+            if hollow or _is_misfused(reader.node, y):
+                bar(reader)
+                break
+            y = reader.node.out_port()
+
+
+def _is_misfused(step: Node, y: OutPort) -> bool:
+    if isinstance(step.op, ops.PRelu) and y.rank > 2:
+        return step.sources[1].type.size != 1
+    constants = [port for port in step.sources if _is_weight(port)]
+    return y.dims[-1] == 1 and any(port.type.size != 1 for port in constants)
+
+
+def _is_weight(port: OutPort) -> bool:
+    return (
+        port.node.sources[0] if isinstance(port.node.op, ops.Widen) else port
+    ).constant is not None
+
+
+def _tied(x: Term) -> Term:
+    weights = x.b.constant(varied(4, 4, 3, 3))
+    return x.apply(ops.Convolution(), weights).apply(ops.ConvolutionTranspose(), weights)
+
+
+@works_around(
+    defect(
+        "gives a transposed convolution the rearranged weights of a plain one that has the same",
+        _tied,
+        varied(1, 4, 6, 6),
+    )
+)
+@late("ir-tied-weights", nested=False)
+def tied_weights(graph: Graph, context: Context) -> None:
+    """Give a transposed convolution weights of its own, which the runtime copies as it loads."""
+    layers = [node for node in graph.walk() if applies_weights(node)]
+    transposed = [node for node in layers if _is_transposed(node)]
+    others = {_stored(node) for node in layers if transposed and not _is_transposed(node)}
+    for node in transposed:
+        if _stored(node) in others - {None}:
+            bar(node.in_port(1))
+
+
+def _is_transposed(node: Node) -> bool:
+    return isinstance(node.op, ops.ConvolutionTranspose) or layer_type(node).endswith("Data")
+
+
+def _stored(layer: Node) -> object:
+    """Equal for layers whose weights may lie at one address."""
+    *_, port = reached(
+        layer.sources[1:2] or layer.sources, lambda port: port.node.sources[:1] * _is_a_view(port)
+    )
+    tensor = port.constant
+    return tensor.size if tensor is not None and tensor.size <= _SHARED_ELEMENTS else tensor
+
+
+def _is_a_view(port: OutPort) -> bool:
+    return isinstance(port.node.op, ops.Reshape | ops.Squeeze | ops.Unsqueeze | ops.Widen)
