@@ -8,10 +8,11 @@ they need, they read from the graph around them.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from graphport_tf.operations import PASSING, Operation, Scope, identity
+from graphport_tf.operations import PASSING, Operation, Origins, Scope, identity
 from graphport_tf.updates import inherit_changes
 
 JOINS = ("TensorArrayConcatV3", "TensorListConcat", "TensorListConcatV2")
+_SETTERS = ("TensorArrayWriteV3", "TensorListSetItem")
 
 
 def make_choice(
@@ -62,14 +63,21 @@ def make_loop(
     return [op, *outside]
 
 
-def mark_joined_lists(operations: Sequence[Operation]) -> None:
-    """Tell each loop which lists are only ever concatenated, and so may have unequal items."""
+def mark_lists(operations: Sequence[Operation]) -> None:
+    """Tell each loop which lists are only concatenated, and which are stacked.
+
+    The first may have unequal items. TensorFlow itself requires one shape of the second.
+    """
     loops = [op for op in operations if "cond" in op.attributes]
     if not loops:
         return
     origin = Scope(operations).origin
     readers: dict[str, set[str]] = defaultdict(set)
+    whole: set[str] = set()
     for op in operations:
+        gathers_all = op.op_type == "TensorArrayGatherV3" and origin.maker(op.inputs[0], "Range")
+        if gathers_all or op.op_type == "TensorListStack":
+            whole.update(map(origin, op.inputs))
         if op.op_type not in PASSING:
             for name in op.reads:
                 readers[origin(name)].add(op.op_type)
@@ -77,4 +85,10 @@ def mark_joined_lists(operations: Sequence[Operation]) -> None:
         joined = [
             i for i, name in enumerate(op.outputs) if readers[name] and readers[name] <= {*JOINS}
         ]
-        op.attributes = {**op.attributes, "joined": joined}
+        uniform = [index for index, name in enumerate(op.outputs) if name in whole]
+        op.attributes = {**op.attributes, "joined": joined, "uniform": uniform}
+        body = op.attributes["body"]
+        inside = Origins(body.nodes)
+        for index in uniform:
+            if write := inside.maker(body.outputs[index], *_SETTERS):
+                write.attributes = {**write.attributes, "uniform": True}

@@ -6,7 +6,7 @@ from typing import Any
 
 from graphport import Error, ModelError, SourceFile, UnsupportedError, limits
 from graphport_tf.attributes import IMPLIED
-from graphport_tf.bodies import make_choice, make_loop, mark_joined_lists
+from graphport_tf.bodies import make_choice, make_loop, mark_lists
 from graphport_tf.operations import CALLS, Operation, Scope, split_name, tensor_name
 from graphport_tf.output_names import OUTPUT_NAMES
 from graphport_tf.regions import DATAFLOW, restructure
@@ -114,7 +114,7 @@ class Flattener:
                 raise error.at(node=op.label) from None
         _drop_array_handles(listed)
         operations = restructure(operations, MAX_DEPTH)
-        mark_joined_lists(operations)
+        mark_lists(operations)
         return operations
 
     def _operation(self, node: Any, prefix: str, resolve: Callable[[str], str]) -> Operation:

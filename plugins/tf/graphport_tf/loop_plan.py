@@ -26,7 +26,12 @@ class LoopPlan:
     """Values are referred to by their position among the loop's inputs."""
 
     def __init__(
-        self, cond: SourceGraph, body: SourceGraph, initial: Sequence[OutPort], used: Sequence[int]
+        self,
+        cond: SourceGraph,
+        body: SourceGraph,
+        initial: Sequence[OutPort],
+        used: Sequence[int],
+        stackable: Sequence[int],
     ) -> None:
         self._cond, self._body = cond, body
         self._origin = Origins([*cond.nodes, *body.nodes])
@@ -36,7 +41,7 @@ class LoopPlan:
         }
         self.bounds = self._bounds()
         """If the loop only counts: each counter's first value, and the name of its limit."""
-        fillings = {index: filling for index in used if (filling := self._filling(index))}
+        fillings = {index: filling for index in stackable if (filling := self._filling(index))}
         roots = [fillings[i].item if i in fillings else body.inputs[i] for i in used]
         if self.bounds is None:
             roots += cond.outputs

@@ -32,17 +32,27 @@ def _part(graph: SourceGraph, inputs: Sequence[str], outputs: Sequence[str]) -> 
 
 class LoopBuilder:
     def __init__(
-        self, node: Extraction, cond: SourceGraph, body: SourceGraph, initial: Sequence[OutPort]
+        self,
+        node: Extraction,
+        cond: SourceGraph,
+        body: SourceGraph,
+        initial: Sequence[OutPort],
+        joined: Sequence[int],
+        uniform: Sequence[int],
     ) -> None:
+        """`joined` lists are only concatenated afterwards, and `uniform` ones are stacked."""
+        self._joined = joined
         self._node, self._cond, self._body = node, cond, body
         self._b = node.builder
         self._initial = list(initial)
         used = [index for index in range(len(initial)) if node.uses_output(index)]
-        self._plan = LoopPlan(cond, body, initial, used)
+        # A Loop's own stacking does not compare shapes, so other lists are written item by item.
+        stackable = [i for i in used if i in uniform or _is_stackable(initial[i], i in joined)]
+        self._plan = LoopPlan(cond, body, initial, used, stackable)
         self._names = [body.inputs[index] for index in self._plan.carried]
 
-    def build(self, joined: Sequence[int]) -> list[OutPort]:
-        """The last values. Lists that are only `joined` afterwards may come as one long item."""
+    def build(self) -> list[OutPort]:
+        """The last values. Lists that are only joined afterwards may come as one long item."""
         b, plan, captured = self._b, self._plan, self._node.captured
         step, types = self._settled_step()
         test = None
@@ -54,7 +64,9 @@ class LoopBuilder:
         items = dict(
             zip(plan.fillings, list(step.output_types.values())[len(first) :], strict=True)
         )
-        growing = [i for i in items if i in joined and stacked.is_unwritten(self._initial[i].type)]
+        growing = [
+            i for i in items if i in self._joined and stacked.is_unwritten(self._initial[i].type)
+        ]
         first += [stacked.blank(b, 0, items[index]) for index in growing]
         types += [_varying(port.type) for port in first[len(types) :]]
         body = self._iteration(step, test, types, growing)
@@ -139,6 +151,12 @@ class LoopBuilder:
             return stacked.at_least(b, rows, stacked.length(b, before))
         rest = build.slice_axis(b, stacked.fitted(b, before, rows), 0, stacked.length(b, rows))
         return b.add(ops.Concat(axis=0), rows, rest)
+
+
+def _is_stackable(items: OutPort, joined: bool) -> bool:
+    """Whether a list is new, and either states the shape of its items or needs none."""
+    is_new = isinstance(items.node.op, ops.Broadcast)
+    return is_new and (joined or not stacked.is_unwritten(items.type))
 
 
 def _varying(type: TensorType) -> TensorType:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from graphport import ModelError
-from graphport_tf.bodies import make_choice, make_loop, mark_joined_lists
+from graphport_tf.bodies import make_choice, make_loop, mark_lists
 from graphport_tf.operations import Operation, Scope, identity, in_order
 
 DATAFLOW = frozenset({"Switch", "_SwitchN", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"})
@@ -184,7 +184,7 @@ class _Regions:
         last = [frame.last.get(name, f"{name} at last") for name in current]
         after = [name for enter in self._enters[frame.name] for name in enter.after]
         op = Operation(frame.name, "While", first, last, after=after)
-        mark_joined_lists(frame.operations)
+        mark_lists(frame.operations)
         following = [merge.inputs[1] for merge in frame.merges]
         return make_loop(op, frame.operations, current, frame.condition, following)
 
@@ -192,7 +192,7 @@ class _Regions:
 def _choices(condition: _Condition) -> list[Operation]:
     """Unrelated conditionals may share a predicate, so each group of merges gets its own node."""
     for side in condition.sides:
-        mark_joined_lists(side.operations)
+        mark_lists(side.operations)
     scopes = [Scope(side.operations) for side in condition.sides]
     binary = condition.switch.op_type == "Switch"
     made = []

@@ -5,10 +5,12 @@ is an empty tensor [n,0,0,0], and a size that is still open later on is 0.
 """
 
 import graphport_ops as ops
-from graphport import Builder, DType, OutPort, Symbol, TensorType, UnsupportedError, dims
+from graphport import Builder, Dim, DType, OutPort, Symbol, TensorType, UnsupportedError, dims
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 _UNWRITTEN = (0, 0, 0)
+_ONE_SHAPE = "the items of a list must have one shape"
 
 
 def is_unwritten(type: TensorType) -> bool:
@@ -52,6 +54,8 @@ def fitted(b: Builder, items: OutPort, rows: OutPort) -> OutPort:
     if is_unwritten(items.type):
         sizes = build.vector(b, length(b, items), build.shape(b, rows, range(1, rows.rank)))
         return build.full(b, sizes, 0, rows.dtype)
+    if _was_just_written(items):
+        return items
     extra: list[OutPort | int] = [0] * items.rank
     for axis, (own, other) in enumerate(zip(items.dims, rows.dims, strict=True)):
         if axis and own != other and dims.may_equal(own, 0):
@@ -62,6 +66,11 @@ def fitted(b: Builder, items: OutPort, rows: OutPort) -> OutPort:
     if not any(extra):
         return items
     return b.add(ops.Pad(), items, [0] * items.rank, build.vector(b, *extra))
+
+
+def _was_just_written(items: OutPort) -> bool:
+    """If so, a size of 0 is that of its items, and not an open one."""
+    return isinstance(items.node.op, ops.ScatterND | ops.Concat)
 
 
 def at_least(b: Builder, items: OutPort, count: OutPort) -> OutPort:
@@ -75,10 +84,64 @@ def extended(b: Builder, items: OutPort, rows: OutPort) -> OutPort:
     return b.add(ops.Concat(axis=0), fitted(b, items, rows), rows)
 
 
-def written(b: Builder, items: OutPort, indices: OutPort, rows: OutPort, *, grows: bool) -> OutPort:
-    """The list with the stacked items put at a vector of indices."""
-    items, indices = fitted(b, items, rows), build.cast(b, indices, DType.i64)
+def pushed(b: Builder, items: OutPort, item: OutPort) -> OutPort:
+    rows = build.unsqueeze(b, item, [0])
+    if is_unwritten(items.type) or items.dims[1:] == rows.dims[1:]:
+        return extended(b, items, rows)
+    # A Concat would skip an empty item, where a scatter compares its shape.
+    return written(b, items, build.shape(b, items, [0]), rows, grows=True)
+
+
+def written(
+    b: Builder,
+    items: OutPort,
+    indices: OutPort,
+    rows: OutPort,
+    *,
+    grows: bool,
+    uniform: bool = False,
+) -> OutPort:
+    """The list with the stacked items put at a vector of indices.
+
+    Unless they are known to be `uniform`, items that do not fit are refused or stop the run.
+    """
+    indices = build.cast(b, indices, DType.i64)
+    if not is_unwritten(items.type):
+        _require_fitting(items, rows)
+        if not (uniform or _was_just_written(items)):
+            indices = _unless_empty(b, indices, items, rows)
+    items = fitted(b, items, rows)
     if grows:
         highest = b.add(ops.ReduceMax(), build.vector(b, -1, indices), [0])
         items = at_least(b, items, b.add(ops.Add(), highest, 1))
     return b.add(ops.ScatterND(), items, build.unsqueeze(b, indices, [1]), rows)
+
+
+def _require_fitting(items: OutPort, rows: OutPort) -> None:
+    """Where only the data can tell, runtimes compare the shapes themselves."""
+
+    def fits(own: Dim, other: Dim) -> bool:
+        if own == 0:  # What follows from an empty list is folded, and no runtime would see it.
+            return other == 0 or not _was_just_written(items)
+        return dims.may_equal(own, other)
+
+    if items.rank != rows.rank or not all(map(fits, items.dims[1:], rows.dims[1:])):
+        raise UnsupportedError(
+            f"{_ONE_SHAPE}, but {rows.type} is written into {items.type}",
+            "Pad the items to one shape, or fill the list in a loop and only concatenate it.",
+        )
+
+
+def _unless_empty(b: Builder, indices: OutPort, items: OutPort, rows: OutPort) -> OutPort:
+    """Stop the run at an empty item: it would leave a size open, for the next to pad with zeros."""
+    axes = [
+        axis
+        for axis, (own, other) in enumerate(zip(items.dims, rows.dims, strict=True))
+        if axis and own != other and dims.may_equal(own, 0) and dims.may_equal(other, 0)
+    ]
+    if not axes:
+        return indices
+    # An index of 1 is out of range, and runtimes name the node that fails.
+    index = Term(b, build.count(b, rows, axes)).equals(0).to(DType.i64).unsqueeze([0, 1]).port
+    zero, name = b.constant([0]), f"{b.name}: {_ONE_SHAPE}, which is not empty"
+    return b.add(ops.Add(), indices, b.add(ops.ScatterND(), zero, index, zero, name=name))

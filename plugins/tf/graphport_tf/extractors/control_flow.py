@@ -25,8 +25,9 @@ def while_(
     cond: SourceGraph,
     body: SourceGraph,
     joined: Sequence[int] = (),
+    uniform: Sequence[int] = (),
 ) -> list[OutPort]:
-    return LoopBuilder(node, cond, body, initial).build(joined)
+    return LoopBuilder(node, cond, body, initial, joined, uniform).build()
 
 
 @extractor("If", "StatelessIf")

@@ -1,6 +1,7 @@
 """TensorFlow 2's TensorList and TensorFlow 1's TensorArray, as stacked tensors.
 
 The reader has removed the handle from the inputs of TensorArray operators: the flow is the list.
+It has marked as `uniform` the writes whose list is stacked in the end.
 """
 
 import graphport_ops as ops
@@ -17,9 +18,11 @@ def _shape_operand(b: Builder, shape: ItemShape) -> OutPort | None:
     return b.constant([size if isinstance(size, int) else -1 for size in shape])
 
 
-def _write(b: Builder, items: OutPort, index: OutPort, item: OutPort, grows: bool) -> OutPort:
+def _write(
+    b: Builder, items: OutPort, index: OutPort, item: OutPort, grows: bool, uniform: bool
+) -> OutPort:
     rows = build.unsqueeze(b, item, [0])
-    return stacked.written(b, items, build.as_vector(b, index), rows, grows=grows)
+    return stacked.written(b, items, build.as_vector(b, index), rows, grows=grows, uniform=uniform)
 
 
 def _scatter(b: Builder, items: OutPort, indices: OutPort, rows: OutPort, grows: bool) -> OutPort:
@@ -112,13 +115,14 @@ def set_item(
     *,
     element_dtype: DType,
     resize_if_index_out_of_bounds: bool = False,
+    uniform: bool = False,
 ) -> OutPort:
-    return _write(b, items, index, item, resize_if_index_out_of_bounds)
+    return _write(b, items, index, item, resize_if_index_out_of_bounds, uniform)
 
 
 @extractor("TensorListPushBack")
 def push_back(b: Builder, items: OutPort, item: OutPort, *, element_dtype: DType) -> OutPort:
-    return stacked.extended(b, items, build.unsqueeze(b, item, [0]))
+    return stacked.pushed(b, items, item)
 
 
 @extractor("TensorListPopBack")
@@ -194,9 +198,15 @@ def array(
 
 @extractor("TensorArrayWriteV3")
 def array_write(
-    b: Builder, index: OutPort, item: OutPort, items: OutPort, *, dynamic_size: bool
+    b: Builder,
+    index: OutPort,
+    item: OutPort,
+    items: OutPort,
+    *,
+    dynamic_size: bool,
+    uniform: bool = False,
 ) -> OutPort:
-    return _write(b, items, index, item, dynamic_size)
+    return _write(b, items, index, item, dynamic_size, uniform)
 
 
 @extractor("TensorArrayScatterV3")
