@@ -27,10 +27,15 @@ def _vector(b: Builder, entries: list[Bound]) -> OutPort:
     return b.constant(known) if len(known) == len(entries) else build.vector(b, *entries)
 
 
+def _narrow(bound: Bound) -> Bound:
+    """The same bound within the 32 bits that OpenVINO computes with."""
+    return max(min(bound, ops.TO_THE_END), -ops.TO_THE_END) if isinstance(bound, int) else bound
+
+
 def _by_direction(b: Builder, step: Bound, forwards: int, backwards: int) -> Bound:
     if isinstance(step, int):
         return forwards if step > 0 else backwards
-    return (Term(b, step) > 0).select(forwards, backwards).port
+    return (Term(b, step) > 0).select(_narrow(forwards), _narrow(backwards)).port
 
 
 def _stop_from(b: Builder, x: OutPort, axis: int, start: Bound, stop: Bound, step: Bound) -> Bound:
@@ -40,11 +45,10 @@ def _stop_from(b: Builder, x: OutPort, axis: int, start: Bound, stop: Bound, ste
     least = 0 if x.shape is None or b.graph.resizable else dims.bounds(x.dims[axis])[0]
     if isinstance(start, int) and start >= -max(least, 1):
         return stop
-    misses = Term(b, x).size(axis) + start < 0
+    misses = -Term(b, x).size(axis) > start
     if isinstance(step, OutPort):
         misses &= Term(b, step) < 0
-    # OpenVINO computes with 32 bits, which this bound fits.
-    return misses.select(0, max(stop, -ops.TO_THE_END) if isinstance(stop, int) else stop).port
+    return misses.select(0, _narrow(stop)).port
 
 
 @extractor("StridedSlice")
@@ -116,8 +120,7 @@ def slice_(b: Builder, x: OutPort, begin: OutPort, size: OutPort) -> OutPort:
 def _stop(b: Builder, start: Bound, count: Bound) -> Bound:
     """A count of -1 means the rest of the axis."""
     if isinstance(count, OutPort):
-        # OpenVINO computes with 32 bits, which this bound fits.
-        return (Term(b, count) < 0).select(ops.TO_THE_END, Term(b, count) + start).port
+        return (Term(b, count) < 0).select(_narrow(build.END), Term(b, count) + start).port
     if count == -1:
         return build.END
     return start + count if isinstance(start, int) else b.add(ops.Add(), start, count)
