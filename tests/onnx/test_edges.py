@@ -102,3 +102,17 @@ def test_a_size_beyond_its_range_stops_the_run(outputs, tmp_path):
     for shape in [(1, 4), (12, 1), (9, 0), (3, 5)]:
         with pytest.raises(Exception, match=r"the shape of x must be within \[2..8,..4\]"):
             run(output, {"x": floats(*shape)})
+
+
+def test_verification_is_not_misled_by_the_optimizer(tmp_path):
+    """With it, onnxruntime would merge the source's two quantizers."""
+    model = parse(
+        """(float[64] x) => (float[64] y) {
+            a = QuantizeLinear(x, coarse, zero) b = DequantizeLinear(a, coarse, zero)
+            c = QuantizeLinear(b, fine, zero) y = DequantizeLinear(c, fine, zero)
+        }""",
+        coarse=np.float32(2),
+        fine=np.float32(0.125),
+        zero=np.uint8(128),
+    )
+    assert convert(write(tmp_path, model), tmp_path, "onnx", verify=True).exists()

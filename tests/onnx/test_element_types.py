@@ -147,3 +147,36 @@ def test_no_cast_in_a_chain_is_skipped(dtype, tmp_path):
 
     pairs = [(a, b) for a in kinds for b in kinds if not (a.is_float and b is DType.u8)]
     assert_computes([chain(i, *pair) for i, pair in enumerate(pairs)], [x, x], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("op", "fine", "beyond"),
+    [
+        (ops.Cosh(), [2.0, np.inf], [2.0, 100.0]),
+        (ops.Asinh(), [1e30, -np.inf], [1.0, 1e300]),
+        (ops.AvgPool(kernel=(1,)), [[[5, -7]]], [[[5, 2**24 + 1]]]),
+    ],
+    ids=["result", "input", "integer"],
+)
+def test_values_beyond_a_stand_in_stop_the_run(op, fine, beyond, tmp_path):
+    fine, beyond = np.array(fine), np.array(beyond)
+    assert_computes([lambda x, y: x.apply(op)], [fine, fine], tmp_path)
+    with pytest.raises(Exception, match=rf"{op.type_name}: its .64 values are beyond f32"):
+        run(tmp_path / "saved.onnx", {"x0": beyond, "x1": beyond})
+
+
+def test_a_tiny_double_is_not_zero(tmp_path):
+    x = np.array([1e-300, 0, 1e300])
+    assert_computes([MOVES["NonZero"]], [x, x], tmp_path)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 0)], ids=str)
+def test_a_barrier_passes_any_shape(shape, tmp_path):
+    x = np.ones(shape, np.float32)
+    assert_computes([MOVES["Barrier"]], [x, x], tmp_path, dynamic=True)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (2, 0), (2, 3)], ids=str)
+def test_integer_reductions_of_open_sizes(shape, tmp_path):
+    x = np.full(shape, 2**60 + 1)
+    assert_computes(named("ReduceSum ReduceProd", [1]).values(), [x, x], tmp_path, dynamic=True)

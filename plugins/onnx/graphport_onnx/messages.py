@@ -48,6 +48,7 @@ SCHEMA = Schema(
 # Field numbers that the writer needs, to stream weights past the protobuf library.
 MODEL_GRAPH, GRAPH_INITIALIZER, TENSOR_RAW_DATA = 7, 5, 9
 EXTERNAL = 1
+PRODUCER = b"graphport"
 
 
 def text(data: bytes) -> str:

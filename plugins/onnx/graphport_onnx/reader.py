@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -148,7 +148,7 @@ class GraphReader:
             opsets,
             f"{node.name}/",
             f"{function.name}#{self._calls}/",
-            dict(zip_longest(function.input, node.inputs, fillvalue="")),
+            dict(zip(function.input, chain(node.inputs, repeat("")), strict=False)),
             {**defaults, **attributes},
             caller.depth + 1,
         )

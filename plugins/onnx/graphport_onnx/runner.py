@@ -12,9 +12,16 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Interface, TensorType
-from graphport_onnx.messages import SCHEMA, text
+from graphport_onnx.messages import PRODUCER, SCHEMA, text
 from graphport_onnx.reader import read_model
 from graphport_onnx.values import read_type, value_info
+
+# Our own files are written around these rewrites, which would change what a source computes.
+_FAULTY_OPTIMIZERS = (
+    *("LayerNormFusion", "LayerNormFusionL1", "LayerNormFusionL2", "SimplifiedLayerNormFusion"),
+    *("DivMulFusion", "FuseReluClip", "MatmulTransposeFusion", "GatherToSliceFusion"),
+    *("DoubleQDQPairsRemover", "WeightBiasQuantization"),
+)
 
 
 class OnnxSession:
@@ -27,7 +34,12 @@ class OnnxSession:
         options.log_severity_level = 4
         # By default it would multiply by 4-bit weights in 8-bit arithmetic.
         options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
-        graph = read_model(path, context).graph
+        parsed = read_model(path, context)
+        graph = parsed.graph
+        disabled = [] if parsed.producer_name == PRODUCER else list(_FAULTY_OPTIMIZERS)
+        if disabled:
+            # Without VNNI, it would saturate the sums of u8 times i8.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         weights = {tensor.name for tensor in graph.initializer}
         self._types = {text(i.name): read_type(i) for i in graph.input if i.name not in weights}
         inner = frozenset(text(name) for node in graph.node for name in node.output)
@@ -41,7 +53,9 @@ class OnnxSession:
             model = whole.SerializeToString()
             folder_key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder_key, str(path.absolute().parent))
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
+        )
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         typed = {name: feeds[name].astype(self._types[name].dtype.numpy) for name in feeds}

@@ -14,6 +14,7 @@ from graphport_onnx.messages import (
     EXTERNAL,
     GRAPH_INITIALIZER,
     MODEL_GRAPH,
+    PRODUCER,
     SCHEMA,
     TENSOR_RAW_DATA,
     TYPE_CODES,
@@ -57,7 +58,7 @@ def write(graph: Graph, path: Path, context: Context) -> None:
 
 
 def _header() -> Any:
-    model = SCHEMA.new("Model", ir_version=IR_VERSION, producer_name=b"graphport")
+    model = SCHEMA.new("Model", ir_version=IR_VERSION, producer_name=PRODUCER)
     model.producer_version = __version__.encode()
     model.opset_import.add(domain="", version=OPSET)
     return model

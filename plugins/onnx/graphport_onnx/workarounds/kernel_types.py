@@ -126,6 +126,8 @@ def _in_other_terms(b: Builder, node: Node, dtype: DType, other: DType | None) -
         values, _, ranks, _ = b.add_node(ops.Unique(), x.reshape(-1).port).out_ports
         picked = Term(b, ranks).reshape(x.shape()).to(DType.f64).apply(op)
         return Term(b, values).take(picked.to(DType.i64)).port
+    if isinstance(op, ops.NonZero):
+        return (x != 0).apply(op).port
     if isinstance(op, ops.Cos) and dtype is DType.f64:
         sine = (x * 0.5).apply(ops.Sin())
         return (1 - sine * sine * 2).port
