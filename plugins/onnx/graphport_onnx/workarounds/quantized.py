@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, DType, InPort, Node, Op, OutPort, Ports
+from graphport import Builder, DType, InPort, Node, Op, OutPort, Ports, Result
 from graphport_onnx.workarounds.declaring import BOTH, NEW, afterwards, defect, lowering
 from graphport_ops import build
 from graphport_ops.loops import loop
@@ -162,6 +162,11 @@ def _meets_bytes(weights: OutPort) -> bool:
         Example(lambda x: _added_up(_rounded(x, 0.01).reshape(-1)), _IMAGE),
     ),
     defect(
+        BOTH,
+        "quantizes an output whose transpose is quantized",
+        Example(lambda x: [y := abs(x), _rounded(y.transpose(0, 2, 3, 1), 0.3)], _IMAGE),
+    ),
+    defect(
         NEW,
         "quantizes the float weights of a layer between quantizers",
         Example(
@@ -187,7 +192,11 @@ def quantizer_barriers(node: Node) -> None:
             node.in_port().insert(ops.Barrier())
     elif isinstance(op, ops.Quantize):
         before = _dequantizer(x)
-        if second.type.size != 1 or (before and not _same_steps(before, node)):
+        if (
+            second.type.size != 1
+            or (before and not _same_steps(before, node))
+            or _moves_an_output(x)
+        ):
             node.in_port().insert(ops.Barrier())
     elif second.type.size != 1:
         layers = node.out_port().consumers
@@ -207,6 +216,14 @@ def _takes_scales(reader: InPort, op: ops.Affine, weights: OutPort) -> bool:
     if isinstance(layer, ops.Grouped):
         return op.axis % weights.rank == isinstance(layer, ops.ConvolutionTranspose)
     return weights.rank == 2 and op.axis % 2 != layer.transpose_b
+
+
+def _moves_an_output(port: OutPort) -> bool:
+    while isinstance(port.node.op, _MOVES):
+        port = port.node.sources[0]
+        if any(isinstance(reader.node.op, Result) for reader in port.consumers):
+            return True
+    return False
 
 
 def _same_steps(first: Node, second: Node) -> bool:
