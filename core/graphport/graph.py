@@ -211,7 +211,11 @@ class Graph:
         return listed
 
     def _follows_shape(self, op: Op, sources: Sequence[OutPort]) -> bool:
-        return self.resizable and (op.reads_shape or any(s._follows_shape for s in sources))
+        # Values that are known though an input's are not, as of a Select, have that input's shape.
+        return self.resizable and any(
+            op.reads_shape or s._follows_shape or (s._known is None and s.constant is None)
+            for s in sources
+        )
 
     def _infer(self, node: Node) -> None:
         sources = node.sources

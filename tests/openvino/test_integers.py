@@ -70,8 +70,9 @@ def numbers(dtype, count, seed=0):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_each_elementwise_operator_is_exact(dtype, tmp_path):
     x, y = numbers(dtype, 3000), numbers(dtype, 3000, seed=1)
-    y[(y == 0) | ((y.astype(int) == -1) & (x == np.iinfo(dtype).min))] = 3
+    y[y == 0] = 3
     x[:500] = y[:500] * numbers(dtype, 500, seed=2) + np.arange(500).astype(dtype) % 3 - 1
+    x[(y.astype(int) == -1) & (x == np.iinfo(dtype).min)] = 3
     x[500:600] = y[500:600] + np.arange(100).astype(dtype) % 2
     binary = BINARY | COMPARISONS
 

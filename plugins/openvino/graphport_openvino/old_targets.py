@@ -1,5 +1,6 @@
 """The options and passes of the old targets. Their code is imported only for those targets."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from graphport import (
@@ -15,6 +16,14 @@ from graphport import (
 )
 
 TARGETS = ("ir10", "ir7")
+_RELOWERING = "old-ir-relowering"
+_LATE = (
+    ("old-ir-integers", "faults.integers:exact_integers", "keep integers exact, or stop the run"),
+    ("old-ir-edges", "faults.edges:edges", "keep NaN, infinity and the tail of Sigmoid"),
+    ("old-ir-rounding", "faults.rounding:rounding", "round as the source does before a jump"),
+    ("old-ir-fusions", "faults.fusions:fusions", "keep apart what a runtime would fuse wrongly"),
+    (_RELOWERING, "lowering:lower", "lower what the work-arounds have added"),
+)
 
 
 def _opset(given: Any) -> int:
@@ -66,6 +75,23 @@ def check_options(context: Context) -> None:
         )
 
 
+def _late_passes() -> Iterator[Pass]:
+    """These see the layers that will be written. What they add is lowered in turn."""
+    previous = "old-ir-lowering"
+    for name, function, summary in _LATE:
+        yield Pass(
+            name,
+            deferred(f"graphport_openvino.old.{function}"),
+            phase="back",
+            group=name if name == _RELOWERING else "",
+            graph_condition=_writes_old_ir,
+            nested=False,
+            run_after=[previous],
+            summary=f"For IR 10 and IR 7, {summary}.",
+        )
+        previous = name
+
+
 def passes() -> list[Pass]:
     import graphport_ops as ops
 
@@ -88,6 +114,17 @@ def passes() -> list[Pass]:
             nested=False,
             summary="Rewrite nodes into forms that the runtimes of IR 10 or IR 7 compute rightly.",
         ),
+        Pass(
+            "old-ir-wide-inputs",
+            deferred("graphport_openvino.old.faults.integers:wide_inputs"),
+            phase="back",
+            graph_condition=_writes_old_ir,
+            nested=False,
+            run_after=["old-ir-shapes"],
+            run_before=["old-ir-lowering"],
+            summary="For IR 10, take an i64 input as f32 if more than its low 32 bits matter.",
+        ),
+        *_late_passes(),
         replacement(
             "interpolate-to-interp-or-resample",
             patterns.op((ops.Interpolate, ops.AreaResize)),
@@ -103,6 +140,6 @@ def passes() -> list[Pass]:
             phase="back",
             graph_condition=_writes_ir7,
             nested=False,
-            run_after=["old-ir-lowering"],
+            run_after=[_RELOWERING],
         )(_shape),
     ]

@@ -29,10 +29,13 @@ class OpenVinoSession:
         if wanted:
             model = _cut(openvino, ports, wanted)
         settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-        self._compiled = core.compile_model(model, "CPU", settings)
+        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
-        results = self._compiled([feeds[name] for name in self.interface.inputs])
+        # On one thread, OpenVINO 2026.5 loses the errors of a synchronous run.
+        self._request.start_async([feeds[name] for name in self.interface.inputs])
+        self._request.wait()
+        results = self._request.results
         return [np.array(results[index]) for index in range(len(self.interface.outputs))]
 
 

@@ -12,7 +12,7 @@ from graphport_openvino.old.ir7 import layers as ir7
 from graphport_openvino.old.ir7.shapes import Shape
 from graphport_openvino.old.ir10 import later_opsets, opset1
 from graphport_openvino.old.limits import LIMITS
-from graphport_openvino.old.operators import GatherFromStart
+from graphport_openvino.old.operators import GatherFromStart, Tripwire
 from graphport_openvino.old.table import Table
 from graphport_ops import PriorBox, PriorBoxClustered
 
@@ -68,7 +68,7 @@ class Dialect:
                 return f"it has a tensor of rank {port.rank}"
         if follows_shapes(node):
             return None if isinstance(op, _ON_SIZES) else "it cannot compute on sizes"
-        if isinstance(op, PriorBox | PriorBoxClustered):
+        if isinstance(op, PriorBox | PriorBoxClustered | Tripwire):
             return None
         data = node.sources if isinstance(op, ops.Convert) else node.sources[:1]
         for port in (*data, node.out_port()):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 import graphport_ops as ops
 from graphport import Node, OutPort, Tensor
 
@@ -44,6 +46,14 @@ def is_per_channel(values: OutPort, x: OutPort) -> bool:
         return False
     padded = [1] * (x.rank - values.rank) + sizes(values)
     return padded == [1, x.dims[1], *[1] * (x.rank - 2)]
+
+
+def enlarged(*operands: OutPort) -> OutPort | None:
+    """The data of a binary operator, if its other operand is a constant with more elements."""
+    data = [port for port in operands if port.constant is None]
+    if len(data) != 1 or data[0].current_value is not None:
+        return None
+    return data[0] if np.broadcast_shapes(*map(sizes, operands)) != data[0].dims else None
 
 
 def geometry(op: ops.Windowed, x: OutPort, kernel: list[int]) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class OldNetwork(LayerList, ABC):
         half: bool,
     ) -> None:
         super().__init__(file, names.values())
+        self.dialect = dialect
         self._half = half
         self._ends: dict[OutPort, End] = {}
         for node in graph.inputs:

@@ -62,7 +62,7 @@ def loop_results(graph: Graph, context: Context) -> None:
         "returns stale memory for an output that is an input, once its size has shrunk",
         lambda x: x,
         varied(64),
-        then=[varied(3) + 1],
+        then=[varied(3)],
     )
 )
 @late("ir-passthrough", nested=False)

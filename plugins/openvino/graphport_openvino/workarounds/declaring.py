@@ -1,20 +1,24 @@
 """Declaring OpenVINO's defects, and the order of the passes that follow the lowerings."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
+import graphport_ops as ops
 from graphport import Array, Context, Graph, Pass, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Defect, Example
 
+Run = Callable[[Graph, Context], None]
 OLDEST, NEWEST = "2024.6", "2026.5"
 
 # Each may write what a later one has to mend, and nothing that an earlier one would.
 _ORDER = (
     "decompose",
+    "ir-gather-indices",
     "ir-half-precision",
     "ir-number-ranges",
     "ir-wrapping-integers",
@@ -30,6 +34,7 @@ _ORDER = (
     "ir-tiling",
     "ir-explicit-broadcasts",
     "ir-merged-pads",
+    "ir-moved-strides",
     "ir-product-fusions",
     "ir-tied-weights",
     "ir-float-barriers",
@@ -39,12 +44,28 @@ _ORDER = (
 )
 
 
-def late(name: str, nested: bool = True) -> Callable[[Callable[[Graph, Context], None]], Pass]:
+def late(name: str, nested: bool = True) -> Callable[[Run], Pass]:
     """A pass over the graph as it will be written. It may add only what IR has layers for."""
     previous = _ORDER[_ORDER.index(name) - 1]
-    return graph_pass(
+    declare = graph_pass(
         name, phase="back", graph_condition=writes_ir, run_after=[previous], nested=nested
     )
+    return declare if nested else lambda run: declare(_noting_edits_in_bodies(run))
+
+
+def _noting_edits_in_bodies(run: Run) -> Run:
+    """For a pass that walks nested graphs itself, so that they are inferred and cleaned up."""
+
+    @wraps(run)
+    def noting(graph: Graph, context: Context) -> None:
+        owners = graph.walk(ops.If, ops.Loop)
+        bodies = [(node, body, body.edits) for node in owners for body in node.op.bodies.values()]
+        run(graph, context)
+        for node, body, edits in bodies:
+            if body.edits != edits and node in node.graph:
+                node.op = node.op
+
+    return noting
 
 
 def defect(

@@ -60,6 +60,12 @@ class Demands:
             return _as_control(reader)
         if isinstance(op, ops.ReduceMax | ops.ReduceMin):
             return demand | Demand.ORDER
+        if (
+            isinstance(op, ops.Range)
+            and reader.index == 1
+            and self._ranges[node.out_port()].is_small
+        ):
+            return Demand.INDEX
         if isinstance(op, ops.NonZero):
             return Demand.ORDER
         summing = ops.ReduceSum | ops.ReduceProd | ops.CumSum | ops.Range
@@ -73,7 +79,9 @@ class Demands:
                 return Demand.ORDER
             return demand if op.to.is_integer and op.to.bits >= 32 else Demand.VALUE
         if isinstance(op, ops.Comparison | ops.Sign):
-            return Demand.ORDER if other < EXACT_IN_F32 / 2 else Demand.VALUE
+            # Positions stay far from their limit, but a constant may be just where rounding starts.
+            limit = EXACT_IN_F32 / (1 + any(port.constant is not None for port in others))
+            return Demand.ORDER if other <= limit else Demand.VALUE
         if isinstance(op, ops.Maximum | ops.Minimum | ops.Relu):
             return demand | Demand.ORDER
         if isinstance(op, ops.Add | ops.Multiply | ops.Abs | ops.Negative | ops.Subtract):

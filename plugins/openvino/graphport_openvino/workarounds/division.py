@@ -40,8 +40,14 @@ def exact_division(graph: Graph, context: Context) -> None:
                 if reader.node in nodes and _would_merge(node, reader):
                     bar(reader)
     for node in [port.node for port in ports if isinstance(port.node.op, ops.Divide)]:
-        if not float_forms.is_power_of_two(node.sources[1]):
+        if not (float_forms.is_power_of_two(node.sources[1]) or _changes_base(node)):
             _replace(node, float_forms.quotient(*_operands(node)))
+
+
+def _changes_base(division: Node) -> bool:
+    """The last digit of a logarithm differs between runtimes as it is."""
+    x, y = division.sources
+    return isinstance(x.node.op, ops.Log) and y.constant is not None
 
 
 def _would_merge(first: Node, reader: InPort) -> bool:

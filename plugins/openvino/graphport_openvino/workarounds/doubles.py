@@ -9,7 +9,6 @@ from graphport import Constant, Context, DType, Graph, InPort, Node, OutPort, Un
 from graphport_openvino.workarounds.dataflow import applies_weights, reroute
 from graphport_openvino.workarounds.guards import guarded
 from graphport_openvino.workarounds.ranges import Ranges
-from graphport_ops import build
 from graphport_ops.terms import Term
 
 _CAUSE = "an f64 value is beyond the range of f32, in which OpenVINO computes"
@@ -27,20 +26,19 @@ def protect(graph: Graph, context: Context, remedy: str) -> None:
     if not ports:
         return
     context.warn(f"{ports[0].node.label} is f64, which OpenVINO's CPU plugin computes as f32")
-    for port in ports:
-        if isinstance(port.node.op, Constant):
-            _protect_constant(port, remedy)
-    graph.prune()
     ranges = Ranges(graph)
-    risky = [port for port in ports if port.consumer_count and _can_overflow(port)]
+    risky = [port for port in ports if _can_overflow(port)]
     risky = [port for port in risky if ranges[port].magnitude > _LARGEST]
     outputs = [node.in_port() for node in graph.outputs if node.sources[0].dtype is DType.f64]
     outputs = [reader for reader in outputs if ranges[reader.source].magnitude > _LARGEST]
     for port in ports:
-        if port.node in graph.inputs:
+        if isinstance(port.node.op, Constant):
+            _protect_constant(port, remedy)
+        elif port.node in graph.inputs:
             _guard_input(port)
     for port in risky:
-        _guard_result(port)
+        if port.consumer_count:
+            _guard_result(port)
     for reader in outputs:
         _guard_output(reader)
 
@@ -97,18 +95,10 @@ def _protect_constant(port: OutPort, remedy: str) -> None:
         if (beyond and not isinstance(op, _ORDER_ONLY)) or (vanishes and scales):
             cause = "it computes with a constant beyond the range of f32, which is all OpenVINO has"
             raise UnsupportedError(cause, remedy).at(node=reader.node.label)
-    if (sizes > _LARGEST).any():
-        for node in dict.fromkeys(reader.node for reader in port.consumers):
-            _compute_in_f32(node, remedy)
-
-
-def _compute_in_f32(node: Node, remedy: str) -> None:
-    """Then the runtime has no f64 constant to narrow, and what we narrow becomes infinite."""
-    if node.op.bodies or not node.out_ports:
-        cause = "it takes an infinite f64 constant, which OpenVINO would make finite"
-        raise UnsupportedError(cause, remedy).at(node=node.label)
-    b = node.builder()
-    narrow = [build.cast(b, x, DType.f32) if x.dtype is DType.f64 else x for x in node.sources]
-    pairs = zip(node.out_ports, b.add_node(node.op, *narrow).out_ports, strict=True)
-    for old, new in pairs:
-        old.redirect(build.cast(b, new, old.dtype))
+    if (infinite := sizes > _LARGEST).any():
+        # The overflow has to happen as the model runs, and random numbers are never folded.
+        b, readers = port.node.builder(), port.consumers
+        factor = Term(b, b.add(ops.RandomUniform(dtype=DType.f32, low=2, high=3), [1])).reshape()
+        ends = np.where(infinite, np.sign(values) * _LARGEST, 0).astype(np.float32)
+        y = (factor * ends).to(DType.f64) + np.where(infinite, 0, values)
+        reroute(port, readers, y.port)

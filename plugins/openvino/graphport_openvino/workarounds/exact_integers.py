@@ -3,7 +3,7 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Constant, Context, DType, Graph, Node, Parameter, Result
+from graphport import Constant, Context, DType, Graph, Node, OutPort, Parameter, Result
 from graphport_openvino.workarounds.dataflow import layer_type, moved, reroute
 from graphport_openvino.workarounds.declaring import OLDEST, defect, late
 from graphport_openvino.workarounds.demands import Demand, Demands
@@ -63,12 +63,15 @@ def _is_inexact(node: Node, ranges: Ranges) -> bool:
     if not data[0].dtype.is_integer:
         return False
     if isinstance(op, ops.Comparison):
-        return all(ranges[port].magnitude >= EXACT_IN_F32 for port in data) and not any(
-            ranges[port].sizes for port in data
-        )
+        return not any(_compares_exactly(port, ranges) for port in data)
     if isinstance(op, ops.Reduce) and sources[0].shape == ():
         return False
     return not all(ranges[port].is_small for port in (*data, node.out_port()))
+
+
+def _compares_exactly(port: OutPort, ranges: Ranges) -> bool:
+    """Of the small numbers, only 2**24 itself is what another one is rounded to."""
+    return ranges[port].magnitude + (port.constant is not None) <= EXACT_IN_F32
 
 
 def _matters(node: Node, demands: Demands) -> bool:

@@ -126,7 +126,7 @@ def _spans_rows(port: OutPort) -> bool:
 
 
 def _leaves_the_grid(node: Node) -> bool:
-    """Whether it clamps, pads, shifts by a float or scales unevenly. Zero points are behind a Widen."""
+    """Whether it clamps, pads, shifts by a float or scales unevenly. Zero points are widened."""
     sizes = [port.type.size for port in node.sources if port.constant is not None]
     if isinstance(node.op, ops.Multiply | ops.Divide):
         return any(size != 1 for size in sizes)

@@ -1,5 +1,7 @@
 """Correctly rounded arithmetic on f32, from products that are exact however they are fused."""
 
+from itertools import product
+
 import numpy as np
 
 from graphport import OutPort
@@ -7,17 +9,26 @@ from graphport_ops.terms import Term
 
 
 def leading_bits(x: Term, count: int) -> Term:
-    """`x` rounded to so many significant bits (Veltkamp's splitting)."""
-    scaled = x * 2 ** (24 - count) + x
+    """`x` rounded to so many significant bits (Veltkamp's splitting).
+
+    The product has two readers, so the runtime does not fuse it with a sum.
+    """
+    scaled = x * (2 ** (24 - count) + 1)
     return scaled - (scaled - x)
+
+
+def _halves(x: Term) -> list[Term]:
+    """Parts of 12 bits, whose products are exact."""
+    if x.port.value is not None and not np.modf(np.frexp(x.port.value)[0] * 2**12)[0].any():
+        return [x]
+    high = leading_bits(x, 12)
+    return [high, x - high]
 
 
 def rest(x: Term, quotient: Term, y: Term) -> Term:
     """x - quotient * y, with no rounding if the quotient is close. NaN if any is near infinity."""
-    q_high, y_high = leading_bits(quotient, 12), leading_bits(y, 12)
-    for part in (q_high, quotient - q_high):
-        for factor in (y_high, y - y_high):
-            x -= part * factor
+    for part, factor in product(_halves(quotient), _halves(y)):
+        x -= part * factor
     return x
 
 

@@ -3,10 +3,9 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Context, DType, Graph, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
+from graphport import Context, DType, Graph
 from graphport_openvino.workarounds.dataflow import bar
-from graphport_openvino.workarounds.declaring import OLDEST, defect, varied
+from graphport_openvino.workarounds.declaring import OLDEST, defect, late, varied
 from graphport_openvino.workarounds.ranges import Ranges
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -25,14 +24,7 @@ from graphport_ops.workarounds import works_around
         seen_in=[OLDEST],
     ),
 )
-@graph_pass(
-    "ir-gather-indices",
-    phase="back",
-    graph_condition=writes_ir,
-    run_after=["decompose"],
-    run_before=["ir-half-precision"],
-    nested=False,
-)
+@late("ir-gather-indices", nested=False)
 def gather_indices(graph: Graph, context: Context) -> None:
     """Count negative indices from the start, and cut the data to the extent of the indices."""
     ranges = Ranges(graph)
@@ -54,4 +46,7 @@ def gather_indices(graph: Graph, context: Context) -> None:
                 bar(node.in_port(0))
         if ranges[indices.port].low < 0:
             wide = indices.to(DType.i64)
-            node.in_port(1).connect((wide + (wide < 0).to(DType.i64) * sizes).port)
+            if ranges[indices.port].is_small:
+                node.in_port(1).connect((wide % sizes).port)
+            else:
+                node.in_port(1).connect((wide + (wide < 0).to(DType.i64) * sizes).port)

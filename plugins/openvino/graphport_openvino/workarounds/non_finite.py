@@ -7,8 +7,9 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Constant, Graph, Node, OutPort
 from graphport_openvino.workarounds.dataflow import applies_weights, copies, moved, reached
+from graphport_openvino.workarounds.ranges import Ranges
 
-_PARTIAL = (ops.Log, ops.Sqrt, ops.Asin, ops.Acos, ops.Acosh, ops.Atanh, ops.Mod, ops.FloorMod)
+_PARTIAL = (ops.Asin, ops.Acos, ops.Acosh, ops.Atanh, ops.Mod, ops.FloorMod)
 
 
 class NonFinite:
@@ -20,6 +21,7 @@ class NonFinite:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._copies = graph, copies(graph)
+        self._ranges = Ranges(graph)
         self._reached: dict[OutPort, bool] = {}
 
     def may_be_in(self, port: OutPort) -> bool:
@@ -53,7 +55,12 @@ class NonFinite:
         if isinstance(node.op, Constant):
             return not _is_a_table(port) and not np.isfinite(node.op.tensor.array()).all()
         if isinstance(node.op, ops.Divide):
-            return node.sources[1].constant is None and not _is_rounded(node)
+            divisor = self._ranges[node.sources[1]]
+            varies = node.sources[1].constant is None and not divisor.sizes
+            return varies and divisor.low <= 0 <= divisor.high and not _is_rounded(node)
+        if isinstance(node.op, ops.Sqrt | ops.Log):
+            least = self._ranges[node.sources[0]].low
+            return least < 0 if isinstance(node.op, ops.Sqrt) else least <= 0
         return isinstance(node.op, _PARTIAL) or node in self._graph.inputs
 
 

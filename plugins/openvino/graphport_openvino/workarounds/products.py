@@ -98,13 +98,37 @@ def _is_misfused(step: Node, y: OutPort) -> bool:
     if isinstance(step.op, ops.PRelu) and y.rank > 2:
         return step.sources[1].type.size != 1
     constants = [port for port in step.sources if _is_weight(port)]
-    return y.dims[-1] == 1 and any(port.type.size != 1 for port in constants)
+    by_rows = any(size != 1 for port in constants for size in port.dims[:-1])
+    return by_rows and (y.dims[-1] == 1 or isinstance(step.op, ops.Multiply | ops.Divide))
 
 
 def _is_weight(port: OutPort) -> bool:
     return (
         port.node.sources[0] if isinstance(port.node.op, ops.Widen) else port
     ).constant is not None
+
+
+_STRIDED = ops.Convolution(strides=(2, 2), pads_begin=(1, 1), pads_end=(1, 1))
+
+
+@works_around(
+    defect(
+        "moves the stride of a padded 1 by 1 convolution into the layers before it",
+        lambda x: x.apply(ops.Sigmoid()).apply(_STRIDED, varied(3, 2, 1, 1)),
+        varied(1, 2, 6, 6),
+    )
+)
+@late("ir-moved-strides")
+def moved_strides(graph: Graph, context: Context) -> None:
+    """Pad the input of a strided convolution over single pixels in a layer of its own."""
+    for node in graph.nodes(ops.Convolution):
+        op, kernel = node.op_as(ops.Convolution), ops.kernel_of(node.sources[1])
+        if max(kernel) == 1 < max(op.strides, default=1) and any((*op.pads_begin, *op.pads_end)):
+            windows = op.windows(kernel)
+            pads = [0, 0, *(w.begin for w in windows)], [0, 0, *(w.end for w in windows)]
+            node.in_port().insert(ops.Pad(), *pads)
+            bar(node.in_port())
+            node.op = op.replace(pads_begin=(), pads_end=())
 
 
 def _tied(x: Term) -> Term:

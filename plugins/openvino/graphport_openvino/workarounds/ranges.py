@@ -114,6 +114,8 @@ _RULES: dict[type, Callable[..., Range]] = {
     **dict.fromkeys((ops.ReduceMax, ops.ReduceMin, ops.ReduceMean), lambda x, axes: x),
     **dict.fromkeys((ops.Sign, ops.Tanh, ops.Sin, ops.Cos), lambda x: Range(-1, 1)),
     **dict.fromkeys((ops.Sigmoid, ops.Softmax), lambda x: Range(0, 1)),
+    **dict.fromkeys((ops.Sqrt, ops.Exp, ops.Softplus), lambda x: Range(0, math.inf)),
+    ops.Power: lambda x, y: Range(0, math.inf) if y.low == y.high == 2 else ANY,
 }
 _INTEGER_RULES: dict[type, Callable[..., Range]] = _RULES | {
     ops.Divide: _quotient,
@@ -125,7 +127,10 @@ _INTEGER_RULES: dict[type, Callable[..., Range]] = _RULES | {
     ops.BitwiseXor: _bits,
     ops.BitwiseNot: lambda x: Range(-x.high - 1, -x.low - 1),
 }
-_OF_SIZES = (ops.Convert, ops.Divide, ops.Sqrt, ops.Log, ops.ReduceProd, ops.ReduceSum, *_RULES)
+_OF_SIZES = (
+    *(ops.Convert, ops.Divide, ops.Log, ops.ReduceProd, ops.ReduceSum),
+    *(kind for kind in _RULES if kind not in (ops.Exp, ops.Power)),
+)
 
 
 class Ranges:
@@ -186,6 +191,10 @@ class Ranges:
             return _hull(operands)
         if isinstance(op, ops.Convert):
             return _rounded(x) if node.sources[0].dtype.is_float else Range(x.low, x.high)
+        if isinstance(op, ops.Multiply) and len(set(node.sources)) == 1:
+            return _product(x, x).clipped(0, math.inf)
+        if isinstance(op, ops.Range) and x.is_small and operands[2].magnitude <= 1:
+            return _hull(operands[:2]).clipped(-EXACT_IN_F32, EXACT_IN_F32)  # It has a size.
         if isinstance(op, ops.Clamp):
             return x.clipped(op.min, op.max)
         if isinstance(op, ops.ReduceSum | ops.CumSum):

@@ -1,8 +1,9 @@
 """Tiling."""
 
 import graphport_ops as ops
-from graphport import Context, Graph
+from graphport import Context, Graph, dims
 from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
 
@@ -14,7 +15,7 @@ from graphport_ops.workarounds import works_around
         *(varied(2, 3, 4, 5), [3, 2, 2, 4]),
     ),
     defect(
-        "misplaces the copies of a Tile along many axes, if sizes vary",
+        "mixes up layouts in a Tile that repeats a lone channel, if sizes vary",
         lambda x: x.apply(ops.Tile(), [2, 2, 2, 1, 1]),
         varied(3, 1, 1, 3, 4),
         then=[varied(3, 1, 1, 3, 5)],
@@ -22,17 +23,30 @@ from graphport_ops.workarounds import works_around
 )
 @late("ir-tiling")
 def tiling(graph: Graph, context: Context) -> None:
-    """Repeat two axes at a time, unless the sizes and the repeats are fixed."""
+    """Repeat two axes at a time if the repeats vary, and a lone channel in a tensor of rank 3."""
     for node in graph.nodes(ops.Tile):
         x, repeats = node.sources
-        known = repeats.elements
-        if x.shape is None or (repeats.value is not None and x.type.size is not None):
+        if x.shape is None or x.rank < 4:
             continue
-        repeated = [axis for axis in range(x.rank) if known is None or known[axis] != 1]
-        if x.rank > 3 and len(repeated) > 2:
+        known = repeats.elements
+        axes = [axis for axis in range(x.rank) if known is None or known[axis] != 1]
+        varies = x.type.size is None or repeats.value is None
+        lone = varies and 1 in axes and dims.may_equal(x.dims[1], 1)
+        if lone or (repeats.value is None and len(axes) > 2):
             b = node.builder()
             y = Term(b, x)
-            for first in range(0, len(repeated), 2):
-                chosen = b.constant([axis in repeated[first : first + 2] for axis in range(x.rank)])
+            if lone:
+                axes.remove(1)
+                y = _repeated_channels(y, Term(b, repeats))
+            for first in range(0, len(axes), 2):
+                chosen = b.constant([axis in axes[first : first + 2] for axis in range(x.rank)])
                 y = y.apply(node.op, Term(b, chosen).select(repeats, 1))
             b.replace(node, y.port)
+
+
+def _repeated_channels(x: Term, repeats: Term) -> Term:
+    """Only images have a second layout, which the runtime cannot tell apart with one channel."""
+    pixels = range(2, x.port.rank)
+    rows = x.reshape(x.shape([0, 1]), build.count(x.b, x.port, pixels))
+    rows = rows.apply(ops.Tile(), build.vector(x.b, 1, repeats.take(1).port, 1))
+    return rows.reshape(rows.shape([0, 1]), x.shape(pixels))

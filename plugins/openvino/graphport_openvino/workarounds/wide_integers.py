@@ -88,7 +88,7 @@ def _protect_entry(port: OutPort, demand: Demand) -> None:
     if demand is Demand.VALUE:
         safe = guarded(x, abs(size) >= 2**31, node, _CAUSE)
     else:
-        limit = _SATURATED if Demand.INDEX in demand else EXACT_IN_F32
+        limit = _SATURATED if Demand.INDEX in demand else EXACT_IN_F32 * 2
         safe = size.apply(ops.Clamp(min=-limit, max=limit)).to(port.dtype)
         if Demand.INDEX in demand and not node.in_ports:  # f32 has lost its last digits.
             safe += (x - safe) * (abs(size) < limit).to(port.dtype)

@@ -7,6 +7,8 @@ from graphport import Op, OutPort
 from graphport_openvino.layers import detection
 from graphport_openvino.native import Layer
 from graphport_openvino.old.ir10 import opset1
+from graphport_openvino.old.limits import BINARY
+from graphport_openvino.old.operators import Tripwire
 from graphport_openvino.old.resizing import axes_of
 from graphport_openvino.old.table import Table
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
@@ -15,9 +17,10 @@ LAYERS = Table[Layer | str]()
 
 _COMPARISONS = (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
 _LOGIC = (ops.LogicalAnd, ops.LogicalOr, ops.LogicalNot, ops.Select)
-TYPED = (*_COMPARISONS, *_LOGIC, ops.Transpose, ops.Concat, ops.Slice, ops.Tile)
+TYPED = (*_COMPARISONS, *_LOGIC, ops.IsNaN, ops.Transpose, ops.Concat, ops.Slice)
 
 _UNARY: dict[type[Op], Layer] = {
+    ops.Exp: Layer("Exp", 1),
     ops.Sqrt: Layer("Sqrt", 1),
     ops.Erf: Layer("Erf", 1),
     ops.Swish: Layer("Swish", 4),
@@ -37,6 +40,19 @@ def logic(op: Op, *inputs: OutPort) -> Layer:
     return Layer(op.type_name, 1)
 
 
+@LAYERS.add(ops.IsNaN)
+def is_nan(op: Op, x: OutPort) -> Layer:
+    return Layer("NotEqual", 1, inputs=[x, x])
+
+
+@LAYERS.add(Tripwire)
+def tripwire(op: Op, signal: OutPort) -> Layer:
+    """Its error names the layer, unlike that of opset 1's ReverseSequence."""
+    zero = np.zeros((1, 1), np.float32)
+    return Layer("ScatterUpdate", 3, inputs=[zero, signal, zero, np.zeros(1, np.int64)])
+
+
+LAYERS.add(*BINARY)(opset1.as_it_is)
 LAYERS.add(ops.ReduceMax)(opset1.reduce)
 LAYERS.add(DetectionOutput)(detection.detection_output)
 LAYERS.add(PriorBox)(detection.prior_box)

@@ -8,6 +8,7 @@ import graphport_ops as ops
 from graphport import Node, OutPort, Tensor, TensorType
 from graphport_openvino.layer_list import End
 from graphport_openvino.native import Layer
+from graphport_openvino.old.dialects import IR10
 from graphport_openvino.old.network import OldNetwork
 
 
@@ -32,6 +33,8 @@ class Ir10Network(OldNetwork):
         return self.add_layer(name, layer.type, layer.opset, self.data_of(layer), inputs, types)
 
     def add_copy(self, name: str, end: End) -> End:
+        if not end.type.dtype.is_float and self.dialect is IR10:  # A Power computes in f32.
+            return self.add_layer(name, "Select", 1, {}, [np.array(True), end, end], [end.type])[0]
         one = np.ones((), end.type.dtype.numpy)
         return self.add_layer(name, "Power", 1, {}, [end, one], [end.type])[0]
 

@@ -7,9 +7,9 @@ from graphport import DType, Op, OutPort
 from graphport_openvino.layers.neural import convolution_type
 from graphport_openvino.native import Layer
 from graphport_openvino.old.detection import detections_2020
-from graphport_openvino.old.facts import geometry, ints, number, resizable, sizes, weights
+from graphport_openvino.old.facts import enlarged, geometry, ints, number, resizable, sizes, weights
 from graphport_openvino.old.limits import BINARY, REDUCTIONS
-from graphport_openvino.old.operators import GatherFromStart
+from graphport_openvino.old.operators import GatherFromStart, Tripwire
 from graphport_openvino.old.resizing import axes_of, kernel_of
 from graphport_openvino.old.slicing import bounds_of
 from graphport_openvino.old.table import Table
@@ -18,11 +18,32 @@ from graphport_ops import DetectionOutput
 LAYERS = Table[Layer | str]()
 
 
-@LAYERS.add(ops.Sigmoid, ops.Tanh, ops.Exp, ops.Log, ops.Abs, ops.Floor)
+@LAYERS.add(ops.Sigmoid, ops.Tanh, ops.Log, ops.Abs, ops.Floor)
 @LAYERS.add(ops.Sin, ops.Cos, ops.Atan, ops.Sign)
-@LAYERS.add(*BINARY, ops.ShapeOf, ops.Clamp, ops.Elu, ops.MatMul)
+@LAYERS.add(ops.ShapeOf, ops.Clamp, ops.Elu, ops.MatMul)
 def as_it_is(op: Op, *inputs: OutPort) -> Layer:
     return Layer(op.type_name, 1, op.attributes)
+
+
+@LAYERS.add(*BINARY)
+def binary(op: Op, x: OutPort, y: OutPort) -> Layer | str:
+    return "a constant must not enlarge its data" if enlarged(x, y) else as_it_is(op)
+
+
+@LAYERS.add(ops.Sqrt)
+def sqrt(op: Op, x: OutPort) -> Layer:
+    return Layer("Power", 1, inputs=[x, np.array(0.5, np.float32)])
+
+
+@LAYERS.add(ops.Barrier)
+def barrier(op: Op, x: OutPort) -> Layer:
+    return Layer("Maximum", 1, inputs=[x, x])
+
+
+@LAYERS.add(Tripwire)
+def tripwire(op: Op, signal: OutPort) -> Layer:
+    data = {"batch_axis": 0, "seq_axis": 1}
+    return Layer("ReverseSequence", 1, data, [np.zeros((1, 1), np.float32), signal])
 
 
 @LAYERS.add(ops.Relu)

@@ -23,8 +23,9 @@ from graphport_openvino.old.facts import (
 from graphport_openvino.old.ir7.priors import ImagePriors
 from graphport_openvino.old.ir7.resizing import Resize
 from graphport_openvino.old.ir7.shapes import Shape
+from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.limits import REDUCTIONS
-from graphport_openvino.old.operators import GatherFromStart
+from graphport_openvino.old.operators import GatherFromStart, Tripwire
 from graphport_openvino.old.slicing import bounds_of
 from graphport_openvino.old.table import Table
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
@@ -52,7 +53,7 @@ def power(x: OutPort, power: float = 1, scale: float = 1, shift: float = 0) -> L
 
 
 _PLAIN: dict[type[Op], str] = {
-    **{kind: kind.__name__ for kind in (ops.Sigmoid, ops.Exp, ops.Log, ops.Abs, ops.Floor)},
+    **{kind: kind.__name__ for kind in (ops.Sigmoid, ops.Log, ops.Abs, ops.Floor)},
     **{kind: kind.__name__ for kind in (ops.Sin, ops.Cos, ops.Atan, ops.Sign)},
     ops.Relu: "ReLU",
     ops.Tanh: "TanH",
@@ -72,6 +73,17 @@ _ELTWISE: dict[type[Op], str] = {
 @LAYERS.add(*_PLAIN)
 def plain(op: Op, x: OutPort) -> Layer:
     return layer(_PLAIN[type(op)])
+
+
+@LAYERS.add(ops.Sqrt)
+def sqrt(op: Op, x: OutPort) -> Layer:
+    return power(x, power=0.5)
+
+
+@LAYERS.add(Tripwire)
+def tripwire(op: Op, signal: OutPort) -> Layer:
+    reversal = opset1.tripwire(op, signal)
+    return layer(reversal.type, reversal.data, reversal.inputs)
 
 
 @LAYERS.add(ops.ShapeOf)

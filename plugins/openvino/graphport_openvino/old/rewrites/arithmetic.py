@@ -1,8 +1,10 @@
 """Elementwise operators, products and reductions."""
 
+import math
+
 import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort
-from graphport_openvino.old.facts import is_per_channel, number, resizable, sizes
+from graphport_openvino.old.facts import enlarged, is_per_channel, number, resizable, sizes
 from graphport_openvino.old.limits import BINARY, REDUCTIONS
 from graphport_openvino.old.rewrites.sizes import product_of_sizes, quotient_of_sizes
 from graphport_openvino.old.rewrites.table import REWRITES
@@ -10,6 +12,8 @@ from graphport_ops import build
 from graphport_ops.terms import Term
 
 _COMPARISONS = (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
+_ON_BYTES = (ops.Add, ops.Subtract, ops.Multiply, ops.Maximum, ops.Minimum)
+"""f32 holds their results exactly."""
 
 
 def with_rank(b: Builder, x: OutPort, rank: int) -> OutPort:
@@ -20,12 +24,19 @@ def with_rank(b: Builder, x: OutPort, rank: int) -> OutPort:
 def broadcasting(b: Builder, op: Op, *inputs: OutPort) -> OutPort | None:
     if isinstance(op, ops.Divide) and all(port.current_value is not None for port in inputs):
         return quotient_of_sizes(b, *inputs)
+    if isinstance(op, _ON_BYTES) and inputs[0].dtype is DType.u8:
+        floats = (build.cast(b, port, DType.f32) for port in inputs)
+        return Term(b, b.add(op, *floats)).to(DType.i32).to(DType.u8).port
     if op.commutative and inputs[0].constant and not inputs[1].constant:
         return b.add(op, *inputs[::-1])
     rank = max(port.rank for port in inputs)
-    if all(port.rank == rank for port in inputs):
-        return None
-    return b.add(op, *(with_rank(b, port, rank) for port in inputs))
+    if any(port.rank != rank for port in inputs):
+        return b.add(op, *(with_rank(b, port, rank) for port in inputs))
+    if isinstance(op, BINARY) and inputs[0].dtype is DType.f32 and (data := enlarged(*inputs)):
+        pairs = zip(sizes(data), *map(sizes, inputs), strict=True)
+        tiled = b.add(ops.Tile(), data, [max(both) // size for size, *both in pairs])
+        return b.add(op, *(tiled if port is data else port for port in inputs))
+    return None
 
 
 @REWRITES.add(ops.Clamp)
@@ -39,9 +50,33 @@ def identity(b: Builder, op: Op, x: OutPort) -> OutPort:
     return x
 
 
-@REWRITES.add(ops.Sqrt)
-def sqrt(b: Builder, op: Op, x: OutPort) -> OutPort:
-    return b.add(ops.Power(), x, 0.5)
+@REWRITES.add(ops.Exp)
+def exp(b: Builder, op: Op, x: OutPort) -> OutPort:
+    """The layer of 2020.1 gives nothing below 2e-7, and no infinity."""
+    return b.add(ops.Power(), math.e, x)
+
+
+@REWRITES.add(ops.Softplus)
+def softplus(b: Builder, op: Op, x: OutPort) -> OutPort:
+    """1 + small loses digits, so its logarithm is held between two partial sums of its series."""
+    value = Term(b, x)
+    small = (-abs(value)).apply(ops.Exp())
+    square = small * small
+    below = small - square * 0.5
+    logarithm = (small + 1).apply(ops.Log()).at_least(below).at_most(below + square * small / 3)
+    return (value.apply(ops.Relu()) + logarithm).port
+
+
+@REWRITES.add(ops.IsInf)
+def is_inf(b: Builder, op: ops.IsInf, x: OutPort) -> OutPort:
+    value = Term(b, x)
+    above = value > (DType.f32.largest if op.detect_positive else math.inf)
+    return (above | (value < -(DType.f32.largest if op.detect_negative else math.inf))).port
+
+
+@REWRITES.add(ops.Convert)
+def convert(b: Builder, op: ops.Convert, x: OutPort) -> OutPort | None:
+    return b.add(ops.NotEqual(), x, 0) if op.to is DType.boolean else None
 
 
 @REWRITES.add(ops.Erf)
@@ -88,6 +123,8 @@ def _two_slopes(b: Builder, x: OutPort, slope: OutPort) -> OutPort:
 
 @REWRITES.add(ops.MatMul)
 def matmul(b: Builder, op: ops.MatMul, x: OutPort, y: OutPort) -> OutPort | None:
+    if x.dtype is not DType.f32:
+        return None
     if x.rank == 1:
         product = b.add(op.replace(transpose_a=False), build.unsqueeze(b, x, [0]), y)
         return build.squeeze(b, product, [max(product.rank - 2, 0)])

@@ -90,10 +90,16 @@ def pad(
 @REWRITES.add(ops.Tile)
 def tile(b: Builder, op: Op, x: OutPort, repeats: OutPort) -> OutPort | None:
     counts = {axis: n for axis, n in enumerate(repeats.ints() or ()) if n != 1}
-    if not repeats.constant or len(counts) == 1:
+    floats = x.dtype is DType.f32
+    if not repeats.constant or (floats and len(counts) == 1):
         return None
     for axis, count in counts.items():
-        x = b.add(op, x, [count if other == axis else 1 for other in range(x.rank)])
+        if floats:
+            x = b.add(op, x, [count if other == axis else 1 for other in range(x.rank)])
+        elif resizable(x):
+            x = b.add(ops.Concat(axis=axis), *[x] * count)
+        else:  # The layer would pass integers through f32.
+            x = take(b, x, axis, np.tile(np.arange(sizes(x)[axis]), count))
     return x
 
 

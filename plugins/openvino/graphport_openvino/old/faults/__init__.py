@@ -1,0 +1,1 @@
+"""What the old runtimes get wrong only for some data, or only beside other layers."""

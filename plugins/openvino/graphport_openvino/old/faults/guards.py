@@ -1,0 +1,14 @@
+"""Stopping a run on data that an old runtime would get wrong."""
+
+import graphport_ops as ops
+from graphport import DType, Node
+from graphport_openvino.old.operators import Tripwire
+from graphport_ops.terms import Term
+
+
+def guarded(x: Term, excess: Term, node: Node, cause: str) -> Term:
+    """`x`, unless any of `excess` is 1 or more. Both are f32: 2020 has no comparisons."""
+    worst = excess.reshape(1, -1).apply(ops.ReduceMax(), [1])
+    signal = (worst.apply(ops.Clamp(min=0, max=1)) * Tripwire.TRIPS).to(DType.i32)
+    zero = x.b.add(Tripwire(), signal.port, name=f"{node.name}: {cause}")
+    return x + Term(x.b, zero).reshape(*[1] * x.port.rank)
