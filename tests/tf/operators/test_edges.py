@@ -25,6 +25,7 @@ CASES = {
     "Atan2": raw("Atan2", f32([INF, INF, -INF, 1, 0]), f32([INF, -INF, -INF, -INF, 0])),
     "FloorDiv": raw("FloorDiv", fed([LIMITS.min, LIMITS.max, -6, 7]), fed([3, -7, 3, -2])),
     "InTopK": raw("InTopKV2", f32([[INF, 0], [1, NAN], [1, -INF], [1, 0]]), fed([0] * 4), 1),
+    **{op: raw(op, f32([[NAN, 1, 2], [1, 2, NAN], [NAN] * 3]), 1) for op in ("ArgMax", "ArgMin")},
     **{op: raw(op, f32([[0, 1, 2]]), f32([[NAN, INF, 1]])) for op in ("LowerBound", "UpperBound")},
     **{op: raw(op, f32([INF, -INF, 1]), fed([0, 1, 3])) for op in ("SegmentMax", "SegmentMin")},
 }

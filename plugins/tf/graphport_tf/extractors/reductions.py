@@ -62,6 +62,9 @@ def arg_extreme(
 ) -> OutPort:
     kind = ops.ArgMax if node.source.op_type == "ArgMax" else ops.ArgMin
     values = build.cast(b, x, DType.i32) if x.dtype is DType.boolean else x
+    if x.dtype.is_float:  # TensorFlow passes over NaN.
+        worst = -math.inf if kind is ops.ArgMax else math.inf
+        values = Term(b, x).equals(x).select(x, worst).port
     return build.cast(b, b.add(kind(axis=fixed_int(axis, "axis")), values), output_type)
 
 
