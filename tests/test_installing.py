@@ -72,7 +72,7 @@ def test_onnx_converts(way, clone, tmp_path):
 
 @pytest.mark.parametrize(
     ("extra", "case", "model"),
-    [("caffe", "mtcnn_det1", "deploy.prototxt"), ("tf", "dtln_savedmodel", "saved_model")],
+    [("caffe", "mtcnn_det1", "deploy.prototxt"), ("tf", "basic_pitch_savedmodel", "saved_model")],
 )
 def test_a_frontend_needs_only_its_extra(extra, case, model, shared, clone, tmp_path):
     folder = shared / "models" / extra / case
