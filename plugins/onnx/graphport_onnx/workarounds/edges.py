@@ -3,14 +3,16 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, DType, Op, OutPort, Ports, dims
-from graphport_onnx.workarounds.declaring import BOTH, OLD, defect, lowering
+from graphport import Builder, DType, Node, Op, OutPort, Parameter, Ports, dims
+from graphport_onnx.workarounds.declaring import BOTH, OLD, afterwards, defect, lowering
 from graphport_ops import build
 from graphport_ops.cropping import pad_and_slice
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
 
 _ENDS = (ops.TO_THE_END, build.END)
+# No network is meant for infinities that reach its weights, and the others end them.
+_FINITE = (ops.Grouped, ops.MatMul, ops.Gemm, ops.Dequantize, ops.Relu, ops.Sigmoid, ops.Tanh)
 _IMAGE = np.arange(4, dtype=np.float32).reshape(1, 1, 2, 2)
 
 
@@ -153,3 +155,35 @@ def repeating_pads(
     rows = zip(x.dims, begin.ints() or (), end.ints() or (), strict=False)
     wide = any(max(pads) >= max(dims.bounds(size)[1], 1) for size, *pads in rows)
     return op.decompose(b, x, begin, end) if wide or op.mode == "wrap" else None
+
+
+@afterwards(
+    "onnx-infinities",
+    [ops.MaxPool],
+    defect(
+        BOTH,
+        "starts MaxPool from the least finite number",
+        Example(lambda x: x.apply(ops.MaxPool(kernel=(2,))), [[[-np.inf, -np.inf]]]),
+    ),
+)
+def infinities(node: Node) -> None:
+    """Keep -inf as the greatest of a window that holds nothing else."""
+    if _may_be_infinite(x := node.sources[0]):
+        # Of halved data, only the runtime's starting value overflows when it is doubled.
+        b = node.builder()
+        b.replace(node, ((Term(b, x) * 0.5).apply(node.op) * 2).port)
+
+
+def _may_be_infinite(x: OutPort) -> bool:
+    pending, seen = [x], {x}
+    while pending:
+        port = pending.pop()
+        if not port.dtype.is_float or isinstance(port.node.op, _FINITE):
+            continue
+        if isinstance(port.node.op, Parameter | ops.Log):
+            return True
+        if port.constant is not None and np.isinf(port.constant.array()).any():
+            return True
+        pending += set(port.node.sources) - seen
+        seen.update(port.node.sources)
+    return False

@@ -171,7 +171,8 @@ def _meets_bytes(weights: OutPort) -> bool:
         "quantizes the float weights of a layer between quantizers",
         Example(
             lambda x: _rounded(
-                _rounded(x, 0.01).apply(ops.Convolution(), [[[[1.0]], [[0.003]]]]), 0.0077
+                _rounded(x, 0.01).apply(ops.Convolution(), np.array([[[[1]], [[0.003]]]], "f")),
+                0.0077,
             ),
             _IMAGE,
         ),
