@@ -220,6 +220,15 @@ def test_wide_constants_serve_as_bounds(tmp_path):
     assert_exact(bounded, [x.astype(np.int64), x < limits, x == limits], tmp_path, x)
 
 
+@pytest.mark.parametrize("forwards", [False, True])
+def test_a_slice_may_end_at_either_of_two_wide_constants(forwards, tmp_path):
+    def cut(x, flag):
+        return x.apply(ops.Slice(), [1], flag.select(2**63 - 1, 1 - 2**63), [1], [0])
+
+    x = np.float32([1, 2, 3])
+    assert_exact(cut, x[1 : 3 * forwards], tmp_path, x, np.array([forwards]))
+
+
 @pytest.mark.parametrize("size", [1, 70_000])
 def test_arithmetic_with_a_wide_constant_is_refused_unless_asked_for(size, tmp_path):
     factors = np.append(np.ones(size - 1, np.int64), 2**40)

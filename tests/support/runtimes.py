@@ -25,7 +25,8 @@ def _ir_function(model):
 
     def function(feeds):
         # On one thread, OpenVINO 2026.5 loses the errors of a synchronous run.
-        request.start_async({port.any_name: feeds[port.any_name] for port in model.inputs})
+        given = {port.any_name: feeds[port.any_name] for port in model.inputs}
+        request.start_async(given, share_inputs=True)  # As a call of the compiled model does.
         request.wait()
         results = request.results
         return {port.any_name: np.array(results[i]) for i, port in enumerate(model.outputs)}

@@ -103,7 +103,7 @@ def passes() -> list[Pass]:
             graph_condition=_writes_old_ir,
             nested=False,
             run_before=["old-ir-lowering"],
-            summary="For IR 10 and IR 7, refuse dynamic inputs and warn of what a reshape breaks.",
+            summary="For IR 10 and IR 7, refuse dynamic inputs, and reshapes that spoil a resize.",
         ),
         Pass(
             "old-ir-lowering",

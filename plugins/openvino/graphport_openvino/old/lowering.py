@@ -7,11 +7,12 @@ from graphport import Array, Builder, Constant, Context, Error, Graph, Node, Op,
 from graphport_openvino.old.dialects import IR7, Dialect, dialect_of
 from graphport_openvino.old.facts import sizes, weights
 from graphport_openvino.old.ir7.priors import image_priors
+from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.rewrites import REWRITES
 from graphport_ops import DetectionOutput, PriorBoxClustered
 
 _MAX_FOLDED_ELEMENTS = 1 << 28
-_KEPT_WHOLE = (DetectionOutput, PriorBoxClustered, ops.Interpolate)
+_KEPT_WHOLE = (DetectionOutput, PriorBoxClustered, ops.Interpolate, GatherFromStart)
 """No old target takes their decompositions, which would only hide the reason for a refusal."""
 
 

@@ -1,21 +1,58 @@
 """Old runtimes take fixed shapes only, which a user may change before loading."""
 
+from fractions import Fraction
+
 import graphport_ops as ops
-from graphport import Context, Graph, Symbol, UnsupportedError
+from graphport import Context, Graph, Node, Symbol, UnsupportedError
 from graphport_openvino.old.dialects import IR10, Dialect, dialect_of
-from graphport_openvino.old.resizing import holds_at_any_size
+from graphport_openvino.old.resizing import (
+    Axis,
+    axes_of,
+    holds_at_any_size,
+    keeps_ratio,
+    may_have_ties,
+    repeats_pixels,
+)
+from graphport_openvino.workarounds.dataflow import reroute
+from graphport_ops.terms import Term
 
 
 def check_shapes(graph: Graph, context: Context) -> None:
     dialect = dialect_of(context)
     require_static_inputs(graph, dialect)
-    if graph.resizable and dialect is not IR10:
+    if graph.resizable:
         for node in graph.walk(ops.Interpolate):
-            if not holds_at_any_size(node.op_as(ops.Interpolate), node.sources[1]):
-                context.warn(
-                    f"{node.label} is exact at the present size, but after a reshape "
-                    f"{dialect.title} may sample it elsewhere; keep the ratio of its sizes"
-                )
+            _guard_sizes(node, dialect)
+
+
+def _guard_sizes(node: Node, dialect: Dialect) -> None:
+    """Fail a reshape to sizes at which the layer would sample elsewhere than the source."""
+    op, (x, target), y = node.op_as(ops.Interpolate), node.sources, node.out_port()
+    axes = axes_of(op, x, target) or []
+    bound = dialect is not IR10 or may_have_ties(op)
+    if not bound:  # 2021.4 skips an axis whose size stays, as a small one may.
+        axes = [a for a in axes if op.by == "scales" and 1 < a.wanted < 1.5 and a.new > a.old]
+    if not axes or (bound and holds_at_any_size(op, target)):
+        return
+    b, readers = node.builder(), y.consumers
+    before, after = Term(b, x), Term(b, y)
+    shape = after.shape()
+    for axis in axes:
+        old, new = before.shape([axis.index]), after.shape([axis.index])
+        misfit = _misfit(op, axis, old, new) if bound else old / new
+        shape += misfit * misfit * [int(index == axis.index) for index in range(y.rank)]
+    name = f"{node.name}: {dialect.title} cannot resize at these sizes; convert the model for them"
+    reroute(y, readers, b.add(ops.Reshape(), y, shape.port, name=name))
+
+
+def _misfit(op: ops.Interpolate, axis: Axis, old: Term, new: Term) -> Term:
+    """0 for the sizes at which a kernel that suits the present ones is sure to be right."""
+    if op.by == "sizes" and repeats_pixels(op) and axis.new % axis.old == 0:
+        return new - new / old * old
+    if op.coordinates == "align_corners" or not keeps_ratio(op, axis):
+        return (old - axis.old) * (old - axis.old) + (new - axis.new) * (new - axis.new)
+    ratio = Fraction(axis.new, axis.old)
+    return new * ratio.denominator - old * ratio.numerator
 
 
 def require_static_inputs(graph: Graph, dialect: Dialect) -> None:

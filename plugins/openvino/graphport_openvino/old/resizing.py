@@ -1,5 +1,6 @@
 """Which of the old runtimes' few ways to resize computes an Interpolate exactly."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -73,11 +74,37 @@ def _picks_centers(op: ops.Interpolate, axis: Axis) -> bool:
     return bool(clear) and np.array_equal(op.nearest_indices(axis.old, axis.wanted), under)
 
 
+def may_have_ties(op: ops.Interpolate) -> bool:
+    """Whether 2021.4 may place a pixel a rounding error beside the edge between two old ones."""
+    plain = op.rounding in ("floor", "ceil") and op.coordinates != "align_corners"
+    return op.mode == "nearest" and not plain
+
+
+def has_ties(op: ops.Interpolate, axis: Axis) -> bool:
+    if not may_have_ties(op) or not changes(op, axis):
+        return False
+    if op.rounding in ("floor", "ceil"):
+        return True  # The last pixel is on an edge.
+    if op.coordinates != "align_corners" and keeps_ratio(op, axis):
+        if math.frexp(axis.new / axis.old)[0] == 0.5:  # Nothing is rounded.
+            return False
+    ways = (op.replace(rounding=way) for way in ("round_prefer_floor", "round_prefer_ceil"))
+    return not np.array_equal(*(way.nearest_indices(axis.old, axis.wanted) for way in ways))
+
+
 def holds_at_any_size(op: ops.Interpolate, target: OutPort) -> bool:
     """Whether the kernel that suits the present shape is also right after a reshape."""
     scales = target.value if op.by == "scales" else None
     if scales is not None and (scales % 1 == 0).all():
-        if op.mode != "nearest" or (op.coordinates, op.rounding) == ("asymmetric", "floor"):
-            return True
-        return op.coordinates != "align_corners" and op.rounding.startswith("round")
-    return op.mode == "linear" and (op.by == "sizes" or op.coordinates == "align_corners")
+        return op.mode != "nearest" or repeats_pixels(op)
+    plain = op.mode == "linear" and not op.antialias
+    return plain and (op.by == "sizes" or op.coordinates == "align_corners")
+
+
+def repeats_pixels(op: ops.Interpolate) -> bool:
+    """Whether, enlarging by a whole number, it repeats each pixel so many times."""
+    if op.mode != "nearest":
+        return False
+    if op.coordinates in ("asymmetric", "tf_half_pixel_for_nn"):
+        return op.rounding == "floor"
+    return op.coordinates != "align_corners" and op.rounding.startswith("round")

@@ -39,7 +39,7 @@ _ORDER = (
     "ir-tied-weights",
     "ir-float-barriers",
     "ir-integer-weights",
-    "ir-loop-results",
+    "ir-body-results",
     "ir-passthrough",
 )
 

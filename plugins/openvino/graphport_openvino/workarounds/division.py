@@ -83,6 +83,7 @@ def _remainder(node: Node, x: Term, y: Term) -> Term:
     size, left = abs(y), abs(x)
     for _ in range(3):  # Each round removes 22 bits of the quotient.
         left = float_forms.rest(left, (left / size).apply(ops.Round()), size)
+        left = float_forms.in_memory(left)
     left = (left < 0).select(left + size, left)
     left = (abs(x) < size).select(x, left * x.apply(ops.Sign()))
     if isinstance(node.op, ops.FloorMod):

@@ -84,7 +84,10 @@ def _spell_out(node: Node) -> None:
     b, op = node.builder(), node.op
     operands = [Term(b, port) for port in node.sources]
     for index in data_of(op, node.sources):
-        operands[index] = operands[index].to(DType.i32)
+        x = operands[index]
+        if x.port.constant is not None and x.port.dtype is DType.i64:  # As the runtime would.
+            x = x.at_least(DType.i32.limits[0]).at_most(DType.i32.limits[1])
+        operands[index] = x.to(DType.i32)
     b.replace(node, FORMS[type(op)](op, *operands).to(node.out_port().dtype).port)
 
 

@@ -7,7 +7,7 @@ it takes to commute with them. It is wrong about these:
 - Clamp would round its bounds to whole steps, and a convolution a shift that comes before it.
 - Pad would pad with step 0, and enlarge an axis of size 1 twice.
 - MVN would add its epsilon to the variance of the steps.
-- Reductions would keep partial results in bytes.
+- Reductions would keep partial results in bytes, and a mean be scaled rightly only in images.
 - Pooling, resizing and scales of rows would mix up the scales of a MatMul's columns.
 - Products would mix up the scales of channels, such as those that a Concat has joined.
 - A sum or a product of a value with itself would apply its scale twice.
@@ -88,7 +88,8 @@ class _Pending:
     def would_mislead(self, node: Node, x: OutPort) -> bool:
         op = node.op
         if isinstance(op, ops.MaxPool | ops.Interpolate | ops.ReduceMean):
-            return x in self._columns
+            is_mean = isinstance(op, ops.ReduceMean)
+            return x in self._columns or (is_mean and x in self._grids and x.rank != 4)
         if isinstance(op, _ARITHMETIC) and node.sources[0] is node.sources[1]:
             return True
         if (

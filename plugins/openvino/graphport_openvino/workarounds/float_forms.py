@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from graphport import OutPort
+from graphport_openvino.native import Layer, add_native
 from graphport_ops.terms import Term
 
 
@@ -32,13 +33,26 @@ def rest(x: Term, quotient: Term, y: Term) -> Term:
     return x
 
 
+def in_memory(x: Term) -> Term:
+    """`x`, at the end of a kernel.
+
+    For fixed sizes, the runtime compiles all adjacent arithmetic into one kernel, and fails if that
+    needs too many registers. It leaves Roll out.
+    """
+    if x.port.type.size is None:
+        return x
+    row = x.reshape(-1).port if x.port.rank == 0 else x.port
+    y = Term(x.b, add_native(x.b, Layer("Roll", 7), row.type, row, [0], [0]))
+    return y if x.port.rank else y.reshape()
+
+
 def unless_nan(x: Term, otherwise: Term) -> Term:
     return x.equals(x).select(x, otherwise)
 
 
 def quotient(x: Term, y: Term) -> Term:
     rough = x / y
-    return unless_nan(rough + rest(x, rough, y) / y, rough)
+    return unless_nan(rough + in_memory(rest(x, rough, y)) / y, rough)
 
 
 def is_power_of_two(port: OutPort) -> bool:

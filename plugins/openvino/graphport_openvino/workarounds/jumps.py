@@ -13,19 +13,37 @@ _REPRODUCIBLE = (
     *(ops.Maximum, ops.Minimum, ops.Clamp, ops.Relu, ops.ReduceMax, ops.ReduceMin, ops.Convert),
 )
 """What every runtime rounds alike. After anything else, the last digit is open anyway."""
+_ARITHMETIC = ops.Add | ops.Subtract | ops.Multiply
+_APPROXIMATED = (ops.Exp, ops.Log, ops.Softmax, ops.Softplus, ops.Sin, ops.Cos, ops.Random)
 
 
 def before_jumps(graph: Graph) -> list[OutPort]:
     """The floats that reach a jump through nothing but reproducible steps."""
     nested = copies(graph)
+    jumping = [port for node in graph.walk() for port in _jumps_on(node) if port.dtype.is_float]
+    noisy = _noisy(graph) if jumping else set()
 
     def step(port: OutPort) -> list[OutPort]:
         node = port.node
         sources = node.sources if isinstance(node.op, _REPRODUCIBLE) else moved(node)
+        if isinstance(node.op, _ARITHMETIC):  # The other operand may drown a last digit.
+            sources = [
+                x for x, other in zip(sources, sources[::-1], strict=True) if other not in noisy
+            ]
         return [source for source in nested.get(port, sources) if source.dtype.is_float]
 
-    jumping = (port for node in graph.walk() for port in _jumps_on(node) if port.dtype.is_float)
     return list(reached(jumping, step))
+
+
+def _noisy(graph: Graph) -> set[OutPort]:
+    """The floats whose last digits differ between runtimes in any case."""
+    found: set[OutPort] = set()
+    for node in graph.walk():
+        carries = isinstance(node.op, _ARITHMETIC | ops.Negative | ops.Sqrt | ops.CumSum)
+        sources = node.sources if carries else moved(node)[:1]
+        if isinstance(node.op, _APPROXIMATED) or not found.isdisjoint(sources):
+            found.update(node.out_ports)
+    return found
 
 
 def _jumps_on(node: Node) -> list[OutPort]:

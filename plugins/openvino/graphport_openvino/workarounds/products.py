@@ -15,7 +15,6 @@ from graphport import (
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type, reached
 from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
-from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
 
@@ -25,46 +24,42 @@ _SHARED_ELEMENTS = 1024
 
 @works_around(
     defect(
+        "leaves the result of a product unwritten if the inner size is 0",
+        lambda x: x.apply(ops.MatMul(), varied(6, 0)).apply(ops.MatMul(), varied(0, 6)) + x,
+        varied(30, 6),
+        then=[varied(29, 6)],
+    ),
+)
+@lowering(
+    "ir-empty-products",
+    patterns.op(
+        ops.MatMul, patterns.value("x"), patterns.value("y"), where=lambda y: y.dtype.is_float
+    ),
+)
+def empty_products(b: Builder, match: Match) -> OutPort:
+    """Write a product that has no terms as sums, which are 0."""
+    op, x, y = match.root.op_as(ops.MatMul), Term(b, match["x"]), Term(b, match["y"])
+    if 0 not in _inner_sizes(match.root) or b.graph.resizable:
+        raise Decline("it has terms")
+    rows = x.sum(-2 if op.transpose_a and x.port.rank > 1 else -1)
+    columns = y.sum(-1 if op.transpose_b or y.port.rank == 1 else -2)
+    if x.port.rank > 1 and y.port.rank > 1:
+        rows, columns = rows.unsqueeze([-1]), columns.unsqueeze([-2])
+    return (rows + columns).port
+
+
+def _inner_sizes(product: Node) -> list[dims.Dim]:
+    op, (x, y) = product.op_as(ops.MatMul), product.sources
+    return [x.dims[-2:][0 if op.transpose_a else -1], y.dims[-2:][-1 if op.transpose_b else 0]]
+
+
+@works_around(
+    defect(
         "fails as it folds a scale into the product of a matrix and a vector",
         lambda x: x.apply(ops.MatMul(), varied(5)) * 3,
         varied(2, 3, 5),
         seen_in=[NEWEST],
     ),
-    defect(
-        "leaves the result of a product unwritten if the inner size is 0",
-        lambda x: x.apply(ops.MatMul(), varied(6, 0)).apply(ops.MatMul(), varied(0, 6)) + x,
-        varied(2, 6),
-        then=[varied(3, 6)],
-    ),
-)
-@lowering(
-    "ir-degenerate-products",
-    patterns.op(
-        ops.MatMul, patterns.value("x"), patterns.value("y"), where=lambda y: y.dtype.is_float
-    ),
-)
-def degenerate_products(b: Builder, match: Match) -> OutPort:
-    """Make matrices of the vectors in a product, and zeros of a product with no terms."""
-    op, x, y = match.root.op_as(ops.MatMul), match["x"], match["y"]
-    if x.rank == 1 or y.rank == 1:
-        rows = build.unsqueeze(b, x, [0]) if x.rank == 1 else x
-        columns = build.unsqueeze(b, y, [1]) if y.rank == 1 else y
-        turned = {"transpose_a": op.transpose_a and x.rank > 1}
-        op = op.replace(**turned, transpose_b=op.transpose_b and y.rank > 1)
-        added = [axis for axis, port in ((-2, x), (-1, y)) if port.rank == 1]
-        return build.squeeze(b, b.add(op, rows, columns), added)
-    if 0 not in _inner_sizes(match.root) or b.graph.resizable:
-        raise Decline("it multiplies matrices")
-    rows = Term(b, x).sum(-1 - op.transpose_a).unsqueeze([-1]).port
-    return (Term(b, y).sum(op.transpose_b - 2).unsqueeze([-2]) + rows).port
-
-
-def _inner_sizes(product: Node) -> list[dims.Dim]:
-    op, (x, y) = product.op_as(ops.MatMul), product.sources
-    return [x.dims[-1 - op.transpose_a], y.dims[op.transpose_b - 2]]
-
-
-@works_around(
     defect(
         "cannot load a product into which it has fused slopes or scales along another axis",
         lambda x: x.apply(ops.MatMul(), varied(4, 1)).apply(ops.PRelu(), varied(3, 1, 1)),
@@ -82,7 +77,9 @@ def product_fusions(graph: Graph, context: Context) -> None:
     """Keep the steps after a matrix product out of it, where the runtime cannot run them there."""
     for node in graph.nodes(ops.MatMul):
         y = node.out_port()
-        if y.shape is None or min(port.rank for port in node.sources) < 2:
+        if min(port.rank for port in node.sources) < 2:
+            for reader in y.consumers:
+                bar(reader)
             continue
         # A size that the result shares would leave it empty too.
         hollow = all(dims.may_equal(n, 0) and n not in y.dims for n in _inner_sizes(node))

@@ -101,7 +101,7 @@ def _may_miss_ties(op: ops.Interpolate, x: OutPort, target: OutPort) -> bool:
     ops.LRN,
     defect(
         "fails on an LRN whose number of channels varies",
-        lambda x: x.apply(ops.LRN(size=3, alpha=1.0, beta=0.75, bias=1.0)),
+        lambda x: x.apply(ops.LRN(size=5, alpha=1.0, beta=0.75, bias=1.0)),
         varied(1, 5, 2, 2),
         then=[varied(1, 19, 2, 2)],
     ),

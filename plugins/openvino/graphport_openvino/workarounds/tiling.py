@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Context, Graph, dims
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -19,6 +19,7 @@ from graphport_ops.workarounds import works_around
         lambda x: x.apply(ops.Tile(), [2, 2, 2, 1, 1]),
         varied(3, 1, 1, 3, 4),
         then=[varied(3, 1, 1, 3, 5)],
+        seen_in=[NEWEST],
     ),
 )
 @late("ir-tiling")

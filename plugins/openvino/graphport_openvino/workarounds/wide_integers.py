@@ -7,7 +7,7 @@ from graphport import Builder, DType, Graph, InPort, Node, OutPort, UnsupportedE
 from graphport_openvino.workarounds.dataflow import moved, reroute
 from graphport_openvino.workarounds.demands import Demand, Demands, sees_true_size
 from graphport_openvino.workarounds.guards import guarded
-from graphport_openvino.workarounds.ranges import EXACT_IN_F32, Range, Ranges, held_by
+from graphport_openvino.workarounds.ranges import EXACT_IN_F32, Range, Ranges, held_by, of_tensor
 from graphport_ops.terms import Term
 
 _WIDE = (DType.i64, DType.u64, DType.u32)
@@ -62,7 +62,7 @@ def _can_overflow(port: OutPort) -> bool:
 
 
 def _convert_before_moving(given: OutPort) -> None:
-    """Have conversions to floats read the input itself, where they see its true size."""
+    """Have floats be made of the input itself, since those have its true size."""
     ways: list[list[Node]] = [[]]
     for way in ways:
         port = way[-1].out_port() if way else given
@@ -74,9 +74,17 @@ def _convert_before_moving(given: OutPort) -> None:
                 for step in way:
                     y = b.add(step.op, y, *step.sources[1:])
                 node.out_port().redirect(y)
+            elif not way and isinstance(op, ops.Comparison) and _has_a_small_constant(node):
+                for reader in node.in_ports:
+                    reader.insert(ops.Convert(to=DType.f32))
             elif len(node.out_ports) == 1 and moved(node) == [port] and type(op) is not ops.Pad:
                 ways.append([*way, node])
     given.node.graph.prune()
+
+
+def _has_a_small_constant(node: Node) -> bool:
+    tensors = (port.constant for port in node.sources)
+    return any(t is not None and of_tensor(t).magnitude < EXACT_IN_F32 for t in tensors)
 
 
 def _protect_entry(port: OutPort, demand: Demand) -> None:

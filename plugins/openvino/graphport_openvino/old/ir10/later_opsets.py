@@ -9,7 +9,7 @@ from graphport_openvino.native import Layer
 from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.limits import BINARY
 from graphport_openvino.old.operators import Tripwire
-from graphport_openvino.old.resizing import axes_of
+from graphport_openvino.old.resizing import axes_of, changes, has_ties
 from graphport_openvino.old.table import Table
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 
@@ -94,6 +94,10 @@ def interpolate(op: ops.Interpolate, x: OutPort, target: OutPort) -> Layer | str
         return "it has neither ONNX's antialias nor its exclude_outside"
     if op.coordinates == "half_pixel_symmetric":
         return "it has no half_pixel_symmetric coordinates"
+    if any(axis.old == axis.new > 1 and changes(op, axis) for axis in axes):
+        return "it does not resample an axis whose size stays"
+    if any(has_ties(op, axis) for axis in axes):
+        return "rounding errors would choose between two pixels"
     if op.mode == "cubic" and x.rank != 4:
         return "it is cubic only on two axes"
     data = {

@@ -44,9 +44,9 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
         kind, data = "Resample", _resample("CUBIC")
         _warn_of_type(match.context, match.root, "CUBIC")
     elif kernel in _RESAMPLE_TYPES:
-        kind, data = "Resample", _resample(_RESAMPLE_TYPES[kernel])
         if kernel != "nearest" and x.rank == 5:
-            match.context.warn(f"{match.root.label} is linear on three axes, which needs 2020.2")
+            return _in_two_steps(b, op, x, target)
+        kind, data = "Resample", _resample(_RESAMPLE_TYPES[kernel])
     elif kernel and x.rank == 4:
         kind = "Interp"
         data = {"align_corners": int(kernel == "align_corners"), "pad_beg": 0, "pad_end": 0}
@@ -61,6 +61,19 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
     else:
         fed = [_output_shape(b, x, target, op.by)]
     return b.add(Resize(source=op, layer_type=kind, data=list(data.items())), x, target, *fed)
+
+
+def _in_two_steps(b: Builder, op: ops.Interpolate, x: OutPort, target: OutPort) -> OutPort:
+    """2020.1 is linear on two axes only. So each slice is resized, and then the depth."""
+    flat = op.replace(axes=(2, 3))
+    slices = build.reshape(b, x, build.shape(b, x, [0]), -1, build.shape(b, x, [3, 4]))
+    slices = b.add(flat, slices, b.add(ops.Gather(), target, [1, 2]))
+    area = build.shape(b, slices, [2, 3])
+    columns = build.reshape(b, slices, build.shape(b, x, [0, 1, 2]), -1)
+    same = build.shape(b, columns, [3]) if op.by == "sizes" else [1]
+    wanted = b.add(ops.Concat(axis=0), b.add(ops.Gather(), target, [0]), same)
+    columns = b.add(flat, columns, wanted)
+    return build.reshape(b, columns, build.shape(b, columns, [0, 1, 2]), area)
 
 
 def _area(b: Builder, match: Match) -> OutPort:
