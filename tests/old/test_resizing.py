@@ -7,7 +7,7 @@ import pytest
 
 import graphport
 from support import caffe_forks, caffe_models
-from support.old_runtimes import assert_matches, assert_runs, attributes, convert, layers
+from support.old_runtimes import READERS, assert_runs, attributes, convert, layers
 from support.onnx_models import Fixed, floats, single_node, write
 from support.runtimes import run_onnx
 
@@ -132,24 +132,51 @@ def test_other_rounding_than_resamples_is_gathered(runtimes, tmp_path, target):
     assert (len(layers(path, "Gather")), layers(path, "Resample")) == (2, [])
 
 
-def test_a_resize_that_may_differ_after_a_reshape_is_named(tmp_path):
-    source = write(tmp_path, resize(FLOOR, (12, 16)))
-    options = {"inputs": ["x0[1,3,6,8]"], "keep_shape_ops": True}
-    (warning,) = graphport.convert(source, tmp_path / "m.xml", to="ir7", **options).warnings
-    assert "'subject'" in warning and "after a reshape" in warning
+@pytest.mark.parametrize(
+    ("kind", "target", "dialect", "fitting", "misfitting"),
+    [
+        (FLOOR, (12, 16), "ir7", (4, 4), (5, 7)),
+        (FLOOR, (12, 16), "opset1", (4, 4), (5, 7)),
+        (HALF_PIXEL, (1.5, 1.5), "ir7", (4, 10), (5, 8)),
+        (HALF_PIXEL, (1.25, 1.25), "ir10", (5, 7), (3, 8)),
+    ],
+    ids=name,
+)
+def test_a_reshape_that_would_spoil_a_resize_fails(
+    runtimes, tmp_path, kind, target, dialect, fitting, misfitting
+):
+    model = resize(kind, target)
+    path = converted(model, tmp_path, dialect, keep_shape_ops=True)
+    for x in (X, floats(1, 3, *fitting)):
+        assert_runs(runtimes, path, dialect, {"x0": x}, expected(model, x))
+    for version in READERS[dialect]:
+        with pytest.raises(RuntimeError, match="subject" if version == "2021.4" else "failed"):
+            runtimes[version].run(path, {"x0": floats(1, 3, *misfitting)})
 
 
+@pytest.mark.parametrize("kind", [FLOOR, HALF_PIXEL], ids=name)
+def test_an_axis_that_keeps_its_size_is_resampled(runtimes, tmp_path, dialect, kind):
+    x = floats(1, 2, 4, 3)
+    check(runtimes, resize(kind, (2.0, 1.3), x), tmp_path, dialect, x)
+
+
+@pytest.mark.parametrize("target", [(2.0, 2.0, 2.0), (12, 12, 30)], ids=name)
 @pytest.mark.parametrize("keep_shape_ops", [False, True])
-@pytest.mark.parametrize(("kind", "version"), [(FLOOR, "2020.1"), (HALF_PIXEL, "2020.2")], ids=name)
-def test_resample_takes_volumes(runtimes, tmp_path, kind, version, keep_shape_ops):
-    volumes = floats(1, 2, 3, 4, 5), floats(2, 2, 4, 3, 6)
-    model = resize(kind, (2.0, 2.0, 2.0), volumes[0])
-    options = {"inputs": ["x0[1,2,3,4,5]"], "keep_shape_ops": keep_shape_ops}
-    report = graphport.convert(write(tmp_path, model), tmp_path / "m.xml", to="ir7", **options)
-    assert len(layers(report.files[0], "Resample")) == 1
-    assert any("needs 2020.2" in text for text in report.warnings) == (version == "2020.2")
-    for x in volumes:
-        assert_matches(runtimes[version].run(report.files[0], {"x0": x}), expected(model, x))
+@pytest.mark.parametrize("kind", [FLOOR, HALF_PIXEL], ids=name)
+def test_resample_takes_volumes(runtimes, tmp_path, kind, keep_shape_ops, target):
+    volumes = floats(1, 2, 3, 4, 5), floats(1, 2, 4, 3, 6)
+    model = resize(kind, target, volumes[0])
+    reshaped = volumes[1:] * keep_shape_ops
+    options = {"keep_shape_ops": keep_shape_ops}
+    assert layers(
+        check(runtimes, model, tmp_path, "ir7", volumes[0], reshaped, **options), "Resample"
+    )
+
+
+@pytest.mark.parametrize("kind", NEAREST, ids=name)
+def test_rounding_errors_break_no_tie(runtimes, tmp_path, dialect, kind):
+    x = floats(1, 1, 14, 26)
+    check(runtimes, resize(kind, (19, 11), x), tmp_path, dialect, x)
 
 
 @pytest.mark.parametrize("kind", [ALIGNED, FLOOR], ids=name)

@@ -35,14 +35,14 @@ def _guard_sizes(node: Node, dialect: Dialect) -> None:
     if not axes or (bound and holds_at_any_size(op, target)):
         return
     b, readers = node.builder(), y.consumers
-    before, after = Term(b, x), Term(b, y)
-    shape = after.shape()
+    shape = Term(b, y).shape()
     for axis in axes:
-        old, new = before.shape([axis.index]), after.shape([axis.index])
+        old, new = (Term(b, port).shape([axis.index]) for port in (x, y))
         misfit = _misfit(op, axis, old, new) if bound else old / new
-        shape += misfit * misfit * [int(index == axis.index) for index in range(y.rank)]
+        shape += misfit * misfit
     name = f"{node.name}: {dialect.title} cannot resize at these sizes; convert the model for them"
-    reroute(y, readers, b.add(ops.Reshape(), y, shape.port, name=name))
+    checked = b.add(ops.Reshape(), y, shape.port, name=name)
+    reroute(y, readers, b.add(ops.Maximum(), y, checked))  # 2020.1 checks only the broadcast.
 
 
 def _misfit(op: ops.Interpolate, axis: Axis, old: Term, new: Term) -> Term:

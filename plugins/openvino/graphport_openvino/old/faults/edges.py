@@ -5,7 +5,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node, OutPort
 from graphport_openvino.old.dialects import IR10, dialect_of
-from graphport_openvino.workarounds.dataflow import reroute
+from graphport_openvino.workarounds.dataflow import moved, reached, reroute
 from graphport_openvino.workarounds.infinities import infinities
 from graphport_openvino.workarounds.non_finite import NonFinite
 from graphport_ops.terms import Term
@@ -15,9 +15,11 @@ _LOSE_NANS = (
     *(ops.ReduceMax, ops.ReduceMin, ops.Softmax),
 )
 _FAULTY_IN_2020 = (ops.Tanh, ops.Elu, ops.Sqrt, ops.Sigmoid)
+_KEEP_SMALL = (ops.Add, ops.Multiply, ops.Maximum, ops.Minimum, ops.Clamp, ops.Reduce)
 
 
 def edges(graph: Graph, context: Context) -> None:
+    _spell_out_softmax(graph)
     special, of_2020 = NonFinite(graph), dialect_of(context) is not IR10
     tested = special.tested_for()
 
@@ -39,6 +41,23 @@ def edges(graph: Graph, context: Context) -> None:
             reroute(port, readers, _with_nans(node, of_2020).port)
     graph.prune()
     infinities.run(graph, context)
+
+
+def _spell_out_softmax(graph: Graph) -> None:
+    """The layer may give nothing below 2e-7, which matters in a logarithm, a root or a divisor."""
+
+    def operands(port: OutPort) -> list[OutPort]:
+        node = port.node
+        return node.sources if isinstance(node.op, _KEEP_SMALL) else moved(node)
+
+    steep = [node.sources[0] for node in graph.nodes(ops.Log, ops.Sqrt, ops.Power)]
+    steep += [node.sources[1] for node in graph.nodes(ops.Divide)]
+    for node in [port.node for port in reached(steep, operands)]:
+        if isinstance(node.op, ops.Softmax):
+            b, axis = node.builder(), node.op.axis
+            x = Term(b, node.sources[0])
+            powers = (x - x.apply(ops.ReduceMax(keep_dims=True), [axis])).apply(ops.Exp())
+            b.replace(node, (powers / powers.sum(axis, keep_dims=True)).port)
 
 
 def _multiplies_data(node: Node) -> bool:

@@ -27,6 +27,8 @@ def as_it_is(op: Op, *inputs: OutPort) -> Layer:
 
 @LAYERS.add(*BINARY)
 def binary(op: Op, x: OutPort, y: OutPort) -> Layer | str:
+    if x.rank == y.rank == 0 and (x.current_value is None or y.current_value is None):
+        return "it gives no scalar"
     return "a constant must not enlarge its data" if enlarged(x, y) else as_it_is(op)
 
 

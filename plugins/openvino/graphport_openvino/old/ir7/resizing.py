@@ -52,7 +52,13 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
         data = {"align_corners": int(kernel == "align_corners"), "pad_beg": 0, "pad_end": 0}
     else:
         raise Decline("neither layer samples where it does")
-    fed = []
+    return _layer(b, op, x, target, kind, data)
+
+
+def _layer(
+    b: Builder, op: ops.Interpolate, x: OutPort, target: OutPort, kind: str, data: dict[str, Any]
+) -> OutPort:
+    axes, fed = axes_of(op, x, target) or [], []
     factor = None if b.graph.resizable else _factor(op, axes, kind)
     if factor:
         data |= factor
@@ -65,14 +71,17 @@ def interp_or_resample(b: Builder, match: Match) -> OutPort:
 
 def _in_two_steps(b: Builder, op: ops.Interpolate, x: OutPort, target: OutPort) -> OutPort:
     """2020.1 is linear on two axes only. So each slice is resized, and then the depth."""
-    flat = op.replace(axes=(2, 3))
+
+    def resample(image: OutPort, wanted: OutPort) -> OutPort:
+        return _layer(b, op.replace(axes=(2, 3)), image, wanted, "Resample", _resample("LINEAR"))
+
     slices = build.reshape(b, x, build.shape(b, x, [0]), -1, build.shape(b, x, [3, 4]))
-    slices = b.add(flat, slices, b.add(ops.Gather(), target, [1, 2]))
+    slices = resample(slices, b.add(ops.Gather(), target, [1, 2]))
     area = build.shape(b, slices, [2, 3])
     columns = build.reshape(b, slices, build.shape(b, x, [0, 1, 2]), -1)
     same = build.shape(b, columns, [3]) if op.by == "sizes" else [1]
     wanted = b.add(ops.Concat(axis=0), b.add(ops.Gather(), target, [0]), same)
-    columns = b.add(flat, columns, wanted)
+    columns = resample(columns, wanted)
     return build.reshape(b, columns, build.shape(b, columns, [0, 1, 2]), area)
 
 

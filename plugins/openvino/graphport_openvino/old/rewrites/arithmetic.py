@@ -32,7 +32,11 @@ def broadcasting(b: Builder, op: Op, *inputs: OutPort) -> OutPort | None:
     rank = max(port.rank for port in inputs)
     if any(port.rank != rank for port in inputs):
         return b.add(op, *(with_rank(b, port, rank) for port in inputs))
-    if isinstance(op, BINARY) and inputs[0].dtype is DType.f32 and (data := enlarged(*inputs)):
+    if not isinstance(op, BINARY) or inputs[0].dtype is not DType.f32:
+        return None
+    if rank == 0 and any(port.current_value is None for port in inputs):
+        return build.squeeze(b, b.add(op, *(with_rank(b, port, 1) for port in inputs)), [0])
+    if data := enlarged(*inputs):
         pairs = zip(sizes(data), *map(sizes, inputs), strict=True)
         tiled = b.add(ops.Tile(), data, [max(both) // size for size, *both in pairs])
         return b.add(op, *(tiled if port is data else port for port in inputs))
