@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphport import Array, Builder, Dim, OutPort, TensorType
+from graphport_ops import build
 from graphport_ops.checks import widened
+from graphport_ops.convolution import Convolution
 from graphport_ops.movement import Pad
+from graphport_ops.terms import Term
 from graphport_ops.windows import Window, Windowed, image_dims, patches
 
 
@@ -65,6 +68,8 @@ class AvgPool(Pool):
         return np.asarray(totals / counts[tuple(slice(size) for size in totals.shape)])
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort | None:
+        if not self.ceil_mode and max(self.dilations, default=1) > 1:
+            return self._as_convolution(Term(b, x)).port
         if not (self.ceil_mode and self.count_pads and self.auto_pad == "explicit"):
             return super().decompose(b, x)
         # Padding counts but the overhang does not, so the padding has to become data.
@@ -76,3 +81,16 @@ class AvgPool(Pool):
         return b.add(
             self.replace(ceil_mode=False, count_pads=False, pads_begin=(), pads_end=overhang), x
         )
+
+    def _as_convolution(self, x: Term) -> Term:
+        """Sum each plane's windows with a kernel of ones, and count them in a plane of ones."""
+        b, pixels = x.b, range(2, x.port.rank)
+        geometry = ("strides", "dilations", "pads_begin", "pads_end", "auto_pad")
+        op = Convolution(**{name: getattr(self, name) for name in geometry})
+        ones = np.ones((1, 1, *self.kernel), x.port.dtype.numpy)
+        sums = x.reshape(build.count(b, x.port, [0, 1]), 1, x.shape(pixels)).apply(op, ones)
+        sums = sums.reshape(x.shape([0, 1]), sums.shape(pixels))
+        if self.count_pads:
+            return sums / ones.size
+        plane = build.full(b, build.vector(b, 1, 1, x.shape(pixels).port), 1, x.port.dtype)
+        return sums / b.add(op, plane, ones)

@@ -48,7 +48,9 @@ def pool(op: ops.Pool, x: OutPort) -> Layer | str:
     if isinstance(op, ops.AvgPool):
         if op.ceil_mode and op.count_pads:
             return "AvgPool counts its pads but not its overhang"
-        return Layer("AvgPool", 16 if dilated else 1, data | {"exclude-pad": not op.count_pads})
+        if dilated:
+            return "a dilated AvgPool is of opset 16, which OpenVINO 2024.6 lacks"
+        return Layer("AvgPool", 1, data | {"exclude-pad": not op.count_pads})
     if not dilated:
         return Layer("MaxPool", 1, data)
     indices = TensorType(DType.i64, op.infer(x).shape)

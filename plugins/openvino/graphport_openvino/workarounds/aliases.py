@@ -3,7 +3,7 @@
 import graphport_ops as ops
 from graphport import Context, Graph, Node, OutPort, Parameter
 from graphport_openvino.workarounds.dataflow import bar, moved, reached
-from graphport_openvino.workarounds.declaring import OLDEST, defect, late, varied
+from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -38,11 +38,6 @@ def _swapped(x: Term, y: Term) -> list[Term]:
     return [Term(x.b, port) for port in ports]
 
 
-def _doubled(x: Term, trips: Term) -> Term:
-    (y,) = loop(x.b, trips.port, [x.port], [], lambda b, i, y: [b.add(ops.Add(), y, y)])
-    return Term(x.b, y)
-
-
 def _replaced(x: Term) -> Term:
     return Term(x.b, loop(x.b, 2, [(-x).port], [x.port], lambda b, i, y, x: [x, y])[1])
 
@@ -50,25 +45,13 @@ def _replaced(x: Term) -> Term:
 @works_around(
     defect("overwrites a loop's carried value before another has taken it", _swapped, [1.0], [2.0]),
     defect("fails on a loop that sets a carried value to an outer one", _replaced, [1.0]),
-    defect(
-        "repeats the previous run's result for a branch that gives its input",
-        _doubled,
-        *([1.0], 2),
-        then=([3.0], 0),
-        dynamic=True,
-        seen_in=[OLDEST],
-    ),
 )
-@late("ir-body-results", nested=False)
-def body_results(graph: Graph, context: Context) -> None:
-    """Copy the result of a branch, or a loop's next value, if it may be an input of the body."""
-    for node in graph.walk(ops.If, ops.Loop):
-        if isinstance(op := node.op, ops.Loop):
-            results = op.body.outputs[1 : 1 + op.carried]
-        else:
-            results = [result for body in op.bodies.values() for result in body.outputs]
-            results = [result for result in results if result.sources[0].type.size is None]
-        for result in results:
+@late("ir-loop-results", nested=False)
+def loop_results(graph: Graph, context: Context) -> None:
+    """Copy a loop's next carried value if it may be one of the body's inputs."""
+    for node in graph.walk(ops.Loop):
+        op = node.op_as(ops.Loop)
+        for result in op.body.outputs[1 : 1 + op.carried]:
             if _may_be_an_input(result.sources[0]):
                 bar(result.in_port())
 

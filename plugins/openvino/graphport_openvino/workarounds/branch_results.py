@@ -1,22 +1,25 @@
 """Results of an If whose size is only known at run time."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Graph, graph_pass
+from graphport import Builder, Context, Graph, Node, OutPort, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
 from graphport_openvino.native import Layer, add_native
-from graphport_openvino.workarounds.declaring import NEWEST, defect, varied
+from graphport_openvino.workarounds.declaring import NEWEST, OLDEST, defect, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
 
 
-def _growing_after_a_branch(x: Term) -> Term:
+def _branch(x: Term, condition: Term) -> Term:
     bodies = Builder(Graph()), Builder(Graph())
     for b, op in zip(bodies, (ops.Negative(), ops.Tanh()), strict=True):
         b.result("y", b.add(op, b.parameter("x", x.port.dtype, x.port.dims)))
-    branch = ops.If(then_body=bodies[0].graph, else_body=bodies[1].graph)
+    return condition.apply(ops.If(then_body=bodies[0].graph, else_body=bodies[1].graph), x)
+
+
+def _growing_after_a_branch(x: Term) -> Term:
     x = x.apply(ops.CumSum(), 1)
-    x = (x.apply(ops.ReduceMax(), [0, 1]) > 0).apply(branch, x)
+    x = _branch(x, x.apply(ops.ReduceMax(), [0, 1]) > 0)
     for _ in range(3):
         x = x.apply(ops.Softmax(axis=1)).apply(ops.Tile(), [2, 1])
     return x
@@ -29,22 +32,46 @@ def _growing_after_a_branch(x: Term) -> Term:
         varied(3, 5),
         then=[varied(4, 5)],
         seen_in=[NEWEST],
-    )
+    ),
+    defect(
+        "keeps the result of an If's other branch if its size, which may vary, has not changed",
+        _branch,
+        *([1.0], True),
+        then=([2.0], False),
+        dynamic=True,
+        seen_in=[OLDEST],
+    ),
 )
 @graph_pass("ir-branch-results", phase="back", graph_condition=writes_ir, run_before=["decompose"])
 def branch_results(graph: Graph, context: Context) -> None:
-    """Copy each dynamic result of an If before the runtime can lose it.
-
-    After an If, the CPU plugin enlarges the buffers of all following nodes at once, even one that
-    still holds the result. It stops at a node whose size depends on values, as this Slice's does.
-    """
+    """Hand each dynamic result of an If over in a way that the runtime cannot lose it."""
     for node in graph.nodes(ops.If):
-        for port in node.out_ports:
-            axes = [axis for axis, size in enumerate(port.shape or ()) if not isinstance(size, int)]
-            readers = [r for r in port.consumers if r.node.out_ports and not r.node.op.reads_shape]
-            if axes and readers:
-                b = node.builder()
-                bounds = [0], build.shape(b, port, axes[:1]), [1], axes[:1]
-                copy = add_native(b, Layer("Slice", 8), port.type, port, *bounds)
-                for reader in readers:
-                    reader.connect(copy)
+        dynamic = [port for port in node.out_ports if port.shape and port.type.size is None]
+        for port in dynamic:
+            _stack(node, port.index)
+        b, old = node.builder(), node.out_ports
+        if dynamic:
+            new = b.add_node(node.op, *node.sources, name=node.name).out_ports
+            node.replace_with(
+                *(_first(b, y, x) if x in dynamic else y for x, y in zip(old, new, strict=True))
+            )
+
+
+def _stack(node: Node, index: int) -> None:
+    """One branch gives its result once, and the other twice, so a switch changes the shape."""
+    once, twice = (body.outputs[index].in_port() for body in node.op.bodies.values())
+    once.insert(ops.Unsqueeze(), [0])
+    row = twice.insert(ops.Unsqueeze(), [0])
+    twice.insert(ops.Concat(axis=0), row)
+
+
+def _first(b: Builder, stacked: OutPort, old: OutPort) -> OutPort:
+    """After an If, the CPU plugin enlarges the buffers of all following nodes at once.
+
+    That includes one that still holds the result. It stops at a node whose size depends on values,
+    as this Slice's does.
+    """
+    if any(reader.node.out_ports and not reader.node.op.reads_shape for reader in old.consumers):
+        bounds = [0], build.shape(b, stacked, [0]), [1], [0]
+        stacked = add_native(b, Layer("Slice", 8), stacked.type, stacked, *bounds)
+    return b.add(ops.Gather(), stacked, 0)

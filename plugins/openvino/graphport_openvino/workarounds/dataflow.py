@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 import graphport_ops as ops
-from graphport import Graph, InPort, Node, OutPort
+from graphport import Builder, Graph, InPort, Node, OutPort
 from graphport_openvino.native import Native
+from graphport_ops.terms import Term
 
 _MOVE_THE_FIRST = (
     *(ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Broadcast, ops.Tile),
@@ -81,6 +82,11 @@ def bar(port: InPort) -> None:
     """Keep the runtime from fusing or moving anything across this connection."""
     if not isinstance(port.source.node.op, ops.Barrier):
         port.insert(ops.Barrier())
+
+
+def unforeseen(b: Builder) -> Term:
+    """An f32 scalar between 2 and 3. The runtime folds nothing that depends on a random number."""
+    return Term(b, b.add(ops.RandomUniform(low=2, high=3), [1])).reshape()
 
 
 def reroute(port: OutPort, readers: list[InPort], new: OutPort) -> None:

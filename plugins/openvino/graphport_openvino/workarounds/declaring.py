@@ -39,7 +39,9 @@ _ORDER = (
     "ir-tied-weights",
     "ir-float-barriers",
     "ir-integer-weights",
-    "ir-body-results",
+    "ir-loop-results",
+    "ir-constant-loops",
+    "ir-empty-outputs",
     "ir-passthrough",
 )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Constant, Context, DType, Graph, InPort, Node, OutPort, UnsupportedError
-from graphport_openvino.workarounds.dataflow import applies_weights, reroute
+from graphport_openvino.workarounds.dataflow import applies_weights, reroute, unforeseen
 from graphport_openvino.workarounds.guards import guarded
 from graphport_openvino.workarounds.ranges import Ranges
 from graphport_ops.terms import Term
@@ -84,7 +84,7 @@ def _guard_output(reader: InPort) -> None:
 
 
 def _protect_constant(port: OutPort, remedy: str) -> None:
-    """The runtime saturates constants. One that is a mere bound may become infinite instead."""
+    """The runtime saturates constants, so an infinite one has to overflow as the model runs."""
     values = port.node.op_as(Constant).tensor.array()
     sizes = np.abs(values)
     beyond = bool(((sizes > _LARGEST) & (sizes < np.inf)).any())
@@ -96,9 +96,7 @@ def _protect_constant(port: OutPort, remedy: str) -> None:
             cause = "it computes with a constant beyond the range of f32, which is all OpenVINO has"
             raise UnsupportedError(cause, remedy).at(node=reader.node.label)
     if (infinite := sizes > _LARGEST).any():
-        # The overflow has to happen as the model runs, and random numbers are never folded.
         b, readers = port.node.builder(), port.consumers
-        factor = Term(b, b.add(ops.RandomUniform(dtype=DType.f32, low=2, high=3), [1])).reshape()
         ends = np.where(infinite, np.sign(values) * _LARGEST, 0).astype(np.float32)
-        y = (factor * ends).to(DType.f64) + np.where(infinite, 0, values)
+        y = (unforeseen(b) * ends).to(DType.f64) + np.where(infinite, 0, values)
         reroute(port, readers, y.port)

@@ -15,11 +15,6 @@ def _last_and_all(x: Term, trips: Term) -> list[Term]:
     return [Term(x.b, port) for port in ports]
 
 
-def _of_constants(x: Term) -> Term:
-    (y,) = loop(x.b, 0, [x.b.constant([1.0])], [], lambda b, i, y: [b.add(ops.Exp(), y)])
-    return x + y
-
-
 @works_around(
     defect(
         "gives zeros, or the previous run's results, for a loop that does not run",
@@ -27,7 +22,6 @@ def _of_constants(x: Term) -> Term:
         *([-1.0, 2.0], 2),
         then=([3.0, 4.0], 0),
     ),
-    defect("cannot load a loop on constants that does not run", _of_constants, [2.0]),
 )
 @graph_pass(
     "ir-idle-loops",

@@ -85,7 +85,7 @@ def product_fusions(graph: Graph, context: Context) -> None:
         hollow = all(dims.may_equal(n, 0) and n not in y.dims for n in _inner_sizes(node))
         while y.consumer_count == 1 and isinstance(y.consumers[0].node.op, ops.Elementwise):
             (reader,) = y.consumers
-            if hollow or _is_misfused(reader.node, y):
+            if hollow or (1 in _inner_sizes(node) and y.rank > 3) or _is_misfused(reader.node, y):
                 bar(reader)
                 break
             y = reader.node.out_port()

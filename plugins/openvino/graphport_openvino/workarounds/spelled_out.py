@@ -7,7 +7,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Builder, Match, Node, Op, OutPort, Pass, Ports, dims, patterns
 from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import defect, varied
+from graphport_openvino.workarounds.declaring import OLDEST, defect, varied
 from graphport_ops.workarounds import Defect, works_around
 
 _SEARCHED_PIXELS = 1 << 16
@@ -138,3 +138,19 @@ def region_cells(node: Node) -> bool:
 def open_regions(node: Node) -> bool:
     """Spell out a PSROIPooling unless all its sizes are fixed."""
     return node.graph.resizable or any(port.type.size is None for port in node.sources)
+
+
+@_decomposing(
+    "ir-softsign",
+    ops.Softsign,
+    defect(
+        "may give 1 for Softsign if sizes vary",
+        lambda x: (x + x).apply(ops.Softsign()),
+        varied(1, 3),
+        dynamic=True,
+        seen_in=[OLDEST],
+    ),
+)
+def softsign(node: Node) -> bool:
+    """Spell out Softsign."""
+    return True

@@ -52,7 +52,8 @@ def tripwire(op: Op, signal: OutPort) -> Layer:
     return Layer("ScatterUpdate", 3, inputs=[zero, signal, zero, np.zeros(1, np.int64)])
 
 
-LAYERS.add(*BINARY)(opset1.as_it_is)
+LAYERS.add(*BINARY, ops.Clamp)(opset1.as_it_is)
+LAYERS.add(ops.Pad)(opset1.pad)
 LAYERS.add(ops.ReduceMax)(opset1.reduce)
 LAYERS.add(DetectionOutput)(detection.detection_output)
 LAYERS.add(PriorBox)(detection.prior_box)

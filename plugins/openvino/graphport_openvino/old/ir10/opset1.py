@@ -20,7 +20,7 @@ LAYERS = Table[Layer | str]()
 
 @LAYERS.add(ops.Sigmoid, ops.Tanh, ops.Log, ops.Abs, ops.Floor)
 @LAYERS.add(ops.Sin, ops.Cos, ops.Atan, ops.Sign)
-@LAYERS.add(ops.ShapeOf, ops.Clamp, ops.Elu, ops.MatMul)
+@LAYERS.add(ops.ShapeOf, ops.Elu, ops.MatMul)
 def as_it_is(op: Op, *inputs: OutPort) -> Layer:
     return Layer(op.type_name, 1, op.attributes)
 
@@ -30,6 +30,13 @@ def binary(op: Op, x: OutPort, y: OutPort) -> Layer | str:
     if x.rank == y.rank == 0 and (x.current_value is None or y.current_value is None):
         return "it gives no scalar"
     return "a constant must not enlarge its data" if enlarged(x, y) else as_it_is(op)
+
+
+@LAYERS.add(ops.Clamp)
+def clamp(op: ops.Clamp, x: OutPort) -> Layer | str:
+    if any(np.float32(round(bound, 15)) != np.float32(bound) for bound in (op.min, op.max)):
+        return "it keeps 15 decimals of its bounds"
+    return as_it_is(op)
 
 
 @LAYERS.add(ops.Sqrt)
@@ -160,6 +167,11 @@ def tile(op: Op, x: OutPort, repeats: OutPort) -> Layer:
 
 
 @LAYERS.add(ops.Pad)
+def finite_pad(op: ops.Pad, *inputs: OutPort) -> Layer | str:
+    finite = all(np.isfinite(weights(value).array()) for value in inputs[3:])
+    return pad(op, *inputs) if finite else "its value must be finite"
+
+
 def pad(op: ops.Pad, x: OutPort, begin: OutPort, end: OutPort, *value: OutPort) -> Layer:
     inputs = [np.array(ints(port), np.int64) for port in (begin, end)]
     if op.mode == "constant":

@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Builder, DType, Op, OutPort
-from graphport_openvino.old.facts import ints, resizable, sizes
+from graphport_openvino.old.facts import ints, number, resizable, sizes
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.rewrites.arithmetic import with_rank
 from graphport_openvino.old.rewrites.table import REWRITES
@@ -80,10 +80,18 @@ def pad(
             if min(first, last) < 0:
                 x = build.slice_axis(b, x, axis, max(-first, 0), last if last < 0 else build.END)
         return b.add(op, x, np.maximum(before, 0), np.maximum(after, 0), *value)
-    if op.mode == "constant" or resizable(x):
+    if resizable(x):
         return None
-    for axis, widths in enumerate(zip(before, after, strict=True)):
-        x = take(b, x, axis, np.pad(np.arange(sizes(x)[axis]), widths, op.mode))
+    if op.mode == "constant":
+        fill = number(value[0]) if value else None
+        if fill is None or np.isfinite(fill) or x.dtype is not DType.f32:
+            return None
+        widths = list(zip(before, after, strict=True))
+        inside = [size if any(pair) else 1 for size, pair in zip(sizes(x), widths, strict=True)]
+        border = np.pad(np.zeros(inside, np.float32), widths, constant_values=fill)
+        return b.add(ops.Add(), b.add(op, x, begin, end), border)
+    for axis, pair in enumerate(zip(before, after, strict=True)):
+        x = take(b, x, axis, np.pad(np.arange(sizes(x)[axis]), pair, op.mode))
     return x
 
 

@@ -1,11 +1,11 @@
-"""Products and means of integers, spelled out so that their steps can be made exact."""
+"""Products and means that are spelled out with ReduceSum, which can be made exact."""
 
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, DType, Match, OutPort, patterns
+from graphport import Builder, Decline, DType, Match, OutPort, patterns
 from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import defect
+from graphport_openvino.workarounds.declaring import OLDEST, defect, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -65,3 +65,21 @@ def _einsum(op: ops.Einsum, operands: list[Term]) -> Term:
         product = factor if product is None else product * factor
     assert product is not None
     return product.apply(ops.ReduceSum(), list(range(len(output), len(letters))))
+
+
+@works_around(
+    defect(
+        "cannot load an Einsum that takes a diagonal or a scalar",
+        lambda x: x.apply(ops.Einsum(equation="ii->i")),
+        varied(3, 3),
+        seen_in=[OLDEST],
+    )
+)
+@lowering("ir-einsum-diagonals", patterns.op(ops.Einsum))
+def einsum_diagonals(b: Builder, match: Match) -> OutPort:
+    """Write an Einsum with a diagonal or a scalar as Gathers, products and a sum."""
+    op, operands = match.root.op_as(ops.Einsum), match.root.sources
+    inputs = op.explicit([x.rank for x in operands]).split("->")[0].split(",")
+    if all(0 < len(labels) == len(set(labels)) for labels in inputs):
+        raise Decline("each operand has axes, and names each of them differently")
+    return _einsum(op, [Term(b, x) for x in operands]).port

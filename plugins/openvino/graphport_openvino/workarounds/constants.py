@@ -1,0 +1,57 @@
+"""Computations on constants, which the runtime fails at as it loads the model."""
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Context, DType, Graph, OutPort, Parameter
+from graphport_openvino.workarounds.dataflow import reached, unforeseen
+from graphport_openvino.workarounds.declaring import OLDEST, defect, late
+from graphport_ops import build
+from graphport_ops.loops import loop
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+
+def _flipped(x: Term) -> Term:
+    first = x.b.constant([5], DType.i32)
+    return x + loop(x.b, 3, [first], [], lambda b, i, y: [b.add(ops.BitwiseNot(), y)])[0]
+
+
+@works_around(
+    defect(
+        "cannot load a loop on constants whose body has a layer that it cannot fold",
+        _flipped,
+        np.int32([1]),
+        seen_in=[OLDEST],
+    )
+)
+@late("ir-constant-loops")
+def constant_loops(graph: Graph, context: Context) -> None:
+    """Make a loop on constants and sizes depend on the run."""
+
+    def operands(port: OutPort) -> list[OutPort]:
+        return [] if port.node.op.reads_shape else port.node.sources
+
+    for node in graph.nodes(ops.Loop):
+        if not any(isinstance(x.node.op, Parameter) for x in reached(node.sources, operands)):
+            node.in_port(1).insert(ops.LogicalAnd(), (unforeseen(node.builder()) > 0).port)
+
+
+@works_around(
+    defect(
+        "crashes on an output that is an empty constant of 64 bits",
+        lambda x: x.shape().apply(ops.Slice(), [1], [0], [1], [0]),
+        [1.0],
+        seen_in=[OLDEST],
+    )
+)
+@late("ir-empty-outputs", nested=False)
+def empty_outputs(graph: Graph, context: Context) -> None:
+    """Make an empty output depend on the run, unless the runtime holds its type as it is."""
+    for node in graph.outputs:
+        y = node.sources[0]
+        if y.type.size == 0 and y.constant is not None and y.dtype is not DType.f32:
+            b = node.builder()
+            one = unforeseen(b).reshape(1)
+            none = build.slice_axis(b, one.port, 0, 0, (one < 0).to(DType.i64).port)
+            node.in_port().connect(Term(b, none).to(y.dtype).reshape(*y.constant.shape).port)
