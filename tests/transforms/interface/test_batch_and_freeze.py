@@ -43,6 +43,10 @@ MODELS = {
     "a reversed batch of one": reshaping(
         [1, 3], "Slice(@, a, b, axis, a)", a=[-1], b=[-9], axis=[0]
     ),
+    "padded rows": reshaping([1, 3], "Pad(@, pads)", "Softmax(@)", pads=[1, 0, 2, 1]),
+    "elements picked by a constant": reshaping(
+        [1, 3], "GatherElements<axis=1>(@, at)", at=[[2, 0]]
+    ),
     "the first of one": reshaping([1, 3], "Gather(@, first)", first=[0]),
     "divided by the size of the batch": reshaping(
         [2, 3], "Shape<end=1>(@)", "Cast<to=1>(@)", "Div(x, @)"
@@ -130,7 +134,7 @@ IN_A_BRANCH = """(float[1,2,3] x, bool c) => (float[1,6] y) {
         reshaping([1, 3], "CumSum(@, axis)", axis=0),
         reshaping([1, 2, 3], [2, 3], "Softmax<axis=0>(@)"),
         reshaping([1, 3], "Transpose(@)", "MatMul(x, @)"),
-        reshaping([1, 3], "Pad(@, pads)", pads=[1, 0, 0, 0]),
+        reshaping([2, 3], "Pad(@, pads)", pads=[1, 0, 0, 0]),
         reshaping([1, 3], "Concat<axis=0>(@, c)", c=floats(1, 3)),
         reshaping([2, 3], "Slice(@, a, b, axis, a)", a=[-1], b=[-9], axis=[0]),
         reshaping([1, 3], "ScatterND(@, at, c)", at=[[0, 1]], c=floats(1)),

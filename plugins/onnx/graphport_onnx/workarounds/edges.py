@@ -133,28 +133,19 @@ def fourier(b: Builder, op: Op, x: OutPort) -> OutPort | None:
 
 
 @lowering(
-    "onnx-repeating-pads",
+    "onnx-wrapping-pads",
     [ops.Pad],
     defect(
         OLD,
         "reads outside the data if a Pad wraps around more than once",
         Example(lambda x: x.apply(ops.Pad(mode="wrap"), [3, 3], [3, 3]), _IMAGE[0, 0]),
     ),
-    defect(
-        BOTH,
-        "cannot reflect more than the data",
-        Example(lambda x: x.apply(ops.Pad(mode="reflect"), [3, 3], [3, 3]), _IMAGE[0, 0]),
-    ),
 )
-def repeating_pads(
+def wrapping_pads(
     b: Builder, op: ops.Pad, x: OutPort, begin: OutPort, end: OutPort, *value: OutPort
 ) -> OutPort | None:
-    """Gather the elements of a Pad that wraps around, or reflects more than the data."""
-    if x.shape is None or op.mode not in ("wrap", "reflect"):
-        return None
-    rows = zip(x.dims, begin.ints() or (), end.ints() or (), strict=False)
-    wide = any(max(pads) >= max(dims.bounds(size)[1], 1) for size, *pads in rows)
-    return op.decompose(b, x, begin, end) if wide or op.mode == "wrap" else None
+    """Gather the elements of a Pad that wraps around."""
+    return op.decompose(b, x, begin, end) if op.mode == "wrap" and x.shape is not None else None
 
 
 @afterwards(

@@ -13,6 +13,7 @@ from graphport import (
     Error,
     Graph,
     Node,
+    Op,
     OutPort,
     Parameter,
     Result,
@@ -76,7 +77,8 @@ class _Freeing:
 
     def _rebuild(self, node: Node) -> None:
         b = node.builder()
-        twin = b.add_node(node.op, *self._freed_sources(b, node), name=node.name)
+        op, sources = self._padded_singly(b, node) or (node.op, self._freed_sources(b, node))
+        twin = b.add_node(op, *sources, name=node.name)
         given = twin.sources
         self._counts.visit(twin)
         if twin.sources != given:
@@ -94,6 +96,22 @@ class _Freeing:
 
     def _axis(self, port: OutPort) -> int | None:
         return axis_with(self._batch, port)
+
+    def _padded_singly(self, b: Builder, node: Node) -> tuple[Op, list[OutPort]] | None:
+        """A Reshape of the samples, each padded on its own, for a Pad along a batch of one."""
+        if not isinstance(node.op, ops.Pad) or self._old != 1:
+            return None
+        x, begin, end, *value = node.sources
+        axis, before, after = self._axis(x), begin.ints(), end.ints()
+        if axis is None or x.dims[axis] != self._batch or before is None or after is None:
+            return None
+        if not (added := before[axis] + after[axis]) or min(before[axis], after[axis]) < 0:
+            return None
+        pads = ([*side[:axis], 0, *side[axis:]] for side in (before, after))
+        padded = b.add(node.op, build.unsqueeze(b, x, [axis + 1]), *pads, *value)
+        sizes = build.shape(b, padded, [a for a in range(padded.rank) if a != axis])
+        rows = b.add(ops.Multiply(), self._size, 1 + added)
+        return ops.Reshape(), [padded, with_entry(b, sizes, axis, rows)]
 
     def _freed_sources(self, b: Builder, node: Node) -> list[OutPort]:
         op, sources = node.op, node.sources
@@ -120,6 +138,8 @@ class _Freeing:
                 return [x, self._samples.all_of(b, self._size)]
         if isinstance(op, ops.Concat) and op.axis % x.rank != axis:
             return [self._for_each_sample(b, part, axis) for part in sources]
+        if isinstance(op, ops.GatherElements) and op.axis % x.rank != axis:
+            return [self._for_each_sample(b, port, axis) for port in sources]
         if isinstance(op, Recurrent):
             return [*sources[:4], *(self._for_each_sample(b, state, 1) for state in sources[4:])]
         if isinstance(op, ops.Loop):
