@@ -110,6 +110,45 @@ def test_a_pad_is_not_merged_into_other_padding(check, dialect, layer):
     check(dialect, body, floats(1, 2, 7, 8), 1e-4, 1e-5, **constants)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Add(x, tiny)",
+        "s = Mul(x, x) e = Add(s, epsilon) y = Sqrt(e)",
+        "y = Mul(x, near_1)",
+        "y = Mul(x, tiny)",
+        "n = Neg(x) y = Neg(n)",
+        "y = Clip(x, tiny, near_1)",
+        "y = Pad(x, pads, lowest)",
+    ],
+)
+def test_extreme_constants_are_kept(check, dialect, body):
+    constants = scalars(tiny=1e-20, epsilon=1e-5, near_1=1 + 4e-6, lowest=-np.inf)
+    check(dialect, body, np.float32([[0, 1e-3, -2]]), 1e-6, pads=[0, 1, 0, 2], **constants)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_constant_at_the_start_of_a_concat(check, dialect, axis):
+    check(dialect, f"y = Concat<axis={axis}>(c, x)", floats(1, 4, 6), c=floats(1, 4, 6) + 5)
+
+
+@pytest.mark.parametrize("order", [[2, 1, 0], [1, 3, 2, 0]], ids=str)
+def test_a_transpose_of_equal_axes(check, dialect, order):
+    check(dialect, f"y = Transpose<perm={order}>(x)", floats(*[8] * len(order)))
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_norm_with_its_epsilon_outside(check, dialect, axis):
+    body = "p = Pow(x, two) s = ReduceSum(p, axes) r = Sqrt(s) e = Add(r, two) y = Div(x, e)"
+    check(dialect, body, floats(2, 3, 3, 3), 1e-5, axes=[axis], **scalars(two=2))
+
+
+def test_a_normalization_that_skips_an_axis(check, dialect):
+    body = """m = ReduceMean<axes=[0,1,3]>(x) d = Sub(x, m) s = Mul(d, d)
+              v = ReduceMean<axes=[0,1,3]>(s) e = Add(v, epsilon) r = Sqrt(e) y = Div(d, r)"""
+    check(dialect, body, floats(2, 3, 2, 2), 1e-4, 1e-6, **scalars(epsilon=1e-3))
+
+
 @pytest.mark.parametrize("kind", ["Add", "Sub", "Mul"])
 def test_a_constant_that_enlarges_its_data(check, dialect, kind):
     check(dialect, f"y = {kind}(x, c)", floats(1, 3, 1), 1e-6, c=floats(4, 1, 1))

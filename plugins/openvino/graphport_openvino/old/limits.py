@@ -4,7 +4,7 @@ import math
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_openvino.old.facts import ints, is_per_channel, number, sizes
+from graphport_openvino.old.facts import ints, is_per_channel, number, resizable, sizes
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.table import Table
 
@@ -94,6 +94,14 @@ def reduction(op: ops.Reduce, x: OutPort, axes: OutPort) -> str | None:
 @LIMITS.add(ops.Squeeze, ops.Unsqueeze)
 def with_axes(op: Op, x: OutPort, axes: OutPort) -> str | None:
     return _varying("axes", axes)
+
+
+@LIMITS.add(ops.Transpose)
+def transpose(op: ops.Transpose, x: OutPort) -> str | None:
+    if x.rank > 2 and op.order[-1] == 0 and list(op.order[:-1]) != list(range(1, x.rank)):
+        if resizable(x) or (x.dims[0] != 1 and x.dims[0] in x.dims[1:]):
+            return "it mistakes the first axis, as that moves last, for another of its size"
+    return None
 
 
 @LIMITS.add(ops.Slice)

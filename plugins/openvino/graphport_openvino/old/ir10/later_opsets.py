@@ -17,7 +17,7 @@ LAYERS = Table[Layer | str]()
 
 _COMPARISONS = (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
 _LOGIC = (ops.LogicalAnd, ops.LogicalOr, ops.LogicalNot, ops.Select)
-TYPED = (*_COMPARISONS, *_LOGIC, ops.IsNaN, ops.Transpose, ops.Concat, ops.Slice)
+TYPED = (*_COMPARISONS, *_LOGIC, ops.IsNaN, ops.Barrier, ops.Transpose, ops.Concat, ops.Slice)
 
 _UNARY: dict[type[Op], Layer] = {
     ops.Exp: Layer("Exp", 1),
@@ -43,6 +43,13 @@ def logic(op: Op, *inputs: OutPort) -> Layer:
 @LAYERS.add(ops.IsNaN)
 def is_nan(op: Op, x: OutPort) -> Layer:
     return Layer("NotEqual", 1, inputs=[x, x])
+
+
+@LAYERS.add(ops.Barrier)
+def barrier(op: Op, x: OutPort) -> Layer:
+    if x.dtype.is_float:
+        return opset1.barrier(op, x)
+    return Layer("Select", 1, inputs=[np.array(True), x, x])
 
 
 @LAYERS.add(Tripwire)

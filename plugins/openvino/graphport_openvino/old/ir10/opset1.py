@@ -18,6 +18,11 @@ from graphport_ops import DetectionOutput
 LAYERS = Table[Layer | str]()
 
 
+def keeps_digits(value: float) -> bool:
+    """The readers of 2020 hand a layer's numbers on as text, with 15 decimals."""
+    return bool(np.float32(round(value, 15)) == np.float32(value))
+
+
 @LAYERS.add(ops.Sigmoid, ops.Tanh, ops.Log, ops.Abs, ops.Floor)
 @LAYERS.add(ops.Sin, ops.Cos, ops.Atan, ops.Sign)
 @LAYERS.add(ops.ShapeOf, ops.Elu, ops.MatMul)
@@ -34,7 +39,7 @@ def binary(op: Op, x: OutPort, y: OutPort) -> Layer | str:
 
 @LAYERS.add(ops.Clamp)
 def clamp(op: ops.Clamp, x: OutPort) -> Layer | str:
-    if any(np.float32(round(bound, 15)) != np.float32(bound) for bound in (op.min, op.max)):
+    if not (keeps_digits(op.min) and keeps_digits(op.max)):
         return "it keeps 15 decimals of its bounds"
     return as_it_is(op)
 

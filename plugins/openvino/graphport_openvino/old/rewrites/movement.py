@@ -48,6 +48,16 @@ def slice_(b: Builder, op: Op, x: OutPort, *bounds: OutPort) -> OutPort | None:
     return x
 
 
+@REWRITES.add(ops.Transpose)
+def transpose(b: Builder, op: ops.Transpose, x: OutPort) -> OutPort | None:
+    """The first axis moves last in a step of its own, which 2021.4 must not merge with the rest."""
+    rotation = [*range(1, x.rank), 0]
+    if not 2 < x.rank < 6 or op.order[-1] != 0 or list(op.order) == rotation:
+        return None
+    rotated = b.add(ops.Barrier(), b.add(ops.Transpose(order=rotation), x))
+    return b.add(ops.Transpose(order=[rotation.index(axis) for axis in op.order]), rotated)
+
+
 @REWRITES.add(ops.Split)
 def split(b: Builder, op: ops.Split, x: OutPort, parts: OutPort) -> list[OutPort] | None:
     """The layer's outputs are views, which some of the layers after it misread."""
