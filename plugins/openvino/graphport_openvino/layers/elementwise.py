@@ -62,10 +62,8 @@ def identity(op: Op, x: OutPort) -> Layer:
 
 @describes(ops.Barrier)
 def barrier(op: Op, x: OutPort) -> Layer:
-    """The runtime does not see that these give their input. Bitwise layers are never fused."""
-    if x.dtype.is_integer:
-        return Layer("BitwiseOr", 13, _NUMPY, [x, x])
-    return Layer("Maximum" if x.dtype.is_float else "LogicalOr", 1, _NUMPY, [x, x])
+    """The runtime does not see that these give their input, but can fold them."""
+    return Layer("LogicalOr" if x.dtype is DType.boolean else "Maximum", 1, _NUMPY, [x, x])
 
 
 @describes(ops.Convert, ops.Widen)

@@ -61,8 +61,7 @@ def _stack(node: Node, index: int) -> None:
     """One branch gives its result once, and the other twice, so a switch changes the shape."""
     once, twice = (body.outputs[index].in_port() for body in node.op.bodies.values())
     once.insert(ops.Unsqueeze(), [0])
-    row = twice.insert(ops.Unsqueeze(), [0])
-    twice.insert(ops.Concat(axis=0), row)
+    twice.insert(ops.Broadcast(), [2, *[1] * twice.source.rank])
 
 
 def _first(b: Builder, stacked: OutPort, old: OutPort) -> OutPort:

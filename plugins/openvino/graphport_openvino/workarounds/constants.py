@@ -21,7 +21,7 @@ def _flipped(x: Term) -> Term:
     defect(
         "cannot load a loop on constants whose body has a layer that it cannot fold",
         _flipped,
-        np.int32([1]),
+        np.array([1], np.int32),
         seen_in=[OLDEST],
     )
 )

@@ -13,7 +13,7 @@ from graphport_openvino.workarounds.ranges import EXACT_IN_F32, Ranges
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
 
-_ODD = np.int32([2**24 + 1, 2**30 + 7])
+_ODD = np.array([2**24 + 1, 2**30 + 7], np.int32)
 _EXACT = (
     *(Parameter, Constant, Result, ops.Convert, ops.ShapeOf, ops.If, ops.Loop, ops.Range),
     *(ops.Add, ops.Subtract, ops.Multiply, ops.Negative, ops.Sign, ops.Maximum, ops.Minimum),
@@ -27,7 +27,11 @@ _EXACT = (
     defect(
         "sums integers, and finds their extremes, in f32", lambda x: x.sum(0), _ODD[:1].repeat(3)
     ),
-    defect("takes powers of integers in f32", lambda x: x.apply(ops.Power(), 2), np.int32([4099])),
+    defect(
+        "takes powers of integers in f32",
+        lambda x: x.apply(ops.Power(), 2),
+        np.array([4099], np.int32),
+    ),
     defect(
         "selects integers in f32",
         lambda x, y: (y > 0).select(x, -1),
@@ -39,7 +43,7 @@ _EXACT = (
     defect(
         "shifts an i64 by its amount less 32",
         lambda x, amount: x.apply(ops.ShiftRight(), amount),
-        *(np.uint64([7]), np.uint64([33])),
+        *(np.array([7], np.uint64), np.array([33], np.uint64)),
     ),
 )
 @late("ir-exact-integers", nested=False)

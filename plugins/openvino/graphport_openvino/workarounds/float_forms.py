@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
+import graphport_ops as ops
 from graphport import OutPort
-from graphport_openvino.native import Layer, add_native
 from graphport_ops.terms import Term
 
 
@@ -14,7 +14,7 @@ def leading_bits(x: Term, count: int) -> Term:
 
     The product has two readers, so the runtime does not fuse it with a sum.
     """
-    scaled = x * (2 ** (24 - count) + 1)
+    scaled = x * ((1 << 24 - count) + 1)
     return scaled - (scaled - x)
 
 
@@ -37,13 +37,9 @@ def in_memory(x: Term) -> Term:
     """`x`, at the end of a kernel.
 
     For fixed sizes, the runtime compiles all adjacent arithmetic into one kernel, and fails if that
-    needs too many registers. It leaves Roll out.
+    needs too many registers. It leaves Sign out.
     """
-    if x.port.type.size is None:
-        return x
-    row = x.reshape(-1).port if x.port.rank == 0 else x.port
-    y = Term(x.b, add_native(x.b, Layer("Roll", 7), row.type, row, [0], [0]))
-    return y if x.port.rank else y.reshape()
+    return x if x.port.type.size is None else x.apply(ops.Sign()) * abs(x)
 
 
 def unless_nan(x: Term, otherwise: Term) -> Term:

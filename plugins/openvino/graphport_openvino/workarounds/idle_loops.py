@@ -1,7 +1,7 @@
 """Loops that may not run at all."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Graph, Node, OutPort, Parameter, graph_pass
+from graphport import Builder, Context, DType, Graph, Node, OutPort, Parameter, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
 from graphport_openvino.workarounds.declaring import defect
 from graphport_ops import build
@@ -32,8 +32,8 @@ def _last_and_all(x: Term, trips: Term) -> list[Term]:
 def idle_loops(graph: Graph, context: Context) -> None:
     """Put a loop that may not run at all into an If, whose other branch gives its results."""
     for node in graph.nodes(ops.Loop):
-        b, (trips, going, *_) = node.builder(), node.sources
-        runs = (Term(b, trips) != 0).reshape() & Term(b, going).reshape()
+        b = node.builder()
+        runs = _runs(b, *node.sources[:2])
         if runs.port.value:
             graph.discard(*b.added)
             continue
@@ -47,6 +47,10 @@ def idle_loops(graph: Graph, context: Context) -> None:
         b.replace(node, b.add_node(branch, runs.port, *node.sources).out_ports)
 
 
+def _runs(b: Builder, trips: OutPort, going: OutPort) -> Term:
+    return (Term(b, trips) != 0).reshape() & Term(b, going).reshape()
+
+
 def _without_a_turn(b: Builder, node: Node) -> list[OutPort]:
     """The first carried values, and no rows. A size that varies is that of an input, or else 0."""
     inputs = [b.add(Parameter(type=port.type)) for port in node.sources]
@@ -58,5 +62,7 @@ def _without_a_turn(b: Builder, node: Node) -> list[OutPort]:
             n if isinstance(n, int) else build.size(b, *known[n]) if n in known else 0
             for n in rows.dims[1:]
         ]
-        results.append(build.full(b, build.vector(b, 0, *sizes), 0, rows.dtype))
+        # Beside a size that is fixed at 0, the runtime would lose one that varies.
+        none = _runs(b, *inputs[:2]).to(DType.i64).port
+        results.append(build.full(b, build.vector(b, none, *sizes), 0, rows.dtype))
     return results

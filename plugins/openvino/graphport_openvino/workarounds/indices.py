@@ -1,7 +1,5 @@
 """Gathering by indices that the runtime does not take as they are."""
 
-import numpy as np
-
 import graphport_ops as ops
 from graphport import Context, DType, Graph
 from graphport_openvino.workarounds.dataflow import bar
@@ -34,7 +32,8 @@ def gather_indices(graph: Graph, context: Context) -> None:
         if x.port.shape is None or node.out_port().shape is None:
             continue
         if isinstance(op, ops.GatherND):
-            sizes = x.shape(op.batch_dims + np.arange(indices.port.dims[-1]))
+            kept = node.out_port().rank - (indices.port.rank - 1)
+            sizes = x.shape(range(op.batch_dims, x.port.rank - kept))
         else:
             axis = node.op_as(ops.GatherElements).axis % x.port.rank
             sizes = x.size(axis)

@@ -16,19 +16,19 @@ _IN_F32 = ops.Select | ops.Abs | ops.Relu | ops.Mod | ops.FloorMod | ops.Power
     defect(
         "fuses arithmetic wrongly into a reduction of integers",
         lambda x: 17 / (x % 5).sum(0),
-        np.int32([1, 3]),
+        np.array([1, 3], np.int32),
     ),
     defect(
         "computes a Maximum of integers in f32 once it is fused with a layer that is",
         lambda x, y: (y.to(DType.i32) % 7).at_least(x),
-        *(np.int32([2**24 + 1]), np.int16([3])),
+        *(np.array([2**24 + 1], np.int32), np.array([3], np.int16)),
     ),
 )
 @late("ir-integer-reduction", nested=False)
 def integer_fusions(graph: Graph, context: Context) -> None:
     """Keep OpenVINO from fusing layers on integers where that changes their results."""
     ranges = Ranges(graph)
-    for node in list(graph.walk(ops.Maximum, ops.Minimum)):
+    for node in list(graph.walk(ops.Maximum, ops.Minimum, ops.Barrier)):
         if node.out_port().dtype.is_integer:
             _keep_out_of_f32(node, ranges)
     for node in graph.walk(ops.Reduce):
@@ -47,7 +47,7 @@ def _keep_out_of_f32(node: Node, ranges: Ranges) -> None:
     after = [port for port in node.out_port().consumers if _is_in_f32(port.node)]
     if (before or after) and not all(ranges[port].is_small for port in node.sources):
         for port in before + after:
-            bar(port)
+            port.insert(ops.BitwiseOr(), port.source)  # A barrier is a Maximum, and would be fused.
 
 
 def _is_in_f32(node: Node) -> bool:

@@ -52,10 +52,15 @@ def _jumps_on(node: Node) -> list[OutPort]:
         return node.sources[1:]
     if isinstance(op, ops.Round) and _is_in_a_quantizer(node):
         return []
-    if isinstance(op, ops.Comparison) and node.sources[0] is node.sources[1]:
+    if isinstance(op, ops.Comparison) and _tests_finiteness(*node.sources):
         return []
     narrows = isinstance(op, ops.Convert) and (op.to.is_integer or op.to is DType.boolean)
     return node.sources if narrows or isinstance(op, _JUMPS) else []
+
+
+def _tests_finiteness(x: OutPort, y: OutPort) -> bool:
+    limit = y.value if y.type.size == 1 and y.dtype.is_float else None
+    return x is y or (limit is not None and abs(limit.item()) >= DType.f32.largest)
 
 
 def _is_in_a_quantizer(node: Node) -> bool:

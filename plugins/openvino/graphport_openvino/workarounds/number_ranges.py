@@ -16,7 +16,7 @@ _REMEDY = f"Convert to ONNX or, if 32 bits serve for your data, give --disable {
     defect(
         "cuts i64, u64 and u32 to the bits of i32",
         lambda x: x.unsqueeze([0]).to(DType.f32),
-        np.int64([2**40]),
+        np.array([2**40], np.int64),
     ),
     defect(
         "does so even to the end of a slice",
@@ -27,7 +27,7 @@ _REMEDY = f"Convert to ONNX or, if 32 bits serve for your data, give --disable {
     defect(
         "turns an f64 that is beyond f32's range, or infinite, into the last finite f32",
         lambda x: x.to(DType.f32),
-        np.float64([np.inf]),
+        np.array([np.inf], np.float64),
     ),
 )
 @late(_NAME, nested=False)

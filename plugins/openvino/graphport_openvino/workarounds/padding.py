@@ -9,9 +9,7 @@ from graphport import (
     DType,
     Graph,
     Match,
-    Node,
     OutPort,
-    dims,
     graph_pass,
     patterns,
 )
@@ -20,6 +18,7 @@ from graphport_openvino.native import Native
 from graphport_openvino.workarounds.dataflow import bar
 from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops import build
+from graphport_ops.cropping import pad_and_slice
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
 
@@ -35,27 +34,9 @@ from graphport_ops.workarounds import works_around
 def cropping_pads(graph: Graph, context: Context) -> None:
     """Crop with a Slice, after padding. OpenVINO crashes if a Pad crops more than the data."""
     for node in graph.nodes(ops.Pad):
-        x, begin, end, *_ = node.sources
-        if node.op_as(ops.Pad).mode == "constant" and x.shape is not None:
-            if _may_crop_too_much(x, begin) or _may_crop_too_much(x, end):
-                _pad_and_slice(node)
-
-
-def _may_crop_too_much(x: OutPort, pads: OutPort) -> bool:
-    if pads.elements is None:
-        return True
-    return any(
-        dims.bounds(pad)[0] < 0 and dims.bounds(size + pad)[0] <= 0
-        for size, pad in zip(x.dims, pads.elements.flat, strict=True)
-    )
-
-
-def _pad_and_slice(node: Node) -> None:
-    b, (x, before, after, *value) = node.builder(), node.sources
-    begin, end = (Term(b, build.cast(b, port, DType.i64)) for port in (before, after))
-    padded = Term(b, x).apply(node.op, begin.at_least(0), end.at_least(0), *value)
-    bounds = ((-begin).at_least(0), padded.shape() + end.at_most(0))
-    b.replace(node, padded.apply(ops.Slice(), *bounds, [1] * x.rank, list(range(x.rank))).port)
+        b = node.builder()
+        if y := pad_and_slice(b, node.op_as(ops.Pad), *node.sources):
+            b.replace(node, y)
 
 
 @works_around(

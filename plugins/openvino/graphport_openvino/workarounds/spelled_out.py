@@ -47,7 +47,7 @@ def _decomposing(
     defect(
         "resizes integers as f32",
         lambda x: x.apply(ops.Interpolate(axes=(2, 3), by="sizes"), [2, 2]),
-        np.int32([[[[2**24 + 1]]]]),
+        np.array([[[[2**24 + 1]]]], np.int32),
     ),
 )
 def resize_positions(node: Node) -> bool:

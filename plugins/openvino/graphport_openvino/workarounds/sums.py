@@ -15,12 +15,12 @@ from graphport_ops.workarounds import works_around
     defect(
         "multiplies matrices of integers in f32",
         lambda x: x.apply(ops.MatMul(), x),
-        np.int32([[4099, 2], [3, 4]]),
+        np.array([[4099, 2], [3, 4]], np.int32),
     ),
     defect(
         "rounds the mean of integers",
         lambda x: x.apply(ops.ReduceMean(), [0]),
-        np.int32([2**24 + 1, 2**24 + 5]),
+        np.array([2**24 + 1, 2**24 + 5], np.int32),
     ),
 )
 @lowering(

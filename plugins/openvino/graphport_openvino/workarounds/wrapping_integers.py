@@ -18,12 +18,17 @@ _COMPUTING = (
 
 
 @works_around(
-    defect("saturates arithmetic on bytes", lambda x: x + x, np.uint8([200])),
-    defect("rounds a quotient of bytes", lambda x, y: x / y, *np.uint8([[5], [3]]), dynamic=True),
+    defect("saturates arithmetic on bytes", lambda x: x + x, np.array([200], np.uint8)),
+    defect(
+        "rounds a quotient of bytes",
+        lambda x, y: x / y,
+        *np.array([[5], [3]], np.uint8),
+        dynamic=True,
+    ),
     defect(
         "saturates a conversion to a narrower integer",
         lambda x: x.to(DType.u8),
-        np.int32([-1]),
+        np.array([-1], np.int32),
         seen_in=[OLDEST],
     ),
 )
