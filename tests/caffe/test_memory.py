@@ -54,12 +54,9 @@ def test_a_run_that_continues_an_earlier_one_stops(tmp_path, target, name):
         function(case.feeds | {"marks": marks})
 
 
-def test_old_ir_cannot_stop_a_run_so_it_takes_the_users_word(tmp_path):
+def test_the_guard_can_be_left_out(tmp_path):
     case = recorded()["LSTM"]
     path = write(tmp_path, case.prototxt, case.caffemodel)
-    with pytest.raises(graphport.UnsupportedError, match=r"guard-sequence-starts.*expose_hidden"):
-        graphport.convert(path, tmp_path / "old.xml", to="ir10")
-    graphport.convert(path, tmp_path / "old.xml", to="ir10", disable=["guard-sequence-starts"])
     assert_computes(path, "onnx", case.feeds, case.outputs, disable=["guard-sequence-starts"])
 
 

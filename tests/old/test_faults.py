@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.old_runtimes import OPTIONS, READERS, convert
+from support import caffe_models
+from support.old_runtimes import OPTIONS, READERS, assert_runs, convert
 from support.onnx_models import floats, parse, write
 from support.runtimes import run_onnx
 
@@ -226,3 +227,23 @@ def test_integers_that_no_old_target_holds(tmp_path, dialect, body, x):
     model = model_of(body, x, w=np.ones((3, 2), np.int32), wide=[1, 2**40])
     with pytest.raises(graphport.UnsupportedError, match="subject"):
         convert(write(tmp_path, model), tmp_path, dialect)
+
+
+def test_a_frontends_guard_is_kept(runtimes, tmp_path, dialect):
+    case = caffe_models.recorded()["LSTM"]
+    path = convert(caffe_models.write(tmp_path, case.prototxt, case.caffemodel), tmp_path, dialect)
+    assert_runs(runtimes, path, dialect, case.feeds, case.outputs)
+    continued = case.feeds | {"marks": np.ones_like(case.feeds["marks"])}
+    for version in READERS[dialect]:
+        words = "set the first marks to 0" if version == "2021.4" else "infer failed"
+        with pytest.raises(RuntimeError, match=words):
+            runtimes[version].run(path, continued)
+
+
+@pytest.mark.parametrize("newer", ["opset1", "ir10"])
+@pytest.mark.parametrize(
+    "body", ["y = Flatten(x)", "y = Identity(x)", "b = Cast<to=2>(x) y = Cast<to=1>(b)"]
+)
+def test_verification_runs_the_guards(tmp_path, newer, body):
+    source = write(tmp_path, model_of(body, LARGE))
+    assert convert(source, tmp_path, newer, verify=True).exists()

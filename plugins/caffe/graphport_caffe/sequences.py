@@ -41,7 +41,7 @@ def guard_sequence_starts(b: Builder, match: Match) -> OutPort:
             cause = "its marks make each run continue from the state of the run before"
             raise UnsupportedError(cause, f"{_REMEDY.capitalize()}.")
         return marks
-    continued = (Term(b, marks).take([0]) != 0).to(DType.i64).sum(1, keep_dims=True)
+    continued = abs(Term(b, marks).take([0])).apply(ops.Sign()).sum(1, keep_dims=True).to(DType.i32)
     # Any index but 0 is out of range, and runtimes name the node that fails.
     zero = b.constant([0], marks.dtype)
     name = f"{match.root.op_as(CaffeMarks).layer} ({_PASS}): {_REMEDY}"

@@ -20,7 +20,8 @@ _KEEP_SMALL = (ops.Add, ops.Multiply, ops.Maximum, ops.Minimum, ops.Clamp, ops.R
 
 def edges(graph: Graph, context: Context) -> None:
     _spell_out_softmax(graph)
-    special, of_2020 = NonFinite(graph), dialect_of(context) is not IR10
+    dialect = dialect_of(context)
+    special, of_2020 = NonFinite(graph), dialect is not IR10
     tested = special.tested_for()
 
     def is_open(port: OutPort) -> bool:
@@ -31,7 +32,8 @@ def edges(graph: Graph, context: Context) -> None:
         return port.current_value is None and (port in tested or special.may_be_in(port))
 
     kinds = (*_LOSE_NANS, *_FAULTY_IN_2020) if of_2020 else _LOSE_NANS
-    exposed = {node: list(filter(is_open, node.sources)) for node in graph.nodes(*kinds)}
+    written = [node for node in graph.nodes(*kinds) if not dialect.objection(node)]
+    exposed = {node: list(filter(is_open, node.sources)) for node in written}
     for node, operands in exposed.items():
         port, readers = node.out_port(), node.out_port().consumers
         if isinstance(node.op, ops.Sigmoid):

@@ -8,7 +8,10 @@ from graphport_ops.terms import Term
 
 def guarded(x: Term, excess: Term, node: Node, cause: str) -> Term:
     """`x`, unless any of `excess` is 1 or more. Both are f32: 2020 has no comparisons."""
+    return x + zero_unless(excess, f"{node.name}: {cause}").reshape(*[1] * x.port.rank)
+
+
+def zero_unless(excess: Term, name: str = "") -> Term:
     worst = excess.reshape(1, -1).apply(ops.ReduceMax(), [1])
     signal = (worst.apply(ops.Clamp(min=0, max=1)) * Tripwire.TRIPS).to(DType.i32)
-    zero = x.b.add(Tripwire(), signal.port, name=f"{node.name}: {cause}")
-    return x + Term(x.b, zero).reshape(*[1] * x.port.rank)
+    return Term(excess.b, excess.b.add(Tripwire(), signal.port, name=name))

@@ -7,10 +7,12 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Array, Builder, DType, Op, OutPort
 from graphport_openvino.old.facts import ints, number, resizable, sizes
+from graphport_openvino.old.faults.guards import zero_unless
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.rewrites.arithmetic import with_rank
 from graphport_openvino.old.rewrites.table import REWRITES
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 _EXACT_IN_F32 = 1 << 24
 
@@ -37,6 +39,17 @@ def gather(b: Builder, op: ops.Gather, x: OutPort, indices: OutPort) -> OutPort 
     is_negative = b.add(ops.Clamp(min=0, max=1), b.add(ops.Negative(), places))
     places = b.add(ops.Add(), places, b.add(ops.Multiply(), is_negative, size))
     return b.add(GatherFromStart(axis=op.axis), x, build.cast(b, places, DType.i32))
+
+
+@REWRITES.add(ops.ScatterND)
+def index_check(
+    b: Builder, op: Op, x: OutPort, indices: OutPort, updates: OutPort
+) -> OutPort | None:
+    """A scatter of zeros into one zero does nothing but fail on a bad index, as a guard does."""
+    if x.dtype is not DType.f32 or (x.dims, number(x), number(updates)) != ((1,), 0, 0):
+        return None
+    beyond = abs(Term(b, indices).to(DType.f32) + 0.5) - 0.5  # 0 and -1 are valid.
+    return zero_unless(beyond).reshape(1).port
 
 
 @REWRITES.add(ops.Slice)
