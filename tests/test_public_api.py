@@ -24,8 +24,8 @@ MODULES = [
     *(f"graphport.{n}" for n in ("cli", "dims", "limits", "patterns", "testing")),
     *(f"graphport.{n}" for n in ("text_format", "wire")),
     "graphport_ops",
-    *(f"graphport_ops.{n}" for n in ("axis_roles", "build", "checks", "loops", "terms")),
-    "graphport_ops.workarounds",
+    *(f"graphport_ops.{n}" for n in ("axis_roles", "build", "checks", "cropping", "loops")),
+    *(f"graphport_ops.{n}" for n in ("terms", "workarounds")),
     "graphport_caffe.weights",
     "graphport_mo",
 ]
@@ -109,7 +109,7 @@ def test_the_public_surface_is_the_pinned_one():
 
 def test_the_reference_names_all_of_it():
     reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    names = [*MODULES[-8:], *graphport.__all__, *re.findall(r"hook (\w+)", PINNED.read_text())]
+    names = [*MODULES[-9:], *graphport.__all__, *re.findall(r"hook (\w+)", PINNED.read_text())]
     assert [name for name in names if not re.search(rf"[`.@]{name}\b", reference)] == []
 
 

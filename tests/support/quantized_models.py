@@ -52,7 +52,7 @@ STEPS = {
 
 
 def weights(*shape):
-    """Of 7 bits: without VNNI, both runtimes would saturate sums of larger products."""
+    """Of 7 bits: without VNNI, the source would saturate larger sums on onnxruntime."""
     return integers(np.int8, *shape, low=-63, high=63)
 
 

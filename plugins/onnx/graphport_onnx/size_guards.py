@@ -2,7 +2,6 @@
 
 from graphport import DType, Node, Symbol
 from graphport_onnx.emission import Emitter
-from graphport_ops.build import END
 
 
 def guard_sizes(e: Emitter, parameter: Node) -> None:
@@ -14,7 +13,7 @@ def guard_sizes(e: Emitter, parameter: Node) -> None:
         return
     given = e.node("Gather", e.node("Shape", port), list(ranged))
     small = e.node("Less", given, [int(size.lower) for size in ranged.values()])
-    large = e.node("Greater", given, [int(min(size.upper, END)) for size in ranged.values()])
+    large = e.node("Greater", given, [int(min(size.upper, DType.i64.limits[1])) for size in ranged.values()])
     faults = e.node(
         "ReduceSum", e.node("Cast", e.node("Or", small, large), to=DType.i64), keepdims=0
     )

@@ -5,6 +5,8 @@ from graphport_ops.elementwise import Maximum
 from graphport_ops.movement import Pad, Slice
 from graphport_ops.terms import Term
 
+__all__ = ["pad_and_slice"]
+
 
 def pad_and_slice(
     b: Builder, op: Pad, x: OutPort, begin: OutPort, end: OutPort, *value: OutPort

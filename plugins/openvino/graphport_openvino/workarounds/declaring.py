@@ -39,6 +39,7 @@ _ORDER = (
     "ir-tied-weights",
     "ir-float-barriers",
     "ir-integer-weights",
+    "ir-saturating-sums",
     "ir-loop-results",
     "ir-constant-loops",
     "ir-empty-outputs",

@@ -1,0 +1,90 @@
+"""Products of bytes. Without VNNI, the CPU adds them in pairs that saturate at 16 bits."""
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Context, DType, Graph, Node, OutPort, Tensor
+from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type, moved
+from graphport_openvino.workarounds.declaring import defect, late
+from graphport_openvino.workarounds.ranges import of_tensor
+from graphport_ops.terms import Term
+from graphport_ops.workarounds import works_around
+
+_NAME = "ir-saturating-sums"
+_SAFE = 64
+"""Two products of 255 and this fit."""
+_ON_STEPS = (
+    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Relu, ops.Clamp),
+    *(ops.MaxPool, ops.AvgPool, ops.Interpolate, ops.ReduceMean),
+)
+
+
+def _bright_product(x: Term) -> Term:
+    grid = np.float32(1), np.uint8(0)
+    weights = x.b.add(ops.Dequantize(), np.full((16, 16), 127, np.int8), np.float32(0.5))
+    return (
+        x.apply(ops.Quantize(), *grid).apply(ops.Dequantize(), *grid).apply(ops.MatMul(), weights)
+    )
+
+
+@works_around(
+    defect(
+        "saturates the sums of 8-bit products, on a CPU without VNNI",
+        _bright_product,
+        np.full((2, 16), 255, np.float32),
+    )
+)
+@late(_NAME)
+def saturating_sums(graph: Graph, context: Context) -> None:
+    """Apply weights of 8 bits in two halves of 7, and multiply two activations in f32."""
+    if not any(layer_type(node) == "FakeQuantize" for node in graph.nodes()):
+        return
+    halved = False
+    for node in graph.nodes():
+        if not (applies_weights(node) and len(node.in_ports) == 2 and _way(node.sources[0])):
+            continue
+        way = _way(node.sources[1])
+        if not way or _is_depthwise(node):
+            continue
+        if (stored := way[0].sources[0].constant) is None:
+            bar(node.in_port(1))
+        elif stored.dtype is DType.i8 and of_tensor(stored).magnitude > _SAFE:
+            _halve(node, way, stored)
+            halved = True
+    if halved:
+        context.note(
+            "8-bit weights are applied in two halves, as CPUs without VNNI would saturate their "
+            f"sums; for CPUs with VNNI, --disable {_NAME} is faster and smaller"
+        )
+
+
+def _way(port: OutPort) -> list[Node]:
+    """The nodes from the widening of bytes to this port, if the runtime may keep them as bytes."""
+    way = [port.node]
+    while not isinstance((node := way[-1]).op, ops.Widen):
+        data = node.sources if isinstance(node.op, _ON_STEPS) else moved(node)
+        varying = [source for source in data if source.constant is None]
+        if not varying or isinstance(node.op, ops.Barrier):
+            return []
+        way.append(varying[0].node)
+    return way[::-1] if way[-1].sources[0].dtype.bits == 8 else []
+
+
+def _is_depthwise(node: Node) -> bool:
+    """Those kernels add in 32 bits."""
+    return layer_type(node) == "GroupConvolution" and node.sources[1].dims[1:3] == (1, 1)
+
+
+def _halve(node: Node, way: list[Node], stored: Tensor) -> None:
+    """Both halves are stored. From weights that it has to work out, the runtime convolves in f32."""
+    b, products = node.builder(), []
+    for half in (lambda w: w >> 1, lambda w: w - (w >> 1)):
+        old = way[0].sources[0]
+        new = b.constant(Tensor.computed(stored.dtype, stored.shape, half, stored))
+        for step in way:
+            # A zero point is taken off once.
+            if not (products and isinstance(step.op, ops.Add | ops.Subtract)):
+                new = b.add(step.op, *(new if port is old else port for port in step.sources))
+            old = step.out_port()
+        products.append(b.add(node.op, node.sources[0], new))
+    b.replace(node, b.add(ops.Add(), *products))

@@ -1,0 +1,52 @@
+"""Sums of full-range bytes are exact on any CPU, and still taken in 8 bits."""
+
+import numpy as np
+import pytest
+
+import graphport_ops as ops
+from graphport_ops.terms import Term
+from support.formulas import compiled
+from support.quantized_models import ZERO_POINTS, executed
+
+SOURCE = np.random.default_rng(0)
+WEIGHTS = SOURCE.integers(-128, 128, (16, 16), np.int8)
+LAYERS = {
+    "convolution": (ops.Convolution(), (16, 16, 1, 1), "oc,nchw->nohw"),
+    "transposed": (ops.ConvolutionTranspose(), (16, 16, 1, 1), "co,nchw->nohw"),
+    "matrix": (ops.MatMul(), (16, 16), "wo,nchw->ncho"),
+}
+
+
+def on_grid(x, zero):
+    return x.apply(ops.Quantize(), 1.0, zero).apply(ops.Dequantize(), np.float32(1), zero)
+
+
+def whole_range(zero):
+    limits = np.iinfo(zero.dtype)
+    return np.float32(SOURCE.integers(limits.min, limits.max, (1, 16, 16, 16)) - int(zero))
+
+
+@pytest.mark.parametrize("zero", ZERO_POINTS, ids=repr)
+@pytest.mark.parametrize("layer", LAYERS)
+def test_full_range_weights(layer, zero, tmp_path):
+    (op, shape, equation), x = LAYERS[layer], whole_range(zero)
+
+    def product(x):
+        steps = Term(x.b, x.b.constant(WEIGHTS.reshape(shape)))
+        return on_grid(x, zero).apply(op, steps.apply(ops.Dequantize(), np.float32(0.5)))
+
+    (got,) = compiled(product, tmp_path, x)(x)
+    np.testing.assert_allclose(got, np.einsum(equation, WEIGHTS * 0.5, x), atol=0.05)
+    if layer != "transposed":
+        kernels = executed(tmp_path / "saved.xml", "Convolution", "FullyConnected")
+        assert kernels in (["u8"] * 2, ["i8"] * 2)
+
+
+def test_a_product_of_activations(tmp_path):
+    zeros = np.uint8(0), np.int8(0)
+    x, y = map(whole_range, zeros)
+
+    def product(x, y):
+        return on_grid(x, zeros[0]).apply(ops.MatMul(), on_grid(y, zeros[1]))
+
+    np.testing.assert_allclose(compiled(product, tmp_path, x, y)(x, y)[0], x @ y, atol=0.05)
