@@ -8,7 +8,7 @@ from graphport_ops.terms import Term
 from support.formulas import compiled
 from support.quantized_models import ZERO_POINTS, executed
 
-SOURCE = np.random.default_rng(0)
+SOURCE, STEP = np.random.default_rng(0), np.float32(0.25)
 WEIGHTS = SOURCE.integers(-128, 128, (16, 16), np.int8)
 LAYERS = {
     "convolution": (ops.Convolution(), (16, 16, 1, 1), "oc,nchw->nohw"),
@@ -18,12 +18,12 @@ LAYERS = {
 
 
 def on_grid(x, zero):
-    return x.apply(ops.Quantize(), 1.0, zero).apply(ops.Dequantize(), np.float32(1), zero)
+    return x.apply(ops.Quantize(), STEP, zero).apply(ops.Dequantize(), STEP, zero)
 
 
 def whole_range(zero):
     limits = np.iinfo(zero.dtype)
-    return np.float32(SOURCE.integers(limits.min, limits.max, (1, 16, 16, 16)) - int(zero))
+    return np.float32(SOURCE.integers(limits.min, limits.max, (1, 16, 16, 16)) - int(zero)) * STEP
 
 
 @pytest.mark.parametrize("zero", ZERO_POINTS, ids=repr)

@@ -164,7 +164,7 @@ def test_random_programs_match_or_stop_for_a_reason(seed, tmp_path):
         try:
             (got,) = run(*pair)
         except RuntimeError as error:
-            assert STOP in str(error)  # noqa: PT017
+            assert STOP in str(error)
             assert np.abs(np.float32(values)).max() >= 2**31
         else:
             np.testing.assert_array_equal(got, values[-1])

@@ -13,7 +13,9 @@ def guard_sizes(e: Emitter, parameter: Node) -> None:
         return
     given = e.node("Gather", e.node("Shape", port), list(ranged))
     small = e.node("Less", given, [int(size.lower) for size in ranged.values()])
-    large = e.node("Greater", given, [int(min(size.upper, DType.i64.limits[1])) for size in ranged.values()])
+    large = e.node(
+        "Greater", given, [int(min(size.upper, DType.i64.limits[1])) for size in ranged.values()]
+    )
     faults = e.node(
         "ReduceSum", e.node("Cast", e.node("Or", small, large), to=DType.i64), keepdims=0
     )

@@ -89,7 +89,8 @@ def has_ties(op: ops.Interpolate, axis: Axis) -> bool:
         if math.frexp(axis.new / axis.old)[0] == 0.5:  # Nothing is rounded.
             return False
     ways = (op.replace(rounding=way) for way in ("round_prefer_floor", "round_prefer_ceil"))
-    return not np.array_equal(*(way.nearest_indices(axis.old, axis.wanted) for way in ways))
+    lower, upper = (way.nearest_indices(axis.old, axis.wanted) for way in ways)
+    return not np.array_equal(lower, upper)
 
 
 def holds_at_any_size(op: ops.Interpolate, target: OutPort) -> bool:

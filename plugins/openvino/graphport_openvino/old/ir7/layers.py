@@ -42,7 +42,7 @@ class Ir7Layer(Layer):
 def layer(
     kind: str,
     data: Mapping[str, Any] | None = None,
-    inputs: Sequence[OutPort | Array] | None = None,
+    inputs: Sequence[OutPort | Tensor | Array] | None = None,
     **blobs: Tensor,
 ) -> Layer:
     return Ir7Layer(kind, 0, data or {}, inputs, blobs=blobs)
