@@ -77,7 +77,8 @@ def _is_depthwise(node: Node) -> bool:
 
 def _halve(node: Node, way: list[Node], stored: Tensor) -> None:
     """Both halves are stored. With weights that it works out, the runtime convolves in f32."""
-    b, products = node.builder(), []
+    b = node.builder()
+    products: list[OutPort] = []
     for half in (lambda w: w >> 1, lambda w: w - (w >> 1)):
         old = way[0].sources[0]
         new = b.constant(Tensor.computed(stored.dtype, stored.shape, half, stored))
