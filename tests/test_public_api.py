@@ -25,7 +25,7 @@ MODULES = [
     *(f"graphport.{n}" for n in ("text_format", "wire")),
     "graphport_ops",
     *(f"graphport_ops.{n}" for n in ("axis_roles", "build", "checks", "cropping", "loops")),
-    *(f"graphport_ops.{n}" for n in ("terms", "workarounds")),
+    *(f"graphport_ops.{n}" for n in ("terms", "variables", "workarounds")),
     "graphport_caffe.weights",
     "graphport_mo",
 ]

@@ -9,6 +9,7 @@ import pytest
 
 import graphport
 from support.runtimes import SUFFIXES, assert_runs, save
+from support.stateful import assert_calls
 from support.workarounds import PAGE, WORKAROUNDS, page
 
 TARGETS = {"OpenVINO": "ir11", "onnxruntime": "onnx"}
@@ -21,9 +22,13 @@ DEFECTS = [
 
 
 def expected(example):
-    graph = example.graph()
-    runs = (graphport.evaluate(graph, list(feeds.values())) for feeds in example.feeds())
+    graph, state = example.graph(), {}
+    runs = (graphport.evaluate(graph, list(feeds.values()), state) for feeds in example.feeds())
     return [dict(zip(graph.output_types, arrays, strict=True)) for arrays in runs]
+
+
+def checker(example):
+    return assert_calls if example.graph().variables else assert_runs
 
 
 @pytest.mark.parametrize("target", SUFFIXES)
@@ -31,7 +36,8 @@ def expected(example):
 def test_the_example_matches_on_both_runtimes(item, defect, target, tmp_path):
     example = defect.example
     try:
-        assert_runs(save(example.graph(), tmp_path, target), example.feeds(), expected(example))
+        path = save(example.graph(), tmp_path, target)
+        checker(example)(path, example.feeds(), expected(example))
     except RuntimeError as error:  # Only onnxruntime has integers of 64 bits.
         if defect.runtime == "OpenVINO" or "more than the 32 bits" not in str(error):
             raise
@@ -50,7 +56,7 @@ def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
     context.set_forkserver_preload(["openvino", "onnxruntime", "support.runtimes"])
     with ProcessPoolExecutor(1, context) as pool:
         try:
-            pool.submit(assert_runs, path, example.feeds(), expected(example)).result()
+            pool.submit(checker(example), path, example.feeds(), expected(example)).result()
         except Exception:
             return
     installed = ".".join(version(defect.runtime.lower()).split(".")[:2])

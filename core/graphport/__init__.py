@@ -6,6 +6,7 @@ from graphport.builder import Builder, Operand
 from graphport.context import Context
 from graphport.deferral import deferred, modules_of
 from graphport.dims import Dim, Symbol
+from graphport.effects import Effects, Variable
 from graphport.errors import (
     Error,
     MismatchError,
@@ -20,7 +21,7 @@ from graphport.errors import (
 from graphport.evaluation import evaluate
 from graphport.extractors import Extractor, extractor, extractors_in
 from graphport.files import SourceFile, companion_path
-from graphport.formats import Frontend, Interface, Runner, Session, Writer
+from graphport.formats import Frontend, Interface, Runner, Session, StatefulSession, Writer
 from graphport.graph import Graph
 from graphport.hooks import hookimpl
 from graphport.input_specs import InputSpec
@@ -51,6 +52,7 @@ __all__ = [
     "DType",
     "Decline",
     "Dim",
+    "Effects",
     "Error",
     "Extraction",
     "Extractor",
@@ -86,6 +88,7 @@ __all__ = [
     "SourceFile",
     "SourceGraph",
     "SourceNode",
+    "StatefulSession",
     "Symbol",
     "Tensor",
     "TensorType",
@@ -93,6 +96,7 @@ __all__ = [
     "UniqueNames",
     "UnsupportedError",
     "UsageError",
+    "Variable",
     "Writer",
     "__version__",
     "companion_path",

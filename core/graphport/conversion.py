@@ -123,16 +123,15 @@ def lower_and_write(
     writer = context.plugins.writers[context.target]
     inputs, outputs = graph.input_types, graph.output_types
     graph.prune()
+    state = graph.state_types
     Pipeline(graph, context, tidy=tidy).run("back")
     require_accepted(graph, writer)
     context.progress(f"writing {staged.path.name}")
     writer.write(graph, staged.path, context)
     written = sum(file.stat().st_size for file in staged.files)
     after = Size(dict(graph.operator_counts().most_common()), written)
-    notes, warnings = context.notes, context.warnings
-    return Report(
-        [], context.target, inputs, outputs, before, after, context.pass_runs, notes, warnings
-    )
+    records = context.pass_runs, context.notes, context.warnings
+    return Report([], context.target, inputs, outputs, before, after, *records, state=state)
 
 
 def run_conversion(source: Path, output: Path, to: str | None, context: Context) -> Report:

@@ -26,15 +26,19 @@ def build_graph(source: SourceGraph, context: Context) -> Graph:
     outputs = _tensors(source, context.options["outputs"], "--output")
     if not outputs and not source.outputs:
         raise ModelError("the model has no outputs", "Name the tensors you want with --output.")
-    return _build(source, specs, outputs, context)
+    return _build(source, specs, outputs, context, source.side_effects)
 
 
 def _build(
-    source: SourceGraph, specs: dict[str, InputSpec], wanted: Sequence[str], context: Context
+    source: SourceGraph,
+    specs: dict[str, InputSpec],
+    wanted: Sequence[str],
+    context: Context,
+    side_effects: Sequence[str] = (),
 ) -> Graph:
     outputs = wanted or list(dict.fromkeys(source.outputs))
     cuts = [name for name in specs if name not in source.inputs]
-    nodes = source.needed(outputs, cuts)
+    nodes = source.needed([*outputs, *side_effects], cuts)
     require_supported(nodes, context, lambda node: _input_types(node, source, specs, context))
     read = {*outputs, *(name for node in nodes for name in node.reads)}
     if unread := [name for name in cuts if name not in read]:

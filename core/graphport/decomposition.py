@@ -25,7 +25,7 @@ def decompose(graph: Graph, context: Context) -> None:
         if isinstance(node.op, Constant | Parameter | Result):
             continue
         try:
-            if node.is_used and writer.objection(node):
+            if node.is_needed and writer.objection(node):
                 b = node.builder()
                 if (ports := node.op.decompose(b, *node.sources)) is not None:
                     _require_same_types(node, b.finish(ports))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from graphport.context import Context
@@ -63,7 +63,15 @@ class Session(Protocol):
     def interface(self) -> Interface: ...
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
-        """The outputs, in the interface's order."""
+        """The outputs, in the interface's order. Any state starts from its first values."""
+
+
+@runtime_checkable
+class StatefulSession(Session, Protocol):
+    """A session of a format whose models may have state."""
+
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        """Like `run`, but with the state that the last call left."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from itertools import count
 from operator import attrgetter
 
 from graphport.dims import Symbol
+from graphport.effects import Variable
 from graphport.errors import Error, ModelError, UnsupportedError
 from graphport.files import SourceFile
 from graphport.inference import infer
@@ -109,6 +110,22 @@ class Graph:
         """The outputs' types. What inference leaves open is filled in from what was declared."""
         return {node.name: _output_type(node) for node in self.outputs}
 
+    @property
+    def variables(self) -> list[Variable]:
+        """Its state: what its nodes read or write, nested ones too, by name."""
+        found: dict[str, Variable] = {}
+        for node in self._with_effects():
+            effects = node.effects
+            for variable in (*effects.reads, *effects.writes):
+                if found.setdefault(variable.name, variable) != variable:
+                    cause = f"two variables are called '{variable.name}'"
+                    raise ModelError(cause, "Give each a name of its own.").at(node=node.label)
+        return [found[name] for name in sorted(found)]
+
+    @property
+    def state_types(self) -> dict[str, TensorType]:
+        return {variable.name: variable.type for variable in self.variables}
+
     def infer(self) -> None:
         """Bring types and known values up to date after edits."""
         if not self._stale:
@@ -138,18 +155,18 @@ class Graph:
     def discard(self, *nodes: Node) -> None:
         """Remove those of the nodes that are unused, and all that only fed them.
 
-        Inputs and outputs stay.
+        Inputs and outputs stay, and so do nodes whose effects outlast the call.
         """
         pending = list(nodes)
         while pending:
             node = pending.pop()
-            if node in self._nodes and not node.is_used:
+            if node in self._nodes and not node.is_needed:
                 if not isinstance(node._op, Parameter | Result):
                     pending += [port._source.node for port in node.in_ports if port._source]
                     self.remove(node)
 
     def prune(self) -> None:
-        """Remove every node that no output depends on, except inputs."""
+        """Remove every node that no output and no lasting effect depends on, except inputs."""
         self.discard(*(node for node in self._nodes if not node.is_used))
 
     def copy(self) -> Graph:
@@ -209,6 +226,10 @@ class Graph:
             self._sort()
             listed.sort(key=attrgetter("_position"))
         return listed
+
+    def _with_effects(self) -> list[Node]:
+        kinds = (k for k in self._by_operator if k._body_fields or k.effects is not Op.effects)
+        return [node for kind in kinds for node in self._by_operator[kind] if node.effects]
 
     def _follows_shape(self, op: Op, sources: Sequence[OutPort]) -> bool:
         # Values that are known though an input's are not, as of a Select, have that input's shape.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from graphport.effects import Effects
 from graphport.errors import ModelError
 from graphport.op import Op
 from graphport.ports import InPort, OutPort
@@ -77,6 +78,20 @@ class Node:
         ports = self.out_ports
         return bool(ports[0]._consumers) if len(ports) == 1 else any(p._consumers for p in ports)
 
+    @property
+    def effects(self) -> Effects:
+        """Those of its operator, and of the nodes in its nested graphs."""
+        effects = self._op.effects()
+        for name in self._op._body_fields:
+            for inner in getattr(self._op, name)._with_effects():
+                effects |= inner.effects
+        return effects
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether it is used, or has effects that outlast the call."""
+        return self.is_used or self.effects.outlast_call
+
     def in_port(self, index: int = 0) -> InPort:
         return self.in_ports[index]
 
@@ -84,7 +99,7 @@ class Node:
         return self.out_ports[index]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        """The node's outputs for these inputs, computed with NumPy."""
+        """The node's outputs for these inputs, computed with NumPy as in a first call."""
         from graphport.evaluation import evaluate_node
 
         return evaluate_node(self, inputs)
@@ -96,10 +111,17 @@ class Node:
         return Builder(self.graph, self.name, self.origin)
 
     def replace_with(self, *ports: OutPort) -> None:
-        """Feed this node's consumers from `ports`, then remove whatever is left unused."""
+        """Feed this node's consumers from `ports`, then remove whatever is left unused.
+
+        The node's effects go with it, so what replaces it has to have them.
+        """
         if len(ports) != len(self.out_ports):
             cause = f"{len(self.out_ports)} outputs cannot be replaced by {len(ports)}"
             raise ModelError(cause, "Give one port for each output.").at(node=self.label)
         for old, new in zip(self.out_ports, ports, strict=True):
             old.redirect(new)
-        self.graph.discard(self, *(port.node for port in ports))
+        makers = [port.node for port in ports]
+        if self.effects.outlast_call and not self.is_used and self not in makers:
+            makers += [source.node for source in self.sources]
+            self.graph.remove(self)
+        self.graph.discard(self, *makers)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, dataclass_transform
 
+from graphport.effects import NO_EFFECTS, Effects
 from graphport.inheritance import part_from_bases
 from graphport.tensors import Tensor
 from graphport.types import Array, DType, Shape, TensorType
@@ -118,7 +119,12 @@ class Op(metaclass=ABCMeta):  # noqa: B024
     @property
     def foldable(self) -> bool:
         """Whether a constant may stand in for it when all its inputs are constants."""
-        return not self.random and not self._body_fields and type(self).evaluate is not Op.evaluate
+        return self.pure and not self._body_fields and type(self).evaluate is not Op.evaluate
+
+    @property
+    def pure(self) -> bool:
+        """Whether it is not random and declares no effects."""
+        return not self.random and not self.effects()
 
     def replace(self, **attributes: Any) -> Self:
         """A copy with some attributes changed."""
@@ -132,7 +138,10 @@ class Op(metaclass=ABCMeta):  # noqa: B024
         raise NotImplementedError
 
     def evaluate(self, *inputs: Any, **_: Any) -> Arrays:
-        """The outputs, computed with NumPy from an array for each input."""
+        """The outputs, computed with NumPy from an array for each input.
+
+        The variables that it reads follow its inputs, and those that it writes its outputs.
+        """
         raise NotImplementedError
 
     def infer_values(self, *inputs: Any, **_: Any) -> Arrays | None:
@@ -142,6 +151,10 @@ class Op(metaclass=ABCMeta):  # noqa: B024
     def decompose(self, b: Builder, /, *inputs: Any, **_: Any) -> Ports | None:
         """The same computation in simpler operators, for writers that lack this one."""
         return None
+
+    def effects(self) -> Effects:
+        """What it does besides computing its outputs. Its nested graphs speak for themselves."""
+        return NO_EFFECTS
 
     def axis_use(self) -> AxisUse | None:
         """How it treats axes, or None if it is tied to one layout."""

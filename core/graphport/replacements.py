@@ -67,7 +67,7 @@ def replacement(
 def _replace_first_match(
     name: str, pattern: Pattern, rewrite: Rewrite, root: Node, context: Context
 ) -> None:
-    if not root.is_used:
+    if not root.out_ports or not root.is_needed:
         return
     graph = root.graph
     for bindings in pattern._matches(root.out_port(), {}):

@@ -61,6 +61,8 @@ class Report:
     notes: list[str]
     warnings: list[str]
     findings: dict[str, Finding] = field(default_factory=dict)
+    state: Mapping[str, TensorType] = field(default_factory=dict)
+    """The variables that the model keeps from one call to the next."""
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -69,6 +71,7 @@ class Report:
             "target": self.target,
             "inputs": _tensors(self.inputs),
             "outputs": _tensors(self.outputs),
+            "state": _tensors(self.state),
             "before": {"nodes": self.before.nodes, **asdict(self.before)},
             "after": {"nodes": self.after.nodes, **asdict(self.after)},
             "passes": [

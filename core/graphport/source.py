@@ -63,6 +63,8 @@ class SourceGraph:
     metadata: Mapping[str, str] = field(default_factory=dict)
     format: str = ""
     """A description for people, such as the format's version."""
+    side_effects: Sequence[str] = ()
+    """An output of each node that has to run though nothing reads it, as a variable's update."""
 
     @cached_property
     def producers(self) -> dict[str, SourceNode]:

@@ -39,7 +39,8 @@ def _lines(graph: Graph, heading: str) -> Iterator[str]:
     for node in graph.nodes():
         if not isinstance(node.op, Constant | Parameter | Result):
             arguments = ", ".join([*map(use, node.sources), *_settings(node.op)])
-            yield f"  {define(node)} = {node.op.type_name}({arguments})"
+            defined = f"{define(node)} = " if node.out_ports else ""
+            yield f"  {defined}{node.op.type_name}({arguments})"
             for name, body in node.op.bodies.items():
                 yield from (f"    {line}" for line in _lines(body, name))
     results = (f"{printable(node.name)}={use(node.sources[0])}" for node in graph.outputs)

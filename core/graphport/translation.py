@@ -43,7 +43,7 @@ def _walk(nodes: Sequence[SourceNode]) -> Iterator[SourceNode]:
     while pending:
         yield (node := pending.pop())
         for body in node.bodies:
-            pending += reversed(body.needed(body.outputs))
+            pending += reversed(body.needed([*body.outputs, *body.side_effects]))
 
 
 def require_supported(
@@ -186,4 +186,5 @@ class Extraction:
         self, source: SourceGraph, graph: Graph, given: Mapping[str, OutPort | Tensor]
     ) -> list[OutPort]:
         scope = Scope(source, graph, self.context, given, self._scope.depth + 1)
-        return scope.translate(source.needed(source.outputs), source.outputs)
+        nodes = source.needed([*source.outputs, *source.side_effects])
+        return scope.translate(nodes, source.outputs)

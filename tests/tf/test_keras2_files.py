@@ -12,6 +12,7 @@ from graphport import Context
 from graphport_tf import keras2_config
 from graphport_tf.runner import open_session
 from support.runtimes import assert_same, convert, run
+from support.stateful import assert_calls
 from support.tf_files import X
 from support.tf_graphs import tf, weights
 
@@ -70,11 +71,14 @@ def test_recurrent_layers_convert_and_verify(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_stateful_layer_is_refused(tmp_path):
-    given = keras.Input((3, 4), batch_size=1)
-    keras.Sequential([given, layers.LSTM(2, stateful=True)]).save(tmp_path / "model.h5")
-    with pytest.raises(graphport.UnsupportedError, match=r"(?s)updates this variable.*--input"):
-        graphport.load(tmp_path / "model.h5")
+def test_a_stateful_layer_keeps_its_state(target, tmp_path):
+    given = keras.Input((3, 4), batch_size=1, name="x")
+    both_ways = layers.Bidirectional(layers.GRU(3, stateful=True, return_sequences=True))
+    model = keras.Model(given, layers.LSTM(2, stateful=True, name="y")(both_ways(given)))
+    model.save(tmp_path / "model.h5")
+    calls = [{"x": x} for x in np.random.default_rng(0).normal(size=(3, 1, 3, 4)).astype("f")]
+    expected = [{"y": model(feeds["x"]).numpy()} for feeds in calls]
+    assert_calls(convert(tmp_path / "model.h5", tmp_path, target, verify=True), calls, expected)
 
 
 def edited(path, edit):

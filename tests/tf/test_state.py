@@ -1,4 +1,4 @@
-"""Variables that a model updates: refused, or carried by the caller."""
+"""Variables that a model updates: kept as state, carried by the caller, or refused."""
 
 import shlex
 
@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import graphport
+import graphport_ops as ops
 from graphport_tf.operations import Operation, Scope
 from graphport_tf.updates import changed_by
+from support.commands import graphport_command
 from support.runtimes import assert_same, convert, loaded
+from support.stateful import assert_calls, stateful
 from support.tf_files import SPEC, X, placeholder
 from support.tf_graphs import session_of, tf, weights
 
@@ -45,6 +48,20 @@ def in_a_call(x, a, b):
 def around_a_loop(x, a, b):
     (y,) = tf.while_loop(lambda y: True, lambda y: [tf.tanh(y + a)], [x], maximum_iterations=3)
     a.assign(y[0])
+    return y
+
+
+def swap(x, a, b):
+    old = a + 0
+    a.assign(b + x[0])
+    b.assign(old)
+    return a - b * x
+
+
+def one_value_twice(x, a, b):
+    y = a + b * x
+    a.assign(y[1])
+    b.assign(y[1])
     return y
 
 
@@ -116,10 +133,23 @@ def saved_model(step, folder):
     return [serve(x)["y"].numpy() for x in CALLS]
 
 
+def assert_kept(source, x, y, expected, folder, target, **options):
+    path = convert(source, folder, target, **options)
+    assert_calls(path, [{x: given} for given in CALLS], [{y: wanted} for wanted in expected])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [read_then_assign, add_then_read, delay_line, in_a_call, around_a_loop, swap, one_value_twice],
+)
+def test_assignments_become_state(step, target, tmp_path):
+    assert_kept(tmp_path, "x", "y", saved_model(step, tmp_path), tmp_path, target)
+
+
 def assert_carried(source, x, y, expected, folder, target):
-    """The conversion is refused, and the flags that the error gives make it follow the source."""
-    with pytest.raises(graphport.UnsupportedError, match="updates this variable") as refusal:
-        graphport.load(source, outputs=y)
+    """IR 10 is refused, and the flags that the error gives make a model follow the source."""
+    with pytest.raises(graphport.UnsupportedError, match=r"IR 10.* has no state") as refusal:
+        graphport.convert(source, folder / "old.xml", to="ir10", outputs=y)
     kept, *pairs = shlex.split(refusal.value.remedy.partition(": ")[2])[1::2]
     carried = dict(zip(pairs[::2], pairs[1::2], strict=True))
     options = {"inputs": list(carried), "outputs": [kept, *carried.values()], "verify": True}
@@ -166,9 +196,163 @@ def test_a_fed_variable_is_not_read_as_if_it_had_not_changed(step, tmp_path):
 
 
 def test_an_inner_tensor_of_a_signature_has_its_state(tmp_path):
+    halves = [y / 2 for y in saved_model(read_then_assign, tmp_path)]
+    inner = "StatefulPartitionedCall/StatefulPartitionedCall/add:0"
+    assert_kept(tmp_path, "x", inner, halves, tmp_path, "ir11", outputs=inner)
+
+
+def test_one_variable_is_carried_and_the_other_kept(tmp_path):
+    saved_model(delay_line, tmp_path)
+    assert list(graphport.load(tmp_path, inputs="b:0").state_types) == ["a:0"]
+    assert list(graphport.load(tmp_path, inputs="a:0").state_types) == []
+
+
+def test_ir7_refuses_state(tmp_path):
     saved_model(read_then_assign, tmp_path)
-    with pytest.raises(graphport.UnsupportedError, match="updates this variable"):
-        graphport.load(tmp_path, outputs="StatefulPartitionedCall/StatefulPartitionedCall/add")
+    with pytest.raises(graphport.UnsupportedError, match=r"(?s)'a:0'.* no state.*--input a:0"):
+        graphport.convert(tmp_path, tmp_path / "old.xml", to="ir7")
+
+
+def save_module(folder, step, spec, **variables):
+    root = tf.Module()
+    root.held = list(variables.values())
+    serve = tf.function(lambda x: {"y": step(x, **variables)}, [spec])
+    tf.saved_model.save(root, str(folder), serve)
+    return serve
+
+
+@pytest.mark.parametrize(
+    ("first", "update"),
+    [
+        (np.int32(2**24), lambda x, a: a + 1),
+        (np.int64([5, -7]), lambda x, a: a * 2 + tf.cast(x[0, 0] > 0, tf.int64)),
+        (np.array([True, False]), lambda x, a: a ^ (x[0, :2] > 0)),
+        (np.float32(-np.inf), lambda x, a: tf.maximum(a, tf.reduce_max(x))),
+        (np.float64([0.5]), lambda x, a: a + tf.cast(x[0, :1], tf.float64)),
+    ],
+    ids=["i32", "i64", "boolean", "infinite", "f64"],
+)
+def test_types_of_state(first, update, target, tmp_path):
+    def step(x, a):
+        old = a.read_value()
+        a.assign(update(x, a))
+        return old
+
+    a = tf.Variable(first, name="a")
+    serve, expected, states = save_module(tmp_path, step, SPEC, a=a), [], []
+    for x in CALLS:
+        expected.append({"y": serve(x)["y"].numpy()})
+        states.append({"a:0": np.asarray(a.numpy())})
+    assert_calls(convert(tmp_path, tmp_path, target), [{"x": x} for x in CALLS], expected, states)
+
+
+def test_openvino_does_not_lose_a_wide_integer(tmp_path):
+    def step(x, a):
+        return x + tf.cast(a.assign(a * 2**10), tf.float32)
+
+    save_module(tmp_path, step, SPEC, a=tf.Variable(np.int64(2**40)))
+    with pytest.raises(graphport.UnsupportedError, match="beyond the range of i32"):
+        convert(tmp_path, tmp_path, "ir11")
+    save_module(tmp_path, step, SPEC, a=tf.Variable(np.int64(2**15)))
+    model = stateful(convert(tmp_path, tmp_path, "ir11"))
+    model({"x": X})
+    with pytest.raises(RuntimeError, match="32 bits"):
+        model({"x": X})
+
+
+def test_a_growing_variable_is_refused_and_can_be_carried(tmp_path):
+    a = tf.Variable(X, shape=[None, 4], name="a")
+    save_module(tmp_path, lambda x, a: a.assign(tf.concat([a, x], 0)) * 2, SPEC, a=a)
+    with pytest.raises(graphport.UnsupportedError, match="may change its shape") as refusal:
+        graphport.load(tmp_path)
+    given, new = shlex.split(refusal.value.remedy.partition("add ")[2])[1::2]
+    model = loaded(convert(tmp_path, tmp_path, "onnx", inputs=given, outputs=["y", new]))
+    assert model({"x": X, "a:0": np.tile(X, (2, 1))})[new].shape == (3 * len(X), 4)
+
+
+def accumulate(x, a):
+    return a.assign(a + x) * 2
+
+
+def test_flags_that_would_resize_the_state_are_refused(tmp_path):
+    save_module(tmp_path, accumulate, tf.TensorSpec([1, 4]), a=tf.Variable(X[:1], name="a"))
+    with pytest.raises(graphport.Error, match=r"--batch cannot change .* 'a:0'"):
+        graphport.load(tmp_path, batch=2, layout="x=nc")
+    with pytest.raises(graphport.ShapeError, match=r"'a:0' is f32\[1,4\], but is given f32\[2,4"):
+        graphport.load(tmp_path, inputs="x[2,4]")
+
+
+def test_an_open_size_that_would_resize_the_state_stops_the_run(target, tmp_path):
+    save_module(tmp_path, accumulate, tf.TensorSpec([None, 4]), a=tf.Variable(X[:1]))
+    model = stateful(convert(tmp_path, tmp_path, target))
+    assert_same(model({"x": X[:1]}), {"y": X[:1] * 4})
+    with pytest.raises(Exception, match=r"(?i)reshape"):
+        model({"x": X})
+
+
+@pytest.mark.parametrize("options", [{"fp16": True}, {"batch": 2, "layout": "x=nc"}])
+def test_flags_that_leave_the_state_as_it_is(options, target, tmp_path):
+    def step(x, a):
+        return x + a.assign(a * 0.5 + tf.reduce_mean(x))
+
+    a = tf.Variable(weights(6))
+    serve = save_module(tmp_path, step, tf.TensorSpec([None, 6]), a=a)
+    calls = [{"x": weights(2, 6) * k} for k in (1, 2, 3)]
+    expected = [{"y": serve(feeds["x"])["y"].numpy()} for feeds in calls]
+    assert_calls(convert(tmp_path, tmp_path, target, **options), calls, expected)
+
+
+def test_the_commands_list_the_state(tmp_path):
+    saved_model(delay_line, tmp_path)
+    for command in (["inspect"], ["convert", "-o", tmp_path / "model.xml"]):
+        lines = [line.split() for line in graphport_command(*command, tmp_path).stdout.splitlines()]
+        assert ["state", "a:0", "f32[4]"] in lines
+        assert ["state", "b:0", "f32[4]"] in lines
+
+
+class Forgetful:
+    """A plugin whose fault shows only from the second call on."""
+
+    @graphport.hookimpl
+    def graphport_passes(self):
+        def forget(graph, context):
+            for node in graph.nodes(ops.WriteVariable):
+                node.in_port().insert(ops.Multiply(), 0.5)
+
+        return [graphport.Pass("forget", forget)]
+
+
+@pytest.mark.slow
+def test_verification_makes_calls_in_a_row(target, tmp_path):
+    saved_model(read_then_assign, tmp_path)
+    inner = "StatefulPartitionedCall/StatefulPartitionedCall/add:0"
+    for outputs in ([], [inner]):
+        convert(tmp_path, tmp_path, target, verify=True, outputs=outputs)
+    with pytest.raises(graphport.MismatchError, match="the state that it leaves is wrong"):
+        convert(tmp_path, tmp_path, target, verify=True, plugins=[Forgetful()])
+
+
+@pytest.mark.slow
+def test_one_output_of_a_signature_is_verified(tmp_path):
+    root = tf.Module()
+    root.a = tf.Variable(START)
+    serve = tf.function(lambda x: {"y": read_then_assign(x, root.a, None), "z": -x}, [SPEC])
+    tf.saved_model.save(root, str(tmp_path), serve)
+    report = graphport.convert(tmp_path, tmp_path / "model.xml", outputs="y", verify=True)
+    assert report.findings["verify"].calls > 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "target"), [("LSTM", "ir11"), ("GRU", "onnx")])
+def test_stateful_keras_layers(kind, target, tmp_path):
+    import keras
+
+    given = keras.Input((3, 4), batch_size=2, name="x")
+    model = keras.Model(given, getattr(keras.layers, kind)(5, stateful=True, name="y")(given))
+    model.save(tmp_path / "model.keras")
+    calls = [{"x": weights(2, 3, 4) * k} for k in (1, -2, 3)]
+    expected = [{"y": np.asarray(model(feeds["x"]))} for feeds in calls]
+    assert_calls(convert(tmp_path / "model.keras", tmp_path, target, verify=True), calls, expected)
 
 
 @pytest.mark.parametrize("step", [overwritten, never_read])
@@ -223,8 +407,9 @@ def counted_loop(x, a):
         read_before(lambda x, a: a.assign(x[0])),
     ],
 )
-def test_version_1_assignments_can_be_carried(step, resources, tmp_path):
+def test_version_1_assignments_are_kept_or_carried(step, resources, tmp_path):
     source, expected = meta_graph(step, tmp_path, resources)
+    assert_kept(source, "x:0", "y:0", expected, tmp_path, "ir11", outputs="y")
     assert_carried(source, "x:0", "y:0", expected, tmp_path, "onnx")
 
 

@@ -46,7 +46,7 @@ def _echo_json(report: Report) -> None:
 
 def _echo_summary(report: Report) -> None:
     echo(f"Wrote {' and '.join(map(str, report.files))} ({report.target})")
-    echo_interface(report.inputs, report.outputs)
+    echo_interface(report.inputs, report.outputs, report.state)
     before, after = report.before, report.after
     echo(f"  nodes   {before.nodes:,} -> {after.nodes:,}")
     echo(f"  size    {_amount(before.bytes)} -> {_amount(after.bytes)}")

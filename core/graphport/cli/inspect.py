@@ -18,7 +18,7 @@ from graphport.translation import unsupported
 @click.command(cls=Command)
 @click.argument("model", type=click.Path(path_type=Path, readable=False))
 def inspect(model: Path, **options: Any) -> None:
-    """Show MODEL's inputs, outputs and operators, and all that is unsupported."""
+    """Show MODEL's inputs, outputs, state and operators, and all that is unsupported."""
     obstacle = None
     with working(options) as context:
         context.inspecting = True
@@ -29,13 +29,14 @@ def inspect(model: Path, **options: Any) -> None:
                 graph = build_graph(source, context)
                 inputs: Mapping[str, object] = graph.input_types
                 outputs: Mapping[str, object] = graph.output_types
+                state = graph.state_types
             except Error as error:
-                obstacle = error
+                obstacle, state = error, {}
                 inputs = {name: source.types.get(name, "unknown type") for name in source.inputs}
                 outputs = {name: source.types.get(name, "unknown type") for name in source.outputs}
     counts = Counter(node.op_type for node in source.walk())
     echo(f"{model}: {source.format or context.frontend}, {counts.total()} nodes")
-    echo_interface(inputs, outputs)
+    echo_interface(inputs, outputs, state)
     echo()
     echo_table(("operator", "count"), ((name, str(n)) for name, n in counts.most_common()))
     echo()

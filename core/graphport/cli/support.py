@@ -78,9 +78,11 @@ def working(options: Mapping[str, Any]) -> Iterator[Context]:
             click.echo(f"warning: {warning}", err=True)
 
 
-def echo_interface(inputs: Mapping[str, object], outputs: Mapping[str, object]) -> None:
-    width = max(map(len, (*inputs, *outputs)), default=0)
-    for role, tensors in (("input ", inputs), ("output", outputs)):
+def echo_interface(
+    inputs: Mapping[str, object], outputs: Mapping[str, object], state: Mapping[str, object]
+) -> None:
+    width = max(map(len, (*inputs, *outputs, *state)), default=0)
+    for role, tensors in (("input ", inputs), ("output", outputs), ("state ", state)):
         for name, type in tensors.items():
             echo(f"  {role}  {name:{width}}  {type}")
 

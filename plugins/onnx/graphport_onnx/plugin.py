@@ -1,5 +1,6 @@
 """The entry point. Everything heavy is imported on first use."""
 
+from importlib import import_module
 from pathlib import Path
 
 from graphport import (
@@ -47,7 +48,9 @@ def graphport_writers() -> list[Writer]:
 
 @hookimpl
 def graphport_passes() -> list[Pass]:
-    return passes_in(*modules_of("graphport_onnx.workarounds"))
+    return passes_in(
+        import_module("graphport_onnx.state"), *modules_of("graphport_onnx.workarounds")
+    )
 
 
 @hookimpl

@@ -43,7 +43,10 @@ class OnnxSession:
         weights = {tensor.name for tensor in graph.initializer}
         self._types = {text(i.name): read_type(i) for i in graph.input if i.name not in weights}
         inner = frozenset(text(name) for node in graph.node for name in node.output)
-        self.interface = wanted or Interface(self._types, _output_names(graph), inner)
+        self._carried = {} if wanted else _carried(graph)
+        self._state: dict[str, Array] = {}
+        outputs = [name for name in _output_names(graph) if name not in self._carried]
+        self.interface = wanted or Interface(self._types, outputs, inner)
         self._fetched = self.interface.outputs
         model: str | bytes = str(path)
         if wanted and not _serves(graph, self._types, wanted):
@@ -58,8 +61,15 @@ class OnnxSession:
         )
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        self._state = {}
+        return self.resume(feeds)
+
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         typed = {name: feeds[name].astype(self._types[name].dtype.numpy) for name in feeds}
-        return [np.asarray(array) for array in self._session.run(self._fetched, typed)]
+        results = self._session.run([*self._fetched, *self._carried], typed | self._state)
+        arrays, count = list(map(np.asarray, results)), len(self._fetched)
+        self._state = dict(zip(self._carried.values(), arrays[count:], strict=True))
+        return arrays[:count]
 
     def _cut(self, graph: Any, wanted: Interface) -> None:
         fed = wanted.inputs
@@ -94,6 +104,13 @@ class OnnxSession:
 
 def _output_names(graph: Any) -> list[str]:
     return [text(info.name) for info in graph.output]
+
+
+def _carried(graph: Any) -> dict[str, str]:
+    """For each output `X.next` of a variable, its input `X`, which has a default."""
+    optional = {info.name for info in graph.input} & {tensor.name for tensor in graph.initializer}
+    inputs = {f"{text(name)}.next": text(name) for name in optional}
+    return {name: inputs[name] for name in _output_names(graph) if name in inputs}
 
 
 def _serves(graph: Any, own: Mapping[str, TensorType], wanted: Interface) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import graphport_ops as ops
 from graphport import Context, Graph, Tensor, __version__
 from graphport.wire import field_header
 from graphport_onnx.description import write_description
@@ -37,6 +38,8 @@ def write(graph: Graph, path: Path, context: Context) -> None:
     emitter = Emitter(model, proto, {node.out_port(): node.name for node in graph.inputs})
     for node in graph.inputs:
         guard_sizes(emitter, node)
+        if isinstance(node.op, ops.VariableInput):
+            model.initializers[node.name] = node.op.variable.initial
     emitter.emit(graph, graph.output_types)
     write_description(header, graph.metadata)
 

@@ -16,6 +16,7 @@ from graphport import (
     Parameter,
     Result,
     TensorType,
+    Variable,
 )
 from graphport_openvino.layer_list import End, LayerList
 from graphport_openvino.layers import layer_for
@@ -44,6 +45,8 @@ class Network(LayerList):
 
     def _add_parameter(self, node: Node) -> int:
         port = node.out_port()
+        if isinstance(node.op, ops.VariableInput):
+            return self._add_read(node, node.op.variable)
         data = {"shape": "..." if port.shape is None else shape_text(port.shape)}
         data["element_type"] = port.dtype.name
         (end,) = self.add_layer(
@@ -51,6 +54,20 @@ class Network(LayerList):
         )
         self.ends[port] = end
         return end.layer
+
+    def _add_read(self, node: Node, variable: Variable) -> int:
+        port = node.out_port()
+        data = {"variable_id": variable.name, "variable_type": port.dtype.name}
+        data["variable_shape"] = shape_text(port.dims)
+        (end,) = self.add_layer(
+            node.name, "ReadValue", 6, data, [variable.initial], [port.type], self._names_of(node)
+        )
+        self.ends[port] = end
+        return end.layer
+
+    def add_assign(self, node: Node) -> None:
+        port, data = node.sources[0], {"variable_id": node.op_as(ops.VariableOutput).variable.name}
+        self.add_layer(node.name, "Assign", 6, data, [self.ends[port]], [port.type])
 
     def _add_node(self, node: Node) -> None:
         op, names = node.op, self._names_of(node)

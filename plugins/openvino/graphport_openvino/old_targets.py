@@ -97,6 +97,15 @@ def passes() -> list[Pass]:
 
     return [
         Pass(
+            "old-ir-state",
+            deferred("graphport_openvino.old.state:refuse_state"),
+            phase="back",
+            graph_condition=_writes_old_ir,
+            nested=False,
+            run_before=["old-ir-shapes"],
+            summary="For IR 10 and IR 7, refuse variables that the model updates.",
+        ),
+        Pass(
             "old-ir-shapes",
             deferred("graphport_openvino.old.reshaping:check_shapes"),
             phase="back",

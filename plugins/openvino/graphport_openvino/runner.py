@@ -27,16 +27,30 @@ class OpenVinoSession:
         outputs = [_name(port) for port in model.outputs]
         self.interface = wanted or Interface(inputs, outputs, frozenset(ports))
         if wanted:
+            _start_anew(nodes, ports)
             model = _cut(openvino, ports, wanted)
         settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
         self._request = core.compile_model(model, "CPU", settings).create_infer_request()
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        self._request.reset_state()
+        return self.resume(feeds)
+
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         # On one thread, OpenVINO 2026.5 loses the errors of a synchronous run.
         self._request.start_async([feeds[name] for name in self.interface.inputs])
         self._request.wait()
         results = self._request.results
         return [np.array(results[index]) for index in range(len(self.interface.outputs))]
+
+
+def _start_anew(nodes: Sequence[Any], ports: dict[str, Any]) -> None:
+    """A cut has no Assign layers, so each variable gives way to its initial value."""
+    for node in nodes:
+        if node.get_type_name() == "ReadValue" and node.inputs():
+            ports |= dict.fromkeys(node.output(0).names, node.input_value(0))
+            for consumer in node.output(0).get_target_inputs():
+                consumer.replace_source_output(node.input_value(0))
 
 
 def _cut(openvino: Any, ports: Mapping[str, Any], wanted: Interface) -> Any:

@@ -8,6 +8,7 @@ import graphport_ops as ops
 from graphport import (
     Context,
     Graph,
+    Node,
     OutPort,
     Parameter,
     Result,
@@ -35,18 +36,22 @@ def write(graph: Graph, path: Path, context: Context) -> None:
                 f"OpenVINO cannot run a model whose input '{name}' has an unknown rank",
                 f"Give its shape, like --input '{name}[1,?,?]'.",
             )
-    written = _interface_names(graph, context)
+    inputs = [node for node in graph.inputs if not isinstance(node.op, ops.VariableInput)]
+    outputs = [node for node in graph.outputs if not isinstance(node.op, ops.VariableOutput)]
+    written = _interface_names([*inputs, *outputs], context)
     owners: dict[OutPort, str] = {}
-    for node in graph.inputs:
+    for node in inputs:
         owners[node.out_port()] = node.name
-    for node in graph.outputs:
+    for node in outputs:
         owners.setdefault(node.in_port().source, node.name)
     names = _inner_names(graph, set(written.values()))
     names |= {port: [written[name]] for port, name in owners.items()}
 
     with path.with_suffix(".bin").open("wb") as file:
         network = Network(graph, WeightFile(file), names)
-    for node in graph.outputs:
+    for node in graph.nodes(ops.VariableOutput):
+        network.add_assign(node)
+    for node in outputs:
         port = node.in_port().source
         end = network.ends[port]
         if owners[port] != node.name:
@@ -62,9 +67,9 @@ def write(graph: Graph, path: Path, context: Context) -> None:
         text.writelines((network.xml(), _metadata_xml(graph), "</net>\n"))
 
 
-def _interface_names(graph: Graph, context: Context) -> dict[str, str]:
+def _interface_names(nodes: list[Node], context: Context) -> dict[str, str]:
     """The name that each input and output is written under."""
-    own = list(dict.fromkeys(node.name for node in (*graph.inputs, *graph.outputs)))
+    own = list(dict.fromkeys(node.name for node in nodes))
     unique, written = UniqueNames(own), {}
     for name in own:
         legal = legal_tensor_name(name)

@@ -141,6 +141,7 @@ from graphport_ops.shaping import (
 )
 from graphport_ops.suppression import NonMaxSuppression
 from graphport_ops.uniqueness import Unique
+from graphport_ops.variables import ReadVariable, VariableInput, VariableOutput, WriteVariable
 from graphport_ops.windows import Window, Windowed
 
 BASES = (
@@ -285,6 +286,7 @@ __all__ = [
     "RandomNormal",
     "RandomUniform",
     "Range",
+    "ReadVariable",
     "Real",
     "RealDFT",
     "Recurrent",
@@ -328,9 +330,12 @@ __all__ = [
     "Transpose",
     "Unique",
     "Unsqueeze",
+    "VariableInput",
+    "VariableOutput",
     "Widen",
     "Window",
     "Windowed",
+    "WriteVariable",
     "build",
     "checks",
     "conjugate",

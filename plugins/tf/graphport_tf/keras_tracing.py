@@ -40,6 +40,12 @@ class KerasModel:
         keys = sorted(results) if isinstance(results, dict) else []
         self.output_names = [names.claim(n) for n in (keys if len(keys) == count else layers)]
 
+    def states(self) -> list[Any]:
+        """The variables in which stateful layers keep their values between calls."""
+        layers = [layer for layer in self.model._flatten_layers() if getattr(layer, "stateful", 0)]
+        found = self._tree.flatten([getattr(layer, "states", None) for layer in layers])
+        return [state for state in found if state is not None]
+
     def _packed(self, inputs: list[Any]) -> Any:
         return self._tree.pack_sequence_as(self._structure, inputs)
 

@@ -12,7 +12,7 @@ from graphport_tf.keras_files import exported
 from graphport_tf.operations import Operation, Scope, identity, split_name, tensor_name
 from graphport_tf.recognition import is_keras
 from graphport_tf.replacements import prepare_source
-from graphport_tf.state import refusals, resolve_updates
+from graphport_tf.state import find_state, keep_state, new_values, resolve_updates
 from graphport_tf.values import dtype_of, read_shape
 from graphport_tf.variables import load_variables
 
@@ -53,11 +53,11 @@ class _Reader:
         wanted = self._wanted or outputs
         # A signature makes all its updates, whichever of its tensors are wanted.
         updates = resolve_updates(scope, scope.closure([*model.outputs, *wanted], control=True))
-        needed = set(scope.closure(named))
+        state = find_state(scope, updates, self._fed, wanted)
+        needed = set(scope.closure([*named, *new_values(state)]))
         operations = [op for op in operations if op in needed]
         load_variables(operations, model, flattener, self._context)
-        for name, error in refusals(scope, updates, self._fed, wanted).items():
-            scope.producers[name].attributes = {"value": error}
+        writes = keep_state(scope, state)
 
         placeholders = [op for op in operations if op.op_type in PLACEHOLDERS]
         inputs = [*model.inputs, *(op.outputs[0] for op in placeholders)]
@@ -67,13 +67,14 @@ class _Reader:
         return SourceGraph(
             inputs=inputs,
             outputs=outputs,
-            nodes=[op for op in operations if op.op_type not in PLACEHOLDERS],
+            nodes=[op for op in operations if op.op_type not in PLACEHOLDERS] + writes,
             types=self._types,
             problems=self._problems,
             aliases={
                 split_name(name)[0]: name for name in (*inputs, *named) if name in scope.producers
             },
             format=f"TensorFlow {model.format}",
+            side_effects=[op.outputs[0] for op in writes],
         )
 
     def _tensor(self, name: str) -> str:

@@ -13,7 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from graphport import Array, Context, DType, Error, Interface, Session, Symbol, TensorType
+from graphport import (
+    Array,
+    Context,
+    DType,
+    Error,
+    InputSpec,
+    Interface,
+    Session,
+    Symbol,
+    TensorType,
+)
 from graphport_tf.checkpoint import Checkpoint
 from graphport_tf.containers import Model, open_model
 from graphport_tf.flattening import Flattener
@@ -51,8 +61,14 @@ class KerasSession:
         self.interface = wanted or Interface(self._types, model.output_names)
         same_inputs = self.interface.inputs.keys() == self._types.keys()
         self.is_uncut = same_inputs and {*self.interface.outputs} <= {*model.output_names}
+        self._initial = [(state, np.array(state.numpy())) for state in model.states()]
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        for state, value in self._initial:
+            state.assign(value)
+        return self.resume(feeds)
+
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         inputs = (feeds[name].astype(type.dtype.numpy) for name, type in self._types.items())
         results = self._model(*map(import_tensorflow().constant, inputs))
         by_name = dict(zip(self._model.output_names, results, strict=True))
@@ -60,7 +76,7 @@ class KerasSession:
 
 
 class GraphSession:
-    """Every run starts from the saved variables, as the converted model does."""
+    """Every run starts from the saved variables, as the converted model does after a reset."""
 
     def __init__(self, model: Model, wanted: Interface | None, context: Context) -> None:
         self._tf = tf = import_tensorflow()
@@ -84,8 +100,11 @@ class GraphSession:
             self._tensors = {name: moved.get(t, t) for name, t in self._tensors.items()}
             self._leave_out_missing({node.name for node in graph.node})
         self._read_updates(graph)
+        updates = _updates(model, self.interface, context) if self._restoring else set()
+        # A call that is not inlined makes its own.
+        self._updates = [node.name for node in graph.node if node.name in updates]
         self._cut(graph)
-        computing = _needed(graph, [*self._tensors.values(), *self._assigning])
+        computing = _needed(graph, [*self._tensors.values(), *self._assigning, *self._updates])
         require_harmless(computing, graph.library)
         kept = list({node.name: node for node in computing + _needed(graph, roots)}.values())
         pruned = tf.compat.v1.GraphDef(node=kept, versions=graph.versions)
@@ -95,12 +114,21 @@ class GraphSession:
             self._session = tf.compat.v1.Session(config=_configuration(tf))
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        return self._call(feeds, self._restoring)
+
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        return self._call(feeds, None)
+
+    def _call(
+        self, feeds: Mapping[str, Array], restoring: tuple[str, dict[str, str]] | None
+    ) -> Sequence[Array]:
+        fetched = [self._tensors[name] for name in self.interface.outputs]
         fed = {self._fed[name]: feeds[name] for name in self.interface.inputs}
         try:
-            if self._restoring:
-                self._session.run(*self._restoring)
+            if restoring:
+                self._session.run(*restoring)
             self._session.run(self._assigning, fed)
-            results = self._session.run([self._tensors[n] for n in self.interface.outputs], fed)
+            results, _ = self._session.run((fetched, self._updates), fed)
         except self._tf.errors.OpError as error:
             # The cause comes after a traceback, and before the nodes in double brackets.
             lines = error.message.partition("[[")[0].strip("\n\t ").removesuffix("\\t").splitlines()
@@ -175,6 +203,15 @@ def _own_interface(model: Model, context: Context) -> Interface:
             cause = f"the input '{name}' cannot be fed: {source.problems[name]}"
             raise Error(cause, "Compare it with a converted model that is cut after that input.")
     return Interface({name: source.types[name] for name in source.inputs}, source.outputs)
+
+
+def _updates(model: Model, interface: Interface, context: Context) -> set[str]:
+    """The assignments to the state, which only a signature's own outputs are sure to wait for."""
+    if model.outputs.keys() <= set(interface.outputs):
+        return set()
+    cut = context.scratch(inputs=list(map(InputSpec, interface.inputs)), outputs=interface.outputs)
+    source = read_model(model, cut)
+    return {split_name(source.producers[name].inputs[0])[0] for name in source.side_effects}
 
 
 def _parse(tf: Any, model: Model) -> Any:

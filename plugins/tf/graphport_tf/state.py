@@ -1,10 +1,9 @@
-"""Variables that a model updates as it runs. A converted model keeps nothing between calls."""
+"""Variables that a model updates as it runs, which become the converted model's state."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from graphport import UnsupportedError
+from graphport import Tensor, UnsupportedError, Variable
 from graphport_tf.operations import PASSING, VARIABLES, Operation, Scope, in_order
 from graphport_tf.updates import assigns, changed_by
 
@@ -90,31 +89,39 @@ def _unknown_value(variable: str, update: Operation) -> str:
     return f"it reads the variable '{variable}', which {update.label} changes. {_EXPORT}"
 
 
-def refusals(
+def find_state(
     scope: Scope, last: dict[str, Operation], fed: Collection[str], outputs: Sequence[str]
-) -> dict[str, UnsupportedError]:
-    """An error for each variable through which one call would affect the outputs of the next."""
+) -> dict[str, Operation]:
+    """Each variable through which one call affects the outputs of the next, with its update."""
     state: dict[str, Operation] = {}
     pending = list(outputs)
     while pending:
         read = (op.outputs[0] for op in scope.closure(pending, cut=fed) if op.op_type in VARIABLES)
         found = {name: last[name] for name in read if name in last and name not in state}
         state |= found
-        pending = [update.outputs[0] for update in found.values() if _is_resolved(update)]
-    remedy = _EXPORT
-    if all(map(_is_resolved, state.values())):
-        flags = [f"--output {shlex.quote(name)}" for name in outputs]
-        for name, update in sorted(state.items()):
-            flags += [f"--input {shlex.quote(name)}", f"--output {shlex.quote(update.outputs[0])}"]
-        remedy = (
-            "To carry the state yourself, feed each of these inputs with the last call's value "
-            f"of the output after it: {' '.join(flags)}"
-        )
-    return {
-        name: UnsupportedError(
-            f"node '{update.name}' updates this variable, "
-            "but a converted model keeps nothing from one call to the next",
-            remedy,
-        )
-        for name, update in state.items()
-    }
+        pending = new_values(found)
+    return state
+
+
+def new_values(state: dict[str, Operation]) -> list[str]:
+    return [update.outputs[0] for update in state.values() if _is_resolved(update)]
+
+
+def keep_state(scope: Scope, state: dict[str, Operation]) -> list[Operation]:
+    """Turn loaded variables into state, or into errors. Returns the operations that write them."""
+    writes = []
+    for name, update in sorted(state.items()):
+        attributes = scope.producers[name].attributes
+        if not _is_resolved(update):
+            cause = (
+                f"{update.label} updates this variable, but only assign, assign_add and "
+                "assign_sub, in a fixed order and outside branches and loops, become state"
+            )
+            scope.producers[name].attributes = {"value": UnsupportedError(cause, _EXPORT)}
+        elif isinstance(attributes["value"], Tensor):
+            variable, new = Variable(name, attributes["value"]), update.outputs[0]
+            scope.producers[name].attributes = {"value": variable}
+            stored = {"variable": variable, "stored": new, "shape": attributes["shape"]}
+            write = f"{update.name}/write"
+            writes.append(Operation(write, "AssignVariableOp", [new], [f"{write}:0"], stored))
+    return writes

@@ -31,7 +31,8 @@ def load_variables(
     for op in variables:
         try:
             key, part = keys.get(op.name) or (op.attributes.get("shared_name") or op.name, "")
-            op.attributes = {"value": _checked(checkpoint.tensor(key, part), op)}
+            value = _checked(checkpoint.tensor(key, part), op)
+            op.attributes = {"value": value, "shape": op.attributes.get("shape")}
         except Error as error:
             op.attributes = {"value": error}
 

@@ -9,7 +9,7 @@ _COMPARED_ELEMENTS = 128
 
 @graph_pass("dead-nodes", phase="front", group=CLEANUP, run_before=["constant-folding"])
 def dead_nodes(graph: Graph, context: Context) -> None:
-    """Remove nodes that no output depends on."""
+    """Remove nodes that no output and no lasting effect depends on."""
     graph.prune()
 
 
@@ -18,7 +18,7 @@ def duplicate_nodes(graph: Graph, context: Context) -> None:
     """Merge nodes that apply the same operator to the same inputs, and equal small constants."""
     seen: dict[Hashable, Node] = {}
     for node in graph.nodes():
-        if isinstance(node.op, Parameter | Result) or node.op.random or not node.is_used:
+        if isinstance(node.op, Parameter | Result) or not node.op.pure or not node.is_used:
             continue
         if node.in_ports and node.in_ports[0].source.consumer_count == 1:
             continue  # A twin would read that value too.

@@ -1,11 +1,11 @@
 """What the source graph tells about valid inputs, and about how exact its outputs can be."""
 
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 
 import graphport_ops as ops
-from graphport import Constant, DType, Graph, InPort, Node, OutPort, Parameter
+from graphport import Constant, DType, Graph, InPort, Node, OutPort, Parameter, Variable
 
 # The values of their first input come out again, rearranged or converted.
 _CARRIERS = (
@@ -84,10 +84,23 @@ def inexactness(graph: Graph) -> list[Inexact]:
 
 def inexactness_by_node(graph: Graph, fed: Container[OutPort] = ()) -> dict[Node, Inexact]:
     """Where both models are `fed` the same values, they draw and quantize alike."""
+    stored: dict[Variable, Inexact] = {}
+    while True:  # What a call leaves in a variable reaches the next call's readers.
+        found, before = _in_one_call(graph, fed, stored), stored
+        stored = {v: cause for node, cause in found.items() for v in node.effects.writes}
+        if stored == before:
+            return found
+
+
+def _in_one_call(
+    graph: Graph, fed: Container[OutPort], stored: Mapping[Variable, Inexact]
+) -> dict[Node, Inexact]:
     found: dict[Node, Inexact] = {}
     for node in graph.nodes():
         sources = node.sources
         found[node] = _own_inexactness(node)
+        for variable in node.effects.reads:
+            found[node] |= stored.get(variable, Inexact.NOTHING)
         if sources and sources[0] in fed and not node.op.bodies:
             found[node] &= ~Inexact.QUANTIZED
         for source in sources:

@@ -1,11 +1,15 @@
 """Running a source and its conversion on the same inputs."""
 
 import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
 
 import numpy as np
 
-from graphport import Context, Error
+from graphport import Array, Context, Error
 from graphport_verify.analysis import Inexact, inexactness
+from graphport_verify.calls import in_a_row, run_calls
 from graphport_verify.comparison import (
     DRIFT_FACTOR,
     Difference,
@@ -13,7 +17,7 @@ from graphport_verify.comparison import (
     from_options,
     tolerance_for,
 )
-from graphport_verify.inputs import nudged
+from graphport_verify.inputs import Feeds, nudged
 from graphport_verify.reference import Reference
 from graphport_verify.sessions import RemoteSession, RuntimeFailure
 from graphport_verify.stages import compare_stages
@@ -63,20 +67,32 @@ def _run_trials(
     makers = [node.in_port().source.node.op for node in reference.adaptation.plain.outputs]
     for name, inexact in zip(own.outputs, causes, strict=True):
         verdict.outputs.append(OutputVerdict(name, chosen(tolerance_for(inexact), context)))
-    for feeds, expected in trials(graph, reference, context):
-        verdict.feeds.append(feeds)
-        got = result.run({input_names[name]: array for name, array in feeds.items()})
-        for index, output in enumerate(verdict.outputs):
-            maker, right, tolerance = makers[index], expected[index], output.tolerance
-            difference = measure_output(maker, got[index], right, tolerance)
+
+    def compare(calls: Sequence[Feeds], expected: Sequence[Sequence[Array]]) -> None:
+        def rerun(step: float) -> list[Sequence[Array]]:
+            return run_calls(reference, [nudged(feeds, step) for feeds in calls])
+
+        got = run_calls(result, [{input_names[n]: a for n, a in f.items()} for f in calls])
+        moved = cache(rerun)
+        for call, (index, output) in product(range(len(calls)), enumerate(verdict.outputs)):
+            maker, right, tolerance = makers[index], expected[call][index], output.tolerance
+            difference = measure_output(maker, got[call][index], right, tolerance)
             if difference.error > tolerance.limit and not output.random:
                 if Inexact.RANDOM in causes[index]:
                     # The inputs may turn the noise off. Then the difference is real.
-                    again = (reference.run(feeds)[index] for _ in range(_REPEATS))
+                    again = (run_calls(reference, calls)[call][index] for _ in range(_REPEATS))
                     output.random = any(not np.array_equal(a, right) for a in again)
-                moved = reference.run(nudged(feeds, tolerance.step))[index]
-                drift = measure_output(maker, moved, right, tolerance).error
+                drifted = moved(tolerance.step)[call][index]
+                drift = measure_output(maker, drifted, right, tolerance).error
                 if difference.error <= DRIFT_FACTOR * drift < math.inf:
                     difference = Difference(0, telling=False)
             output.differences.append(difference)
+
+    for feeds, expected in trials(graph, reference, context):
+        verdict.feeds.append(feeds)
+        compare([feeds], [expected])
+    if graph.variables and verdict.passed:
+        calls = in_a_row(verdict.feeds)
+        verdict.calls = len(calls)
+        compare(calls, run_calls(reference, calls))
     return by_name

@@ -38,6 +38,10 @@ class Reference(RemoteSession):
         arrays = self._run_in_own_batches(self.adaptation.for_source(feeds))
         return list(map(self.adaptation.from_source, self._outputs, arrays))
 
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        arrays = super().resume(self.adaptation.for_source(feeds))
+        return list(map(self.adaptation.from_source, self._outputs, arrays))
+
     def values(self, names: Iterable[str], feeds: Feeds, optional: Iterable[str] = ()) -> Feeds:
         self.fetch(list(names), optional)
         return dict(zip(self._outputs, self.run(feeds), strict=True))

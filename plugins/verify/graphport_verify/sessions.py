@@ -77,8 +77,14 @@ class RemoteSession:
         return self._interface
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        return self._call("run", feeds)
+
+    def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        return self._call("resume", feeds)
+
+    def _call(self, method: str, feeds: Mapping[str, Array]) -> Sequence[Array]:
         _ = self.interface
-        self._send(dict(feeds))
+        self._send({method: dict(feeds)})
         outputs: Sequence[Array] = self._receive()
         return outputs
 

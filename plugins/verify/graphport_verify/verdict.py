@@ -15,7 +15,7 @@ class OutputVerdict:
     name: str
     tolerance: Tolerance
     differences: list[Difference] = field(default_factory=list)
-    """One for each trial."""
+    """One for each trial, and then for each of the calls in a row."""
     random: bool = False
     """The source itself gives other values on each run."""
 
@@ -61,6 +61,8 @@ class Verdict:
     """With --blame or --report: the error of each tensor that both models have."""
     blame: Blame | None = None
     name: str = "verify"
+    calls: int = 0
+    """How many calls in a row followed the trials. Only a model with state that passes has any."""
 
     @property
     def trials(self) -> list[str]:
@@ -109,6 +111,7 @@ class Verdict:
             *(f"  {o.name:{width}}  {o.status}: {o.detail}" for o in self.outputs),
             *self._stage_lines(),
             *(f"  tried {shapes}" for shapes in dict.fromkeys(self.trials) if shapes),
+            *([f"  and {self.calls} calls in a row, with the state kept"] if self.calls else []),
             *closing,
         ]
 

@@ -12,6 +12,10 @@ from graphport_verify.tracing import Trace
 from graphport_verify.verdict import Verdict
 
 _DETECTIONS = "detections"
+_LATER_CALL = (
+    "A first call matches, so the state that it leaves is wrong. --blame follows only one call: "
+    "for it, make the state's new values outputs with --output."
+)
 _SAME_FLAGS = (
     "If it was converted with --mean, --scale, --reverse-channels, --layout, --batch, --freeze "
     "or --fp16, give verify the same flags."
@@ -76,7 +80,9 @@ def _compare(
 ) -> Verdict:
     with Reference(source, adaptation, list(adaptation.graph.output_types), context) as reference:
         file, verdict = result.path, judge(reference, result, context)
-        if not verdict.passed and (context.options["blame"] or context.options["save_piece"]):
+        if verdict.calls and not verdict.passed and not verdict.stages:
+            verdict.notes.append(_LATER_CALL)
+        elif not verdict.passed and (context.options["blame"] or context.options["save_piece"]):
             verdict.blame = find_blame(verdict, file, reference, result, context)
         elif not verdict.passed:
             verdict.notes.append("Add --blame to find the node and the step at fault.")

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from graphport import Array, Context, Error, Interface, Session
+from graphport import Array, Context, Error, Interface, Session, StatefulSession
 
 
 def serve() -> None:
@@ -22,9 +22,17 @@ def serve() -> None:
     context = context.scratch(**pickle.load(sys.stdin.buffer))
     sessions: list[Session] = []
 
+    def resume(feeds: dict[str, Array]) -> Sequence[Array]:
+        if not isinstance(sessions[0], StatefulSession):
+            cause = "the model has state, but its runner cannot keep that between calls"
+            raise Error(cause, "Convert it without --verify.")
+        return sessions[0].resume(feeds)
+
     def serve_one(request: Any) -> Interface | Sequence[Array]:
         if isinstance(request, dict):
-            return sessions[0].run(request)
+            return (
+                sessions[0].run(request["run"]) if "run" in request else resume(request["resume"])
+            )
         runner, path, wanted = request
         sessions.clear()
         sessions.append(context.plugins.runners[runner].open(path, wanted, context))

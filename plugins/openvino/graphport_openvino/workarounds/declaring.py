@@ -44,6 +44,8 @@ _ORDER = (
     "ir-constant-loops",
     "ir-empty-outputs",
     "ir-passthrough",
+    "ir-state-types",
+    "ir-state-copies",
 )
 
 

@@ -63,6 +63,8 @@ def _is_inexact(node: Node, ranges: Ranges) -> bool:
     op, sources = node.op, node.sources
     if isinstance(op, _EXACT) or layer_type(node) or (moved(node) and type(op) not in FORMS):
         return False
+    if not sources or not node.out_ports:  # The writer refuses it.
+        return False
     data = [sources[index] for index in data_of(op, sources)]
     if not data[0].dtype.is_integer:
         return False

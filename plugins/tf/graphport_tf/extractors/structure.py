@@ -1,7 +1,6 @@
-"""Constants, variables, and operators that only pass values on."""
+"""Constants, and operators that only pass values on."""
 
-import graphport_ops as ops
-from graphport import Builder, DType, Error, OutPort, Tensor, UnsupportedError, extractor
+from graphport import Builder, DType, OutPort, Tensor, extractor
 from graphport_tf.operations import PASSING
 
 
@@ -28,18 +27,3 @@ def stated_identity(
 def checked(b: Builder, x: OutPort, *, message: str = "") -> OutPort:
     """Like Assert, these can only stop a run, and a converted model does not."""
     return x
-
-
-@extractor("VarHandleOp", "VariableV2", "Variable")
-def variable(b: Builder, *, value: Tensor | Error | None = None, **_: object) -> OutPort:
-    """The reader has looked up the saved value. A handle stands for that value."""
-    if value is None:
-        raise UnsupportedError("variables inside a branch or a loop are not supported")
-    if isinstance(value, Error):
-        raise value
-    return b.constant(value)
-
-
-@extractor("VariableShape")
-def variable_shape(b: Builder, x: OutPort, *, out_type: DType = DType.i32) -> OutPort:
-    return b.add(ops.Convert(to=out_type), b.add(ops.ShapeOf(), x))

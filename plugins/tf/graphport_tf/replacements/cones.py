@@ -10,7 +10,7 @@ def copy_cone(
 ) -> OutPort | None:
     """Copy what computes `port`, back to the ports for which `stand_in` builds something.
 
-    None if that reaches an input of the graph, or a nested graph.
+    None if that reaches an input of the graph, a nested graph, or a node with effects.
     """
     twins: dict[OutPort, OutPort] = {}
     entered: set[Node] = set()
@@ -24,7 +24,7 @@ def copy_cone(
             twins.update(zip(node.out_ports, twin.out_ports, strict=True))
         elif (given := stand_in(wanted)) is not None:
             twins[wanted] = given
-        elif isinstance(node.op, Parameter) or node.op.bodies:
+        elif isinstance(node.op, Parameter) or node.op.bodies or node.effects:
             return None
         else:
             entered.add(node)

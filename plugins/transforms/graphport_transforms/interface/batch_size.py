@@ -19,6 +19,12 @@ def set_batch(graph: Graph, context: Context) -> None:
         raise Error(f"--batch finds no common batch in the inputs: {listed}", remedy)
     if fixed - {wanted}:
         (old,) = fixed
+        if variables := graph.variables:
+            raise Error(
+                f"--batch cannot change a batch of {old} for which the model keeps state, "
+                f"such as the variable '{variables[0].name}' ({variables[0].type})",
+                "Export the model with the batch that you need.",
+            )
         free_batch(graph, axes, old)
         # An open size fits anything, so only a number shows what still needs the old one.
         _resize(graph, axes, old + 1 if wanted == "?" else wanted)

@@ -25,7 +25,7 @@ class Movable:
     @staticmethod
     def of(node: Node) -> Movable | None:
         use = node.op.axis_use()
-        if use is None or node.op.random:
+        if use is None or not node.op.pure:
             return None
         data = tuple(port for port in node.in_ports if use.data is None or port.index in use.data)
         tensors = [*(port.source for port in data), *node.out_ports]

@@ -44,7 +44,7 @@ def _weight_nodes(graph: Graph) -> set[Node]:
     """The nodes that give the same on every run. Transposing those is done once, on loading."""
     weights: set[Node] = set()
     for node in graph.nodes():
-        if not isinstance(node.op, Parameter) and not node.op.random and not node.op.bodies:
+        if not isinstance(node.op, Parameter) and node.op.pure and not node.op.bodies:
             if all(source.node in weights for source in node.sources):
                 weights.add(node)
     return weights

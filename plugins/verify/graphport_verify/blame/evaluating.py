@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from graphport import Array, Constant, Graph, Node, Op, OutPort, Parameter, UnsupportedError
+from graphport_ops import VariableInput
 from graphport_verify.tracing import Readings, Sample, Trace, named_ports, nodes_behind
 
 
@@ -68,6 +69,8 @@ def _outputs(node: Node, values: dict[OutPort, Array], sample: Sample) -> Sequen
     """Nothing, if an input is unknown."""
     if isinstance(node.op, Constant):
         return [node.op.tensor.array()]
+    if isinstance(node.op, VariableInput):
+        return [node.op.variable.initial.array()]
     if isinstance(node.op, Parameter):
         return [sample.feeds[node.name]]
     if node.op.random or any(source not in values for source in node.sources):

@@ -104,7 +104,7 @@ def _cuts(name: str, trace: Trace, sample: Sample) -> Iterator[list[str]]:
     """The inputs of the nodes within 1, 2, 3, 4, 6, 9... steps before a tensor."""
     source, varying = trace.source, set()
     for node in trace.extracted.nodes():
-        starts = isinstance(node.op, Parameter) or node.op.random
+        starts = isinstance(node.op, Parameter) or not node.op.pure
         if starts or any(port.node in varying for port in node.sources):
             varying.add(node)
     # Weights stay weights, and sizes stay computed, or no pass would see what it saw before.

@@ -25,6 +25,7 @@ def describe(path: Path, graph: Graph, report: Report, context: Context) -> dict
         "target": report.target,
         "inputs": [[name, str(type)] for name, type in report.inputs.items()],
         "outputs": [[name, str(type)] for name, type in report.outputs.items()],
+        "state": [[name, str(type)] for name, type in report.state.items()],
         "before": _as_pairs(summary["before"]),
         "after": _as_pairs(summary["after"] | {"operators": _operator_counts(graph)}),
         "notes": report.notes,

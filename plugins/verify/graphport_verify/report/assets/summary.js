@@ -61,6 +61,7 @@ function showInterface() {
     ...data.inputs.map(([name, type]) => [muted("input"), typed(code(name), type), ""]),
     ...data.outputs.map(([name, type]) =>
       [muted("output"), typed(code(name), type), status(judged.get(name))]),
+    ...data.state.map(([name, type]) => [muted("state"), typed(code(name), type), ""]),
     ...stages.map((stage) => [muted("stage"), ["up to ", code(stage.name)], status(stage)]),
   ];
   add(byId("interface"), [
