@@ -2,7 +2,6 @@
 
 import multiprocessing
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 
 import pytest
@@ -29,6 +28,8 @@ def expected(example):
 
 def checker(example):
     return assert_calls if example.graph().variables else assert_runs
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize("target", SUFFIXES)
@@ -48,10 +49,11 @@ def test_the_example_matches_on_both_runtimes(item, defect, target, tmp_path):
 def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
     """Which defects show depends on the CPU too, so one that is gone is a warning."""
     example, target = defect.example, TARGETS[defect.runtime]
-    with_it = save(example.graph(), tmp_path, target).read_bytes()
+    save(example.graph(), tmp_path, target)
+    with_it = contents(tmp_path)
     path = save(example.graph(), tmp_path, target, disable=[item.name])
-    assert path.read_bytes() != with_it, "the pass does nothing to its example"
-    # A process of its own, as some of these defects kill it.
+    assert contents(tmp_path) != with_it, "the pass does nothing to its example"
+    # A process of its own, as some of these defects kill it or hang it.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["openvino", "onnxruntime", "support.runtimes"])
     with ProcessPoolExecutor(1, context) as pool:
@@ -59,6 +61,12 @@ def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
             pool.submit(checker(example), path, example.feeds(), expected(example)).result()
         except Exception:
             return
+    process = context.Process(target=assert_runs, args=(path, example.feeds(), expected(example)))
+    process.start()
+    process.join(timeout=20)
+    process.kill()
+    if process.exitcode != 0:
+        return
     installed = ".".join(version(defect.runtime.lower()).split(".")[:2])
     if installed in defect.seen_in or installed > max(defect.seen_in):
         message = f"{item.name}: {defect.runtime} {installed} here no longer {defect.symptom}"

@@ -147,6 +147,9 @@ def _sliced_size(size: Dim, start: Dim, stop: Dim, step: Dim) -> Dim:
         return unknown
     if isinstance(size, int) and isinstance(start, int) and isinstance(stop, int):
         return len(range(size)[_python_slice(size, start, stop, step)])
+    if isinstance(start, int) and isinstance(stop, int) and (stop - start) * step <= 0:
+        if min(start, stop) >= 0 or (max(start, stop) < 0 < step):
+            return 0
     if step < 0:
         whole = start == -1 or dims.bounds(start)[0] >= TO_THE_END
         if not whole or dims.bounds(stop)[1] > -TO_THE_END:

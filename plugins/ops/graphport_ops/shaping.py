@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -65,8 +66,7 @@ class Reshape(Op):
         sizes = [self._size(x.shape, axis, size) for axis, size in enumerate(target)]
         total = None if x.shape is None else product(x.shape)
         if -1 in sizes:
-            rest = product([size for size in sizes if size != -1])
-            sizes[sizes.index(-1)] = Symbol() if total is None or rest == 0 else total // rest
+            sizes[sizes.index(-1)] = Symbol() if x.shape is None else _remaining(x.shape, sizes)
         if isinstance(total, int) and not dims.may_equal(total, product(sizes)):
             raise ShapeError(f"{total} elements do not fill the shape {target}")
         return TensorType(x.dtype, tuple(sizes))
@@ -81,11 +81,21 @@ class Reshape(Op):
         return Symbol() if shape is None else shape[axis]
 
     def evaluate(self, x: Array, shape: Array) -> Array:
-        sizes = enumerate(as_ints(shape))
-        return x.reshape([x.shape[i] if n == 0 and self.special_zero else n for i, n in sizes])
+        target = enumerate(as_ints(shape))
+        sizes = [x.shape[i] if n == 0 and self.special_zero else n for i, n in target]
+        return x.reshape([cast(int, _remaining(x.shape, sizes)) if n == -1 else n for n in sizes])
 
     def infer_values(self, x: OutPort, shape: OutPort) -> Arrays | None:
         return move_elements(self, [x], [shape])
+
+
+def _remaining(shape: Sequence[Dim], target: Sequence[Dim]) -> Dim:
+    """What -1 stands for. Beside a 0, sizes of 0 are left out, as in TensorFlow and onnxruntime."""
+    if 0 not in target:
+        return product(shape) // product([size for size in target if size != -1])
+    if not all(isinstance(size, int) for size in (*shape, *target)):
+        return Symbol()
+    return _remaining([n for n in shape if n], [n for n in target if n])
 
 
 class Squeeze(Op):

@@ -24,6 +24,8 @@ class Term:
     b: Builder
     port: OutPort
 
+    __array_ufunc__ = None  # Or an array on the left would make a Term for each of its elements.
+
     def apply(self, op: Op, *others: Value) -> Term:
         return self._node(op, self, *others)
 
@@ -36,7 +38,7 @@ class Term:
     def __sub__(self, other: Value) -> Term:
         return self.apply(elementwise.Subtract(), other)
 
-    def __rsub__(self, other: float) -> Term:
+    def __rsub__(self, other: Operand) -> Term:
         return self._node(elementwise.Subtract(), other, self)
 
     def __mul__(self, other: Value) -> Term:
@@ -45,7 +47,7 @@ class Term:
     def __truediv__(self, other: Value) -> Term:
         return self.apply(elementwise.Divide(), other)
 
-    def __rtruediv__(self, other: float) -> Term:
+    def __rtruediv__(self, other: Operand) -> Term:
         return self._node(elementwise.Divide(), other, self)
 
     def __mod__(self, other: Value) -> Term:

@@ -1,10 +1,9 @@
 """Results of an If whose size is only known at run time."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Graph, Node, OutPort, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
+from graphport import Builder, Context, Graph, Node, OutPort
 from graphport_openvino.native import Layer, add_native
-from graphport_openvino.workarounds.declaring import NEWEST, OLDEST, defect, varied
+from graphport_openvino.workarounds.declaring import NEWEST, OLDEST, defect, late, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -42,7 +41,7 @@ def _growing_after_a_branch(x: Term) -> Term:
         seen_in=[OLDEST],
     ),
 )
-@graph_pass("ir-branch-results", phase="back", graph_condition=writes_ir, run_before=["decompose"])
+@late("ir-branch-results")
 def branch_results(graph: Graph, context: Context) -> None:
     """Hand each dynamic result of an If over in a way that the runtime cannot lose it."""
     for node in graph.nodes(ops.If):

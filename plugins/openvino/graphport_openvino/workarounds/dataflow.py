@@ -78,6 +78,10 @@ def applies_weights(node: Node) -> bool:
     )
 
 
+def is_transposed(node: Node) -> bool:
+    return isinstance(node.op, ops.ConvolutionTranspose) or layer_type(node).endswith("Data")
+
+
 def bar(port: InPort) -> None:
     """Keep the runtime from fusing or moving anything across this connection."""
     if not isinstance(port.source.node.op, ops.Barrier):

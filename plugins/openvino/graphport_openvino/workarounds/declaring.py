@@ -18,6 +18,8 @@ OLDEST, NEWEST = "2024.6", "2026.5"
 # Each may write what a later one has to mend, and nothing that an earlier one would.
 _ORDER = (
     "decompose",
+    "ir-branch-results",
+    "ir-empty-axes",
     "ir-gather-indices",
     "ir-half-precision",
     "ir-number-ranges",
@@ -35,6 +37,7 @@ _ORDER = (
     "ir-explicit-broadcasts",
     "ir-merged-pads",
     "ir-moved-strides",
+    "ir-position-scales",
     "ir-product-fusions",
     "ir-tied-weights",
     "ir-float-barriers",
@@ -46,6 +49,7 @@ _ORDER = (
     "ir-passthrough",
     "ir-state-types",
     "ir-state-copies",
+    "ir-channel-orders",
 )
 
 

@@ -10,6 +10,7 @@ it takes to commute with them. It is wrong about these:
 - Reductions would keep partial results in bytes, and a mean be scaled rightly only in images.
 - Pooling, resizing and scales of rows would mix up the scales of a MatMul's columns.
 - Products would mix up the scales of channels, such as those that a Concat has joined.
+- A Gather that adds or drops axes would leave the scales of channels on their old axis.
 - A sum or a product of a value with itself would apply its scale twice.
 """
 
@@ -18,7 +19,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Context, Graph, InPort, Node, OutPort
 from graphport_openvino.native import Native
-from graphport_openvino.workarounds.dataflow import bar, layer_type
+from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type
 from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -48,6 +49,11 @@ _POOL = ops.AvgPool(kernel=(2,), pads_begin=(1,), pads_end=(1,), count_pads=True
             for op in (_POOL, ops.Clamp(min=-0.3, max=0.3), ops.MVN(axes=(2,), epsilon=0.1))
         ],
         varied(1, 2, 5),
+    ),
+    defect(
+        "fails on a Gather of one row after scales, in a quantized model",
+        lambda x: [(x * varied(4, 1, 1)).apply(ops.Gather(axis=2), 1), _quantized(x)],
+        varied(3, 4, 4, 2),
     ),
 )
 @late("ir-float-barriers")
@@ -84,12 +90,16 @@ class _Pending:
         self._grids: dict[OutPort, int] = {}
         """Values that are held as steps. Equal numbers mean equal scales and zero points."""
         self._columns: set[OutPort] = set()
+        self._uneven: set[OutPort] = set()
+        """Activations whose scales may differ by channel."""
 
     def would_mislead(self, node: Node, x: OutPort) -> bool:
         op = node.op
         if isinstance(op, ops.MaxPool | ops.Interpolate | ops.ReduceMean):
             is_mean = isinstance(op, ops.ReduceMean)
             return x in self._columns or (is_mean and x in self._grids and x.rank != 4)
+        if isinstance(op, ops.Gather):
+            return node.sources[1].rank != 1 and x in self._uneven
         if isinstance(op, _ARITHMETIC) and node.sources[0] is node.sources[1]:
             return True
         if (
@@ -106,6 +116,9 @@ class _Pending:
 
     def follow(self, node: Node, x: OutPort) -> None:
         op, sources = node.op, node.sources
+        carried = isinstance(op, _CARRIERS + _ARITHMETIC) and x in self._uneven
+        if carried or applies_weights(node) or _scales_unevenly(node, x):
+            self._uneven.update(node.out_ports)
         if isinstance(op, ops.Widen):
             self._grids[node.out_port()] = hash(x.dtype)
         elif isinstance(op, ops.MatMul):
@@ -120,6 +133,16 @@ class _Pending:
 
 def _is_quantizer(node: Node) -> bool:
     return layer_type(node) == "FakeQuantize"
+
+
+def _scales_unevenly(node: Node, x: OutPort) -> bool:
+    """Whether it is arithmetic on an activation and several constants. A table is none."""
+    varied = any(port.constant is not None and port.type.size != 1 for port in node.sources)
+    if not (varied and isinstance(node.op, _ARITHMETIC)):
+        return False
+    while isinstance(x.node.op, (ops.Widen, *_ARITHMETIC)):
+        x = x.node.sources[0]
+    return x.constant is None
 
 
 def _spans_rows(port: OutPort) -> bool:

@@ -15,7 +15,7 @@ from graphport import (
 )
 from graphport_openvino.lowerings.declaring import lowering, writes_ir
 from graphport_openvino.native import Native
-from graphport_openvino.workarounds.dataflow import bar
+from graphport_openvino.workarounds.dataflow import bar, is_transposed
 from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops import build
 from graphport_ops.cropping import pad_and_slice
@@ -56,6 +56,9 @@ def open_pad_values(b: Builder, match: Match) -> OutPort:
     return b.add(ops.Select(), b.add(ops.Equal(), inside, 1), b.add(op, x, begin, end), value)
 
 
+_TRANSPOSED = ops.ConvolutionTranspose(strides=(2,), pads_begin=(1,), pads_end=(1,))
+
+
 def _padded(op: ops.Windowed, x: Term, *weights: Array) -> Term:
     return x.apply(ops.Pad(), [0, 0, 1], [0, 0, 1]).apply(op, *weights)
 
@@ -66,7 +69,12 @@ def _padded(op: ops.Windowed, x: Term, *weights: Array) -> Term:
         lambda x: _padded(ops.Convolution(strides=(2,), auto_pad="same_upper"), x, varied(1, 1, 3)),
         varied(1, 1, 6),
         then=[varied(1, 1, 7)],
-    )
+    ),
+    defect(
+        "takes a Pad before a transposed convolution off that layer's own padding",
+        lambda x: _padded(_TRANSPOSED, x, varied(1, 1, 3)),
+        varied(1, 1, 3),
+    ),
 )
 @late("ir-merged-pads")
 def merged_pads(graph: Graph, context: Context) -> None:
@@ -75,5 +83,6 @@ def merged_pads(graph: Graph, context: Context) -> None:
         for reader in node.out_port().consumers:
             op = reader.node.op
             data = dict(op.data) if isinstance(op, Native) else op.attributes
-            if isinstance(op, ops.AvgPool) or data.get("auto_pad", "explicit") != "explicit":
+            is_same = data.get("auto_pad", "explicit") != "explicit"
+            if is_same or isinstance(op, ops.AvgPool) or is_transposed(reader.node):
                 bar(reader)

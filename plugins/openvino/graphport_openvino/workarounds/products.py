@@ -6,6 +6,7 @@ from graphport import (
     Context,
     Decline,
     Graph,
+    InPort,
     Match,
     Node,
     OutPort,
@@ -13,7 +14,7 @@ from graphport import (
     patterns,
 )
 from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type, reached
+from graphport_openvino.workarounds.dataflow import applies_weights, bar, is_transposed, reached
 from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -66,6 +67,12 @@ def _inner_sizes(product: Node) -> list[dims.Dim]:
         varied(1, 3, 8, 4),
     ),
     defect(
+        "does the same to a product that is subtracted from such a constant",
+        lambda x: varied(2, 1, 1) - x.apply(ops.MatMul(), varied(4, 3)),
+        varied(1, 2, 5, 4),
+        then=[varied(1, 2, 6, 4)],
+    ),
+    defect(
         "cannot run a product with fused steps if the inner size turns out to be 0",
         lambda x, y: x.apply(ops.MatMul(), y) + 1,
         *(varied(2, 2, 3), varied(2, 3, 4)),
@@ -96,7 +103,10 @@ def _is_misfused(step: Node, y: OutPort) -> bool:
         return step.sources[1].type.size != 1
     constants = [port for port in step.sources if _is_weight(port)]
     by_rows = any(size != 1 for port in constants for size in port.dims[:-1])
-    return by_rows and (y.dims[-1] == 1 or isinstance(step.op, ops.Multiply | ops.Divide))
+    # Subtracting the product from a constant scales it by -1.
+    negates = isinstance(step.op, ops.Subtract) and step.sources[1] is y
+    scales = negates or isinstance(step.op, ops.Multiply | ops.Divide)
+    return by_rows and (y.dims[-1] == 1 or scales)
 
 
 def _is_weight(port: OutPort) -> bool:
@@ -105,6 +115,7 @@ def _is_weight(port: OutPort) -> bool:
     ).constant is not None
 
 
+_PADDED = ops.Convolution(groups=2, pads_begin=(2,), pads_end=(0,))
 _STRIDED = ops.Convolution(strides=(2, 2), pads_begin=(1, 1), pads_end=(1, 1))
 
 
@@ -128,6 +139,31 @@ def moved_strides(graph: Graph, context: Context) -> None:
             node.op = op.replace(pads_begin=(), pads_end=())
 
 
+@works_around(
+    defect(
+        "folds the scales of positions into a kernel of the same size, though it slides",
+        lambda x: (x * varied(3)).apply(_PADDED, varied(2, 1, 3)),
+        varied(1, 2, 3),
+    )
+)
+@late("ir-position-scales")
+def position_scales(graph: Graph, context: Context) -> None:
+    """Keep factors that differ along other axes than the channels out of a convolution."""
+    for node in graph.nodes(ops.Multiply, ops.Divide):
+        y = node.out_port()
+        layers = [reader for reader in y.consumers if _is_convolved(reader)]
+        factors = [port.dims for port in node.sources if layers and _is_weight(port)]
+        axes = {y.rank - len(d) + i for d in factors for i, size in enumerate(d) if size != 1}
+        for reader in layers if axes - {1} else ():
+            bar(reader)
+
+
+def _is_convolved(reader: InPort) -> bool:
+    op = reader.node.op
+    is_layer = applies_weights(reader.node) and not isinstance(op, ops.MatMul | ops.Einsum)
+    return is_layer and reader.index == 0
+
+
 def _tied(x: Term) -> Term:
     weights = x.b.constant(varied(4, 4, 3, 3))
     return x.apply(ops.Convolution(), weights).apply(ops.ConvolutionTranspose(), weights)
@@ -144,15 +180,11 @@ def _tied(x: Term) -> Term:
 def tied_weights(graph: Graph, context: Context) -> None:
     """Give a transposed convolution weights of its own, which the runtime copies as it loads."""
     layers = [node for node in graph.walk() if applies_weights(node)]
-    transposed = [node for node in layers if _is_transposed(node)]
-    others = {_stored(node) for node in layers if transposed and not _is_transposed(node)}
+    transposed = [node for node in layers if is_transposed(node)]
+    others = {_stored(node) for node in layers if transposed and not is_transposed(node)}
     for node in transposed:
         if _stored(node) in others - {None}:
             bar(node.in_port(1))
-
-
-def _is_transposed(node: Node) -> bool:
-    return isinstance(node.op, ops.ConvolutionTranspose) or layer_type(node).endswith("Data")
 
 
 def _stored(layer: Node) -> object:

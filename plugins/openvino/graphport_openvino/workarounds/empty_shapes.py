@@ -1,10 +1,10 @@
-"""Arithmetic on tensors that are broadcast to an empty shape."""
+"""Empty tensors that have other sizes besides, which the runtime loses."""
 
 import graphport_ops as ops
 from graphport import Context, Graph, OutPort, dims, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
-from graphport_openvino.workarounds.declaring import defect, varied
-from graphport_ops import Binary
+from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_ops import Binary, build
 from graphport_ops.workarounds import works_around
 
 
@@ -42,3 +42,27 @@ def _may_be_empty(port: OutPort) -> bool:
         return False
     sizes = port.node.in_port(1).source.elements
     return sizes is None or any(dims.may_equal(size, 0) for size in sizes.flat)
+
+
+@works_around(
+    defect(
+        "makes 0 of a size that varies beside one that is 0, as it adds or drops an axis",
+        lambda x: -x.unsqueeze([1]),
+        varied(2, 3, 0),
+        then=[varied(4, 3, 0)],
+    ),
+)
+@late("ir-empty-axes")
+def empty_axes(graph: Graph, context: Context) -> None:
+    """Write a Squeeze or Unsqueeze of no elements as a Reshape to sizes that are all given."""
+    for node in graph.nodes(ops.Squeeze, ops.Unsqueeze):
+        (x, axes), y, b = node.sources, node.out_port(), node.builder()
+        if axes.value is None or y.shape is None or 0 not in y.dims:
+            continue
+        rank = max(x.rank, y.rank)
+        others = [axis for axis in range(rank) if axis not in axes.value % rank]
+        if isinstance(node.op, ops.Squeeze):
+            shape = build.shape(b, x, others)
+        else:
+            shape = b.add(ops.ScatterElements(), [1] * rank, others, build.shape(b, x))
+        b.replace(node, b.add(ops.Reshape(), x, shape))
