@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from graphport import Array, AxisUse, Builder, Op, OutPort, TensorType
+from graphport import Array, AxisUse, Builder, Op, OutPort, TensorType, dims
 from graphport_ops.checks import normalize_axis, widened
 from graphport_ops.elementwise import (
     Abs,
@@ -40,6 +40,12 @@ class Relu(Elementwise):
 
 class PRelu(Binary):
     """Inputs: data, and the slope for negative values, which broadcasts as in NumPy."""
+
+    def may_enlarge(self, x: OutPort, slope: OutPort) -> bool:
+        """Whether the result may be larger than the data, which the formats do not allow."""
+        pairs = zip(x.dims[::-1], slope.dims[::-1], strict=False)
+        grows = any(n not in (1, m) and dims.may_equal(m, 1) for m, n in pairs)
+        return grows or slope.rank > x.rank
 
     def evaluate(self, x: Array, slope: Array) -> Array:
         return np.where(x < 0, x * slope, x)

@@ -178,3 +178,18 @@ def _may_be_infinite(x: OutPort) -> bool:
         pending += set(port.node.sources) - seen
         seen.update(port.node.sources)
     return False
+
+
+@lowering(
+    "onnx-enlarging-slopes",
+    [ops.PRelu],
+    defect(
+        BOTH,
+        "reserves too little memory for a PRelu whose slopes enlarge the data",
+        Example(lambda x: (-x).apply(ops.PRelu(), _IMAGE).apply(ops.Sin()), [[1.0, -2.0]] * 2),
+    ),
+)
+def enlarging_slopes(b: Builder, op: ops.PRelu, x: OutPort, slope: OutPort) -> OutPort | None:
+    """Spell out a PRelu whose result may be larger than its input."""
+    ranked = x.shape is not None and slope.shape is not None
+    return op.decompose(b, x, slope) if ranked and op.may_enlarge(x, slope) else None

@@ -67,9 +67,9 @@ def _first(b: Builder, stacked: OutPort, old: OutPort) -> OutPort:
     """After an If, the CPU plugin enlarges the buffers of all following nodes at once.
 
     That includes one that still holds the result. It stops at a node whose size depends on values,
-    as this Slice's does.
+    as this slice's does.
     """
-    if any(reader.node.out_ports and not reader.node.op.reads_shape for reader in old.consumers):
-        bounds = [0], build.shape(b, stacked, [0]), [1], [0]
-        stacked = add_native(b, Layer("Slice", 8), stacked.type, stacked, *bounds)
-    return b.add(ops.Gather(), stacked, 0)
+    zeros = [0] * stacked.rank
+    masks = {"begin_mask": zeros, "end_mask": zeros, "shrink_axis_mask": [1, *zeros[1:]]}
+    layer = Layer("StridedSlice", 1, masks | {"new_axis_mask": zeros, "ellipsis_mask": zeros})
+    return add_native(b, layer, old.type, stacked, zeros, build.shape(b, stacked), [1] * len(zeros))

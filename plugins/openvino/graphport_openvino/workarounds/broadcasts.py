@@ -1,7 +1,7 @@
 """Operands of unequal rank, which the runtime's rewrites align wrongly or leave unaligned."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Decline, Graph, InPort, Match, OutPort, dims, patterns
+from graphport import Builder, Context, Decline, Graph, InPort, Match, OutPort, patterns
 from graphport_openvino.lowerings.declaring import lowering
 from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops import build
@@ -66,7 +66,7 @@ def _add_axes(port: InPort, count: int) -> None:
 def enlarging_slopes(b: Builder, match: Match) -> OutPort:
     """Spell out a PRelu whose result may be larger than its input."""
     x, slope = match["x"], match["slope"]
-    pairs = zip(x.dims[::-1], slope.dims[::-1], strict=False)
-    if slope.rank <= x.rank and all(n in (1, m) or not dims.may_equal(m, 1) for m, n in pairs):
+    op = match.root.op_as(ops.PRelu)
+    if not op.may_enlarge(x, slope):
         raise Decline("the result has the shape of the data")
-    return match.root.op_as(ops.PRelu).decompose(b, x, slope)
+    return op.decompose(b, x, slope)

@@ -17,7 +17,7 @@ _MOVE_THE_FIRST = (
 def moved(node: Node) -> list[OutPort]:
     """The inputs of which the outputs hold nothing but copies of elements. None for the rest."""
     op, sources = node.op, node.sources
-    if isinstance(op, _MOVE_THE_FIRST) or layer_type(node) in ("Slice", "Split"):
+    if isinstance(op, _MOVE_THE_FIRST) or layer_type(node) in ("StridedSlice", "Split"):
         return sources[:1]
     if isinstance(op, ops.Concat):
         return sources

@@ -119,10 +119,8 @@ def _steers(reader: InPort) -> bool:
 
 def _as_control(reader: InPort) -> Demand:
     node = reader.node
-    if isinstance(node.op, ops.Slice | ops.Loop) or layer_type(node) in (
-        "Slice",
-        "NonMaxSuppression",
-    ):
+    bounded = layer_type(node) in ("StridedSlice", "NonMaxSuppression")
+    if bounded or isinstance(node.op, ops.Slice | ops.Loop):
         return Demand.BOUND
     vast = any(dims.bounds(size)[0] > EXACT_IN_F32 for size in node.sources[0].shape or ())
     return Demand.VALUE if vast else Demand.INDEX

@@ -1,7 +1,7 @@
 """Empty tensors that have other sizes besides, which the runtime loses."""
 
 import graphport_ops as ops
-from graphport import Context, Graph, OutPort, dims, graph_pass
+from graphport import Builder, Context, Graph, OutPort, dims, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
 from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops import Binary, build
@@ -54,7 +54,7 @@ def _may_be_empty(port: OutPort) -> bool:
 )
 @late("ir-empty-axes")
 def empty_axes(graph: Graph, context: Context) -> None:
-    """Write a Squeeze or Unsqueeze of no elements as a Reshape to sizes that are all given."""
+    """Rearrange the axes of empty tensors in ways that keep their other sizes."""
     for node in graph.nodes(ops.Squeeze, ops.Unsqueeze):
         (x, axes), y, b = node.sources, node.out_port(), node.builder()
         if axes.value is None or y.shape is None or 0 not in y.dims:
@@ -66,3 +66,17 @@ def empty_axes(graph: Graph, context: Context) -> None:
         else:
             shape = b.add(ops.ScatterElements(), [1] * rank, others, build.shape(b, x))
         b.replace(node, b.add(ops.Reshape(), x, shape))
+    for node in graph.nodes(ops.Transpose):
+        if node.out_port().type.size == 0:  # Only a resizable graph still has these.
+            b = node.builder()
+            b.replace(node, _transposed_as_a_pair(b, node.op_as(ops.Transpose), node.sources[0]))
+
+
+def _transposed_as_a_pair(b: Builder, op: ops.Transpose, x: OutPort) -> OutPort:
+    """The runtime takes a Transpose that moves only axes of size 1 for a Reshape.
+
+    There it reads a 0 as "the size of the input". A pair moves past the other axes, so it is none.
+    """
+    pair = b.add(ops.Concat(axis=0), *[build.unsqueeze(b, x, [0])] * 2)
+    moved = b.add(ops.Transpose(order=(*(axis + 1 for axis in op.order), 0)), pair)
+    return b.add(ops.Gather(axis=x.rank), moved, 0)

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 import graphport_ops as ops
 from graphport import Builder, Dim, Error, Graph, Node, OutPort, Parameter, Symbol, dims
 from graphport.dims import product
-from graphport_transforms.interface.batch_counts import INDEXING
+from graphport_transforms.interface.batch_counts import INDEXING, Counts
 from graphport_transforms.interface.batch_symbol import axes_with, axis_with, cannot_change, divides
 
 _ON_IMAGES = (ops.GridSample, ops.DepthToSpace, ops.SpaceToDepth)
@@ -63,9 +63,15 @@ class Samples:
             if given in self._numbered:
                 self._numbered.add(inner.out_port())
         body.infer()
-        for inner in body.nodes():
-            if inner.is_used and not isinstance(inner.op, Parameter):
-                self.visit(inner)
+        nodes = [n for n in body.nodes() if n.is_used and not isinstance(n.op, Parameter)]
+        for inner in nodes:
+            self.visit(inner)
+        counts = Counts(self._batch, old=1)
+        for inner in nodes:
+            sources = inner.sources
+            counts.visit(inner)
+            if inner.sources != sources:  # It needs the former size, but this body is a copy.
+                raise cannot_change(f"{inner.op.type_name} depends on the size of the batch")
 
     def _follow_positions(self, node: Node) -> None:
         op, sources = node.op, node.sources
