@@ -116,3 +116,23 @@ def test_verification_is_not_misled_by_the_optimizer(tmp_path):
         zero=np.uint8(128),
     )
     assert convert(write(tmp_path, model), tmp_path, "onnx", verify=True).exists()
+
+
+def test_the_open_size_of_an_empty_reshape(target, tmp_path):
+    """onnxruntime takes such a shape only as an input."""
+    x, shape = floats(0, 6, 4), np.array([0, 3, -1])
+    given, feeds = single_node("Reshape", x, shape, allowzero=1)
+    fixed, _ = single_node("Reshape", x, Fixed(shape), allowzero=1)
+    got = run(convert(write(tmp_path, fixed), tmp_path, target), {"x0": x})
+    assert_same(got, run_onnx(given.SerializeToString(), feeds))
+
+
+@pytest.mark.parametrize("axes", [[1], [-1, 0]])
+def test_an_empty_slice_keeps_its_other_sizes(axes, target, tmp_path):
+    text = "(float[?,3,?] x) => (float[] y) { t = Slice(x, a, b) u = Unsqueeze(t, c) y = Neg(u) }"
+    assert_converts(parse(text, a=[2], b=[1], c=axes), {"x": floats(4, 3, 5)}, tmp_path, target)
+
+
+def test_an_empty_transpose_that_may_be_resized(target, tmp_path):
+    model, feeds = single_node("Transpose", floats(1, 0, 3), perm=[1, 2, 0])
+    assert_converts(model, feeds, tmp_path, target, keep_shape_ops=True)

@@ -44,3 +44,10 @@ def branch_in_a_branch(x):
 def test_a_dynamic_result_survives_the_growth_of_later_tensors(nested, steps, shape, tmp_path):
     graph = graph_of(lambda x: grown(nested(x.CumSum(1)), steps), shape)
     optimized(graph, tmp_path, ["ir11"])
+
+
+def test_a_dynamic_result_that_is_an_output_survives_other_work(tmp_path):
+    def both(x):
+        return branch(x), x.Transpose(order=(1, 0)).Power(3)
+
+    optimized(graph_of(both, ("N", 5)), tmp_path, ["ir11"])

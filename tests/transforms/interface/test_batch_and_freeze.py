@@ -116,12 +116,22 @@ IN_A_BRANCH = """(float[1,2,3] x, bool c) => (float[1,6] y) {
     y = If(c) <then_branch = one () => (float[1,6] a) { a = Reshape(x, s) },
                else_branch = two () => (float[1,6] b) { b = Reshape(x, s) }>
 }"""
+COUNTED_IN_A_LOOP = """(float[1,3] x) => (float[] y) {
+    y = Loop(one, "", x) <body = turn (int64 i, bool c, float[] a) => (bool d, float[] b) {
+        d = Identity(c)
+        rows = Shape<end=1>(a)
+        several = Greater(rows, one)
+        b = If(several) <then_branch = many () => (float[] m) { m = Neg(a) },
+                         else_branch = single () => (float[] s) { s = Relu(a) }>
+    }>
+}"""
 
 
 @pytest.mark.parametrize("batch", [3, "?"])
 @pytest.mark.parametrize(
     "model",
     [
+        parse(COUNTED_IN_A_LOOP, one=1),
         reshaping([1, 2, 3], "Squeeze(@, axes)", axes=np.array([0])),
         reshaping([2, 3], "ReduceMean<axes=[0]>(@)"),
         reshaping([2, 3], "Add(@, c)", c=floats(2, 3)),

@@ -78,6 +78,12 @@ def applies_weights(node: Node) -> bool:
     )
 
 
+def is_weight(port: OutPort) -> bool:
+    """Whether it is a constant, be it stored in a narrower type."""
+    stored = port.node.sources[0] if isinstance(port.node.op, ops.Widen) else port
+    return stored.constant is not None
+
+
 def is_transposed(node: Node) -> bool:
     return isinstance(node.op, ops.ConvolutionTranspose) or layer_type(node).endswith("Data")
 

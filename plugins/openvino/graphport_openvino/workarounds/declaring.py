@@ -39,6 +39,7 @@ _ORDER = (
     "ir-moved-strides",
     "ir-position-scales",
     "ir-product-fusions",
+    "ir-fused-scales",
     "ir-tied-weights",
     "ir-float-barriers",
     "ir-integer-weights",

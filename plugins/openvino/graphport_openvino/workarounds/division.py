@@ -3,9 +3,9 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Context, DType, Graph, InPort, Node
+from graphport import Context, DType, Graph, InPort, Node, OutPort
 from graphport_openvino.workarounds import float_forms
-from graphport_openvino.workarounds.dataflow import bar
+from graphport_openvino.workarounds.dataflow import bar, is_weight
 from graphport_openvino.workarounds.declaring import defect, late
 from graphport_openvino.workarounds.guards import guarded
 from graphport_openvino.workarounds.jumps import before_jumps
@@ -27,6 +27,11 @@ _ARITHMETIC = ops.Add | ops.Subtract | ops.Multiply
         lambda x: [(x * 0.1 * 30).floor(), (x * 0.7 - 7).apply(ops.Sign())],
         _COUNTS,
     ),
+    defect(
+        "scales a zero point on its own, so that it does not stand for exactly 0",
+        lambda x: x.apply(ops.Dequantize(), np.float32(0.1188), np.uint8(100)).equals(0),
+        np.array([99, 100], np.uint8),
+    ),
 )
 @late("ir-exact-division", nested=False)
 def exact_division(graph: Graph, context: Context) -> None:
@@ -39,9 +44,20 @@ def exact_division(graph: Graph, context: Context) -> None:
             for reader in port.consumers:
                 if reader.node in nodes and _would_merge(node, reader):
                     bar(reader)
+    # Before another quantizer, a barrier would keep the layers between from running in 8 bits.
+    for port in before_jumps(graph, but=(ops.Round,)) if any(map(_is_centred, ports)) else ():
+        for reader in port.consumers if _is_centred(port) else ():
+            bar(reader)
     for node in [port.node for port in ports if isinstance(port.node.op, ops.Divide)]:
         if not (float_forms.is_power_of_two(node.sources[1]) or _changes_base(node)):
             _replace(node, float_forms.quotient(*_operands(node)))
+
+
+def _is_centred(port: OutPort) -> bool:
+    """Whether these are quantized steps less their zero point."""
+    node = port.node
+    widened = all(isinstance(source.node.op, ops.Widen) for source in node.sources)
+    return isinstance(node.op, ops.Subtract) and widened and not is_weight(node.sources[0])
 
 
 def _changes_base(division: Node) -> bool:

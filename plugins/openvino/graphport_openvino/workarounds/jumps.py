@@ -1,7 +1,7 @@
 """Finding the arithmetic whose last digit can change a result by a whole step."""
 
 import graphport_ops as ops
-from graphport import DType, Graph, Node, OutPort
+from graphport import DType, Graph, Node, Op, OutPort
 from graphport_openvino.workarounds.dataflow import copies, layer_type, moved, reached
 
 _JUMPS = (
@@ -17,10 +17,11 @@ _ARITHMETIC = ops.Add | ops.Subtract | ops.Multiply
 _APPROXIMATED = (ops.Exp, ops.Log, ops.Softmax, ops.Softplus, ops.Sin, ops.Cos, ops.Random)
 
 
-def before_jumps(graph: Graph) -> list[OutPort]:
+def before_jumps(graph: Graph, but: tuple[type[Op], ...] = ()) -> list[OutPort]:
     """The floats that reach a jump through nothing but reproducible steps."""
     nested = copies(graph)
-    jumping = [port for node in graph.walk() for port in _jumps_on(node) if port.dtype.is_float]
+    nodes = [node for node in graph.walk() if not isinstance(node.op, but)]
+    jumping = [port for node in nodes for port in _jumps_on(node) if port.dtype.is_float]
     noisy = _noisy(graph) if jumping else set()
 
     def step(port: OutPort) -> list[OutPort]:

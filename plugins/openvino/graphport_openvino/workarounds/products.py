@@ -14,7 +14,13 @@ from graphport import (
     patterns,
 )
 from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.dataflow import applies_weights, bar, is_transposed, reached
+from graphport_openvino.workarounds.dataflow import (
+    applies_weights,
+    bar,
+    is_transposed,
+    is_weight,
+    reached,
+)
 from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -73,6 +79,12 @@ def _inner_sizes(product: Node) -> list[dims.Dim]:
         then=[varied(1, 2, 6, 4)],
     ),
     defect(
+        "takes a constant along another axis for a bias, if it has the right size",
+        lambda x: x.apply(ops.MatMul(), varied(3, 3)) + varied(3, 1, 1),
+        varied(2, 3, 3, 3),
+        then=[varied(1, 3, 3, 3)],
+    ),
+    defect(
         "cannot run a product with fused steps if the inner size turns out to be 0",
         lambda x, y: x.apply(ops.MatMul(), y) + 1,
         *(varied(2, 2, 3), varied(2, 3, 4)),
@@ -101,18 +113,13 @@ def product_fusions(graph: Graph, context: Context) -> None:
 def _is_misfused(step: Node, y: OutPort) -> bool:
     if isinstance(step.op, ops.PRelu) and y.rank > 2:
         return step.sources[1].type.size != 1
-    constants = [port for port in step.sources if _is_weight(port)]
-    by_rows = any(size != 1 for port in constants for size in port.dims[:-1])
+    constants = [port for port in step.sources if is_weight(port)]
+    by_rows = [port for port in constants if any(size != 1 for size in port.dims[:-1])]
     # Subtracting the product from a constant scales it by -1.
     negates = isinstance(step.op, ops.Subtract) and step.sources[1] is y
-    scales = negates or isinstance(step.op, ops.Multiply | ops.Divide)
-    return by_rows and (y.dims[-1] == 1 or scales)
-
-
-def _is_weight(port: OutPort) -> bool:
-    return (
-        port.node.sources[0] if isinstance(port.node.op, ops.Widen) else port
-    ).constant is not None
+    if negates or isinstance(step.op, ops.Multiply | ops.Divide):
+        return bool(by_rows)
+    return any(port.dims[-1] == 1 for port in by_rows)
 
 
 _PADDED = ops.Convolution(groups=2, pads_begin=(2,), pads_end=(0,))
@@ -152,7 +159,7 @@ def position_scales(graph: Graph, context: Context) -> None:
     for node in graph.nodes(ops.Multiply, ops.Divide):
         y = node.out_port()
         layers = [reader for reader in y.consumers if _is_convolved(reader)]
-        factors = [port.dims for port in node.sources if layers and _is_weight(port)]
+        factors = [port.dims for port in node.sources if layers and is_weight(port)]
         axes = {y.rank - len(d) + i for d in factors for i, size in enumerate(d) if size != 1}
         for reader in layers if axes - {1} else ():
             bar(reader)
