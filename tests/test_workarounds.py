@@ -28,6 +28,8 @@ def expected(example):
 
 def checker(example):
     return assert_calls if example.graph().variables else assert_runs
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -56,12 +58,8 @@ def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
     # A process of its own, as some of these defects kill it or hang it.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["openvino", "onnxruntime", "support.runtimes"])
-    with ProcessPoolExecutor(1, context) as pool:
-        try:
-            pool.submit(checker(example), path, example.feeds(), expected(example)).result()
-        except Exception:
-            return
-    process = context.Process(target=assert_runs, args=(path, example.feeds(), expected(example)))
+    arguments = path, example.feeds(), expected(example)
+    process = context.Process(target=checker(example), args=arguments)
     process.start()
     process.join(timeout=20)
     process.kill()

@@ -133,6 +133,13 @@ def test_an_empty_slice_keeps_its_other_sizes(axes, target, tmp_path):
     assert_converts(parse(text, a=[2], b=[1], c=axes), {"x": floats(4, 3, 5)}, tmp_path, target)
 
 
-def test_an_empty_transpose_that_may_be_resized(target, tmp_path):
-    model, feeds = single_node("Transpose", floats(1, 0, 3), perm=[1, 2, 0])
-    assert_converts(model, feeds, tmp_path, target, keep_shape_ops=True)
+@pytest.mark.parametrize(
+    "case",
+    [
+        single_node("Transpose", floats(1, 0, 3), perm=[1, 2, 0]),
+        single_node("Expand", floats(1, 0), Fixed([2, 3, 1])),
+        single_node("Expand", floats(1, 3), Fixed([0, 1])),
+    ],
+)
+def test_an_empty_result_that_may_be_resized(case, target, tmp_path):
+    assert_converts(*case, tmp_path, target, keep_shape_ops=True)

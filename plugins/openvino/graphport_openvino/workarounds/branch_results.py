@@ -46,6 +46,7 @@ def branch_results(graph: Graph, context: Context) -> None:
     """Hand each dynamic result of an If over in a way that the runtime cannot lose it."""
     for node in graph.nodes(ops.If):
         dynamic = [port for port in node.out_ports if port.shape and port.type.size is None]
+        dynamic = [port for port in dynamic if 0 not in port.dims]
         for port in dynamic:
             _stack(node, port.index)
         b, old = node.builder(), node.out_ports

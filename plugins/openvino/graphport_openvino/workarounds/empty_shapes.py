@@ -1,10 +1,11 @@
 """Empty tensors that have other sizes besides, which the runtime loses."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Graph, OutPort, dims, graph_pass
+from graphport import Builder, Context, DType, Graph, Node, OutPort, dims, graph_pass
 from graphport_openvino.lowerings.declaring import writes_ir
 from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops import Binary, build
+from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
 
 
@@ -66,10 +67,22 @@ def empty_axes(graph: Graph, context: Context) -> None:
         else:
             shape = b.add(ops.ScatterElements(), [1] * rank, others, build.shape(b, x))
         b.replace(node, b.add(ops.Reshape(), x, shape))
-    for node in graph.nodes(ops.Transpose):
+    for node in graph.nodes(ops.Transpose, ops.Broadcast):
         if node.out_port().type.size == 0:  # Only a resizable graph still has these.
             b = node.builder()
-            b.replace(node, _transposed_as_a_pair(b, node.op_as(ops.Transpose), node.sources[0]))
+            if isinstance(node.op, ops.Transpose):
+                b.replace(node, _transposed_as_a_pair(b, node.op, node.sources[0]))
+            else:
+                b.replace(node, _tiled(b, node))
+
+
+def _tiled(b: Builder, node: Node) -> OutPort:
+    """In a Broadcast of fixed sizes, the runtime takes the greater of 0 and 1."""
+    (x, target), rank = node.sources, node.out_port().rank
+    padded = Term(b, x).unsqueeze(list(range(rank - x.rank)))
+    ones = [1] * (rank - (target.type.size or 0))
+    wanted = build.vector(b, *ones, build.cast(b, target, DType.i64))
+    return padded.apply(ops.Tile(), padded.shape().equals(1).select(wanted, 1)).port
 
 
 def _transposed_as_a_pair(b: Builder, op: ops.Transpose, x: OutPort) -> OutPort:

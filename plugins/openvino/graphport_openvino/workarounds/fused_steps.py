@@ -74,7 +74,7 @@ def _upsets(reader: InPort) -> bool:
     ),
     defect(
         "cannot load a resize of a matrix into which it has fused the scales of columns",
-        lambda x: x.apply(_WIDER, np.float32([2])) * varied(8),
+        lambda x: x.apply(_WIDER, np.array([2], np.float32)) * varied(8),
         varied(2, 4),
     ),
 )
