@@ -92,27 +92,34 @@ def _late_passes() -> Iterator[Pass]:
         previous = name
 
 
+def _check(name: str, function: str, summary: str, *, before: str) -> Pass:
+    run, text = deferred(f"graphport_openvino.old.{function}"), f"For IR 10 and IR 7, {summary}."
+    return Pass(
+        name,
+        run,
+        "back",
+        graph_condition=_writes_old_ir,
+        run_before=[before],
+        nested=False,
+        summary=text,
+    )
+
+
 def passes() -> list[Pass]:
     import graphport_ops as ops
 
     return [
-        Pass(
+        _check(
             "old-ir-state",
-            deferred("graphport_openvino.old.state:refuse_state"),
-            phase="back",
-            graph_condition=_writes_old_ir,
-            nested=False,
-            run_before=["old-ir-shapes"],
-            summary="For IR 10 and IR 7, refuse variables that the model updates.",
+            "state:refuse_state",
+            "refuse variables that the model updates",
+            before="old-ir-shapes",
         ),
-        Pass(
+        _check(
             "old-ir-shapes",
-            deferred("graphport_openvino.old.reshaping:check_shapes"),
-            phase="back",
-            graph_condition=_writes_old_ir,
-            nested=False,
-            run_before=["old-ir-lowering"],
-            summary="For IR 10 and IR 7, refuse dynamic inputs, and reshapes that spoil a resize.",
+            "reshaping:check_shapes",
+            "refuse dynamic inputs, and reshapes that spoil a resize",
+            before="old-ir-lowering",
         ),
         Pass(
             "old-ir-lowering",

@@ -24,14 +24,11 @@ def _pairs(graph: Graph) -> list[tuple[Node, Node]]:
     return [(reads[node.op_as(ops.VariableOutput).variable], node) for node in writes]
 
 
-def _delayed(x: Term, steps: int = 1) -> Term:
-    """What `x` was so many calls ago."""
-    for step in range(steps):
-        initial = np.ones([n for n in x.port.dims if isinstance(n, int)], x.port.dtype.numpy)
-        variable = Variable(f"delay{step}", Tensor.of(initial))
-        x.b.add_node(ops.WriteVariable(variable=variable), x.port)
-        x = Term(x.b, x.b.add(ops.ReadVariable(variable=variable)))
-    return x
+def _delayed(x: Term) -> Term:
+    """What a vector was in the last call."""
+    variable = Variable("last", Tensor.of(np.ones(x.port.type.size or 0, x.port.dtype.numpy)))
+    x.b.add_node(ops.WriteVariable(variable=variable), x.port)
+    return Term(x.b, x.b.add(ops.ReadVariable(variable=variable)))
 
 
 def _only_written(x: Term) -> Term:
@@ -78,8 +75,8 @@ def _narrowed(read: Node, dtype: DType) -> Variable:
         "cannot load a variable whose old value no output needs", _only_written, [2.0], then=[[3.0]]
     ),
     defect(
-        "fails on, or loses, a variable that is set to an input or to another variable",
-        lambda x: _delayed(x, 2),
+        "does not set a variable to a constant",
+        lambda x: x * _delayed(Term(x.b, x.b.constant([7.0, 8.0]))),
         [2.0, 3.0],
         then=[[4.0, 5.0]],
     ),
