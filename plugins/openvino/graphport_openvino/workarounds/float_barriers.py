@@ -11,6 +11,7 @@ it takes to commute with them. It is wrong about these:
 - Pooling, resizing and scales of rows would mix up the scales of a MatMul's columns.
 - Products would mix up the scales of channels, such as those that a Concat has joined.
 - A Gather that adds or drops axes would leave the scales of channels on their old axis.
+- The product of a vector and a matrix would get another axis from the scales of the columns.
 - A sum or a product of a value with itself would apply its scale twice.
 """
 
@@ -98,6 +99,8 @@ class _Pending:
         if isinstance(op, ops.MaxPool | ops.Interpolate | ops.ReduceMean):
             is_mean = isinstance(op, ops.ReduceMean)
             return x in self._columns or (is_mean and x in self._grids and x.rank != 4)
+        if isinstance(op, ops.MatMul):
+            return x.rank == 1 and x in self._grids
         if isinstance(op, ops.Gather):
             return node.sources[1].rank != 1 and x in self._uneven
         if isinstance(op, _ARITHMETIC) and node.sources[0] is node.sources[1]:
