@@ -53,6 +53,7 @@ _ORDER = (
     "ir-state-types",
     "ir-state-copies",
     "ir-channel-orders",
+    "ir-negative-axes",
 )
 
 

@@ -1,11 +1,13 @@
 """Tiling."""
 
 import graphport_ops as ops
-from graphport import Context, Graph, dims
+from graphport import Context, DType, Graph
 from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
+
+_SPARSE = ops.AvgPool(kernel=(1, 1), strides=(2, 2))
 
 
 @works_around(
@@ -21,33 +23,29 @@ from graphport_ops.workarounds import works_around
         then=[varied(3, 1, 1, 3, 5)],
         seen_in=[NEWEST],
     ),
+    defect(
+        "does so too for lone pixels that a pooling has left with their channels last",
+        lambda x: x.apply(_SPARSE).apply(ops.Tile(), [2, 1, 1, 2]),
+        varied(3, 2, 1, 1),
+        then=[varied(1, 1, 1, 1)],
+        seen_in=[NEWEST],
+    ),
 )
 @late("ir-tiling")
 def tiling(graph: Graph, context: Context) -> None:
-    """Repeat two axes at a time if the repeats vary, and a lone channel in a tensor of rank 3."""
+    """Repeat two axes at a time if the repeats vary, and images of open sizes in rank 6."""
     for node in graph.nodes(ops.Tile):
         x, repeats = node.sources
-        if x.shape is None or x.rank < 4:
+        if x.shape is None or x.rank < 4 or (x.type.size is not None and repeats.value is not None):
             continue
-        known = repeats.elements
+        b, known = node.builder(), repeats.elements
         axes = [axis for axis in range(x.rank) if known is None or known[axis] != 1]
-        varies = x.type.size is None or repeats.value is None
-        lone = varies and 1 in axes and dims.may_equal(x.dims[1], 1)
-        if lone or (repeats.value is None and len(axes) > 2):
-            b = node.builder()
-            y = Term(b, x)
-            if lone:
-                axes.remove(1)
-                y = _repeated_channels(y, Term(b, repeats))
-            for first in range(0, len(axes), 2):
-                chosen = b.constant([axis in axes[first : first + 2] for axis in range(x.rank)])
-                y = y.apply(node.op, Term(b, chosen).select(repeats, 1))
-            b.replace(node, y.port)
-
-
-def _repeated_channels(x: Term, repeats: Term) -> Term:
-    """Only images have a second layout, which the runtime cannot tell apart with one channel."""
-    pixels = range(2, x.port.rank)
-    rows = x.reshape(x.shape([0, 1]), build.count(x.b, x.port, pixels))
-    rows = rows.apply(ops.Tile(), build.vector(x.b, 1, repeats.take(1).port, 1))
-    return rows.reshape(rows.shape([0, 1]), x.shape(pixels))
+        pairs = [axes[first : first + 2] for first in range(0, len(axes), 2)]
+        added = list(range(6 - x.rank))  # Only ranks 4 and 5 have a second layout.
+        y = Term(b, x).unsqueeze(added)
+        for chosen in pairs if repeats.value is None else [axes]:
+            counts = Term(b, b.constant([axis in chosen for axis in range(x.rank)])).select(
+                repeats, 1
+            )
+            y = y.apply(node.op, build.vector(b, *[1] * len(added), counts.to(DType.i64).port))
+        b.replace(node, build.squeeze(b, y.port, added))

@@ -1,9 +1,9 @@
-"""Operators whose axes are only known when the model runs. OpenVINO must know every rank."""
+"""Axes that are only known when the model runs, or that are counted from the end."""
 
 import graphport_ops as ops
-from graphport import Builder, DType, Match, OutPort, patterns
+from graphport import Builder, Context, DType, Graph, Match, OutPort, patterns
 from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import defect, varied
+from graphport_openvino.workarounds.declaring import defect, late, varied
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import works_around
@@ -46,3 +46,21 @@ def open_axes(b: Builder, match: Match) -> OutPort:
             return (Term(b, x).to(DType.f32).apply(op, axes) > 0).port
         x = b.add(op.replace(keep_dims=True), x, axes)
     return build.reshape(b, x, Term(b, x).shape().take(_other_axes(b, axes, x.rank, y.rank)).port)
+
+
+@works_around(
+    defect(
+        "cannot load an Unsqueeze that counts from the end, before a reduction that drops axes",
+        lambda x: x.unsqueeze([-4]).apply(ops.ReduceMean(), [2, 3]),
+        varied(2, 3, 4),
+        dynamic=True,
+    )
+)
+@late("ir-negative-axes")
+def negative_axes(graph: Graph, context: Context) -> None:
+    """Count the new axes from the start, as the runtime swaps the two layers and keeps them."""
+    for node in graph.nodes(ops.Unsqueeze):
+        axes, y = node.sources[1].value, node.out_port()
+        reduced = any(isinstance(consumer.node.op, ops.Reduce) for consumer in y.consumers)
+        if reduced and axes is not None and y.shape is not None and (axes < 0).any():
+            node.in_port(1).connect(node.builder().constant(axes % y.rank))
