@@ -91,8 +91,8 @@ def caffe_resnet(path):
     from unittest.mock import patch
 
     import graphport
-    from graphport.cutting import build_graph
-    from graphport.scanning import field_header, varint
+    from graphport._conversion.cutting import build_graph
+    from graphport._reading.wire_scanner import field_header, varint
     from graphport_caffe.weights import Blobs
 
     def field(number, body):

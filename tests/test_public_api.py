@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 import graphport
-from graphport import hooks
+from graphport._plugins import hooks
 from graphport.cli.app import app
 
 ROOT = Path(__file__).parents[1]

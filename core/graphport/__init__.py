@@ -1,13 +1,9 @@
 """Graphport converts trained models between formats. This module is the public API."""
 
 from graphport import dims, limits, patterns
-from graphport.api import convert, load, optimize, save
-from graphport.builder import Builder, Operand
-from graphport.context import Context
-from graphport.deferral import deferred, modules_of
-from graphport.dims import Dim, Symbol
-from graphport.effects import Effects, Variable
-from graphport.errors import (
+from graphport._conversion.api import convert, load, optimize, save
+from graphport._conversion.translation import Extraction
+from graphport._errors import (
     Error,
     MismatchError,
     ModelError,
@@ -18,25 +14,29 @@ from graphport.errors import (
     UsageError,
     printable,
 )
-from graphport.evaluation import evaluate
-from graphport.extractors import Extractor, extractor, extractors_in
-from graphport.files import SourceFile, companion_path
-from graphport.formats import Frontend, Interface, Runner, Session, StatefulSession, Writer
-from graphport.graph import Graph
-from graphport.hooks import hookimpl
-from graphport.input_specs import InputSpec
-from graphport.naming import UniqueNames
-from graphport.node import Node
-from graphport.op import Arrays, AxisUse, Constant, Op, Parameter, Result, Types
-from graphport.options import Option
-from graphport.passes import CLEANUP, LOWERING, IfPresent, Pass, graph_pass, passes_in
-from graphport.ports import InPort, OutPort, Ports
-from graphport.replacements import Decline, Match, replacement
-from graphport.report import Finding, PassRun, Report, Size
-from graphport.source import SourceGraph, SourceNode
-from graphport.tensors import Tensor
-from graphport.translation import Extraction
-from graphport.types import Array, DType, ListType, Shape, TensorType
+from graphport._graph.builder import Builder, Operand
+from graphport._graph.effects import Effects, Variable
+from graphport._graph.evaluation import evaluate
+from graphport._graph.graph import Graph
+from graphport._graph.node import Node
+from graphport._graph.op import Arrays, AxisUse, Constant, Op, Parameter, Result, Types
+from graphport._graph.ports import InPort, OutPort, Ports
+from graphport._graph.source_file import SourceFile, companion_path
+from graphport._graph.tensors import Tensor
+from graphport._graph.types import Array, DType, ListType, Shape, TensorType
+from graphport._graph.unique_names import UniqueNames
+from graphport._passes.passes import CLEANUP, LOWERING, IfPresent, Pass, graph_pass, passes_in
+from graphport._passes.replacements import Decline, Match, replacement
+from graphport._plugins.context import Context
+from graphport._plugins.formats import Frontend, Interface, Runner, Session, StatefulSession, Writer
+from graphport._plugins.hooks import hookimpl
+from graphport._plugins.lazy_imports import deferred, modules_of
+from graphport._plugins.options import Option
+from graphport._plugins.report import Finding, PassRun, Report, Size
+from graphport._reading.extractors import Extractor, extractor, extractors_in
+from graphport._reading.input_specs import InputSpec
+from graphport._reading.source_graph import SourceGraph, SourceNode
+from graphport.dims import Dim, Symbol
 
 __version__ = "0.1.0"
 

@@ -1,6 +1,6 @@
 """Limits that keep a small file from exhausting the machine. docs/limits.md lists them all."""
 
-from graphport.errors import UnsupportedError
+from graphport._errors import UnsupportedError
 
 __all__ = ["require_backed", "require_node_count", "require_shape"]
 

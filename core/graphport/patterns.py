@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphport.node import Node
-from graphport.op import Constant, Op
-from graphport.ports import OutPort
-from graphport.text import constant_text
+from graphport._graph.node import Node
+from graphport._graph.op import Constant, Op
+from graphport._graph.ports import OutPort
+from graphport._graph.printer import constant_text
 
 __all__ = ["Pattern", "constant", "either", "op", "value"]
 

@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from graphport.builder import Builder
-from graphport.context import Context
-from graphport.errors import UsageError
-from graphport.evaluation import evaluate
-from graphport.explaining import explain_misses
-from graphport.extractors import NODE_KEYWORD, Signature
-from graphport.graph import Graph
-from graphport.input_specs import parse_input
-from graphport.op import Constant, Parameter, Result
-from graphport.passes import Pass
-from graphport.pipeline import Pipeline
-from graphport.ports import OutPort, Ports
-from graphport.registry import Registry
-from graphport.source import SourceNode
-from graphport.types import Array, DType, TensorType
+from graphport._conversion.pipeline import Pipeline
+from graphport._errors import UsageError
+from graphport._graph.builder import Builder
+from graphport._graph.evaluation import evaluate
+from graphport._graph.graph import Graph
+from graphport._graph.op import Constant, Parameter, Result
+from graphport._graph.ports import OutPort, Ports
+from graphport._graph.types import Array, DType, TensorType
+from graphport._passes.missed_matches import explain_misses
+from graphport._passes.passes import Pass
+from graphport._plugins.context import Context
+from graphport._plugins.registry import Registry
+from graphport._reading.extractors import NODE_KEYWORD, Signature
+from graphport._reading.input_specs import parse_input
+from graphport._reading.source_graph import SourceNode
 
 __all__ = [
     "assert_same_outputs",

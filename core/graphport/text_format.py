@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from graphport.errors import ModelError
-from graphport.files import SourceFile
+from graphport._errors import ModelError
+from graphport._graph.source_file import SourceFile
 
 __all__ = ["Message", "Word", "decode", "parse", "read"]
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
-from graphport.errors import ModelError
-from graphport.files import SourceFile
-from graphport.scanning import SPAN_NUMBERS, Bulk, Layout, Scanner, field_header
+from graphport._errors import ModelError
+from graphport._graph.source_file import SourceFile
+from graphport._reading.wire_scanner import SPAN_NUMBERS, Bulk, Layout, Scanner, field_header
 
 __all__ = ["Schema", "field_header"]
 

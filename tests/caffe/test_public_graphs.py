@@ -11,7 +11,7 @@ import pytest
 
 import graphport
 from graphport import Context, DType, Interface, TensorType
-from graphport.cutting import build_graph
+from graphport._conversion.cutting import build_graph
 from graphport.text_format import Message
 from graphport_caffe.network import read_network
 from graphport_caffe.runner import OpenCVSession

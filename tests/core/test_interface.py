@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphport
-from graphport.input_specs import parse_input
+from graphport._reading.input_specs import parse_input
 from support.onnx_models import floats, parse, write
 from support.runtimes import (
     assert_same,

@@ -4,8 +4,9 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from graphport import Builder, DType, Graph, IfPresent, Pass, registry
-from graphport.ordering import resolve_order
+from graphport import Builder, DType, Graph, IfPresent, Pass
+from graphport._passes.pass_order import resolve_order
+from graphport._plugins import registry
 from support.plugins import offering
 
 

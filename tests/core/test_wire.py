@@ -7,7 +7,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 import onnx
 from graphport import ModelError, SourceFile
-from graphport.scanning import SPAN_NUMBERS, field_header, varint
+from graphport._reading.wire_scanner import SPAN_NUMBERS, field_header, varint
 from graphport_onnx.messages import SCHEMA
 
 FIXED = {FieldDescriptor.TYPE_FLOAT: (4, 5), FieldDescriptor.TYPE_DOUBLE: (8, 1)}

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from graphport.scanning import field_header, varint
+from graphport._reading.wire_scanner import field_header, varint
 from support.runtimes import assert_same, convert, run
 
 VALUES = Path(__file__).parents[1] / "caffe" / "reference" / "values.npz"

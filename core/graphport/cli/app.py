@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 from graphport import __version__
+from graphport._errors import Error, printable, summarize
+from graphport._plugins.registry import Registry
 from graphport.cli.convert import convert
 from graphport.cli.inspect import inspect
 from graphport.cli.listings import ops, passes, plugins
 from graphport.cli.process import prepare_process
-from graphport.errors import Error, printable, summarize
-from graphport.registry import Registry
 
 _BUILT_IN = (convert, inspect, plugins, passes, ops)
 

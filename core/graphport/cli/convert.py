@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from graphport._conversion.stages import run_conversion
+from graphport._errors import MismatchError
+from graphport._plugins.report import Report
+from graphport.cli.pass_watcher import Watcher
 from graphport.cli.support import Command, echo, echo_interface, working
-from graphport.cli.watching import Watcher
-from graphport.conversion import run_conversion
-from graphport.errors import MismatchError
-from graphport.report import Report
 
 
 @click.command(cls=Command)

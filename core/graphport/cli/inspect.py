@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
+from graphport._conversion.cutting import build_graph
+from graphport._conversion.stages import blaming, read_source
+from graphport._conversion.translation import unsupported
+from graphport._errors import Error
+from graphport._plugins.decomposition import list_nodes
 from graphport.cli.support import Command, echo, echo_interface, echo_table, working
-from graphport.conversion import blaming, read_source
-from graphport.cutting import build_graph
-from graphport.decomposition import list_nodes
-from graphport.errors import Error
-from graphport.translation import unsupported
 
 
 @click.command(cls=Command)

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from graphport._errors import UsageError
+from graphport._passes.passes import first_line
+from graphport._reading.extractors import Extractor
 from graphport.cli.support import Command, current_registry, echo_table, working
-from graphport.errors import UsageError
-from graphport.extractors import Extractor
-from graphport.passes import first_line
 
 
 @click.command(cls=Command)

@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from graphport.context import Context
-from graphport.errors import printable
-from graphport.options import Option
-from graphport.registry import Registry
+from graphport._errors import printable
+from graphport._plugins.context import Context
+from graphport._plugins.options import Option
+from graphport._plugins.registry import Registry
 
 _PLUGIN = click.Option(
     ["--plugin"], metavar="FILE.py", multiple=True, help="Load a plugin from a Python file."

@@ -1,0 +1,1 @@
+"""One run, from the source file to the output."""

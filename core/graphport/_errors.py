@@ -1,0 +1,114 @@
+"""The errors that Graphport raises. Each says where, what is wrong and what to do."""
+
+import inspect
+import traceback
+from os import PathLike, fspath
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from graphport._plugins.report import Report
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name from a model cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class Error(Exception):
+    """Base of every error that Graphport raises on purpose."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.details = details
+        self.file = ""
+        self.node = ""
+        self.example: tuple[str, ...] = ()
+        """Lines of code that the remedy refers to."""
+
+    def at(self, *, file: str | PathLike[str] = "", node: str = "") -> Self:
+        """Record where the error arose. The innermost place, recorded first, wins."""
+        self.file = self.file or fspath(file)
+        self.node = self.node or node
+        return self
+
+    def __str__(self) -> str:
+        headline = ": ".join(part for part in (self.file, self.node, self.cause) if part)
+        lines = [headline, *(f"  {line}" for line in self.details), self.remedy]
+        example = ("", *self.example) if self.example else ()
+        return "\n".join(map(printable, (*filter(None, lines), *example)))
+
+
+class UsageError(Error):
+    """An option is unknown or malformed."""
+
+    exit_status = 2
+
+
+class ModelError(Error):
+    """The source is unreadable or breaks the rules of its format."""
+
+    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
+        super().__init__(cause, remedy or "Correct the model, or export it again.", details=details)
+
+
+class ShapeError(ModelError):
+    """An operator cannot accept the shapes of its inputs."""
+
+    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
+        remedy = remedy or "Check the input shapes; set them with --input 'NAME[1,3,224,224]'."
+        super().__init__(cause, remedy, details=details)
+
+
+class UnsupportedError(Error):
+    """The source is valid, but Graphport cannot convert it faithfully."""
+
+    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
+        remedy = remedy or "Cut that part off with --input or --output, or add a plugin for it."
+        super().__init__(cause, remedy, details=details)
+
+
+class OutputError(Error):
+    """The result cannot be written."""
+
+
+class PluginError(Error):
+    """A plugin is missing, faulty or in conflict with another."""
+
+
+class MismatchError(Error):
+    """The converted model does not compute what the source does."""
+
+    exit_status = 3
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str = "",
+        *,
+        details: tuple[str, ...] = (),
+        report: "Report | None" = None,
+    ) -> None:
+        super().__init__(cause, remedy, details=details)
+        self.report = report
+        """What the conversion did, and where its rejected files are."""
+
+
+def summarize(error: BaseException, file: str = "") -> str:
+    """A foreign exception as one line, with the last line of the Python `file` that it passed."""
+    text = f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+    passed = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in passed if frame.f_code.co_filename == file]
+    return f"{text} ({PurePath(file).name}, line {lines[-1]})" if lines else text
+
+
+def file_of(function: object) -> str:
+    """The Python file that defines a function, or the one that it wraps."""
+    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    return code.co_filename if code else ""

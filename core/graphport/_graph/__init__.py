@@ -1,0 +1,1 @@
+"""What a model is: types, tensors, operators, nodes and graphs."""

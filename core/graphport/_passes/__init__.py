@@ -1,0 +1,1 @@
+"""How a graph is rewritten, and in which order."""

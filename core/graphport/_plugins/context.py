@@ -1,0 +1,128 @@
+"""Everything that one conversion knows besides its graph."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from graphport._errors import PluginError, UsageError, printable
+from graphport._graph.graph import Graph
+from graphport._graph.source_file import SourceFile
+from graphport._passes.passes import Pass
+from graphport._plugins.options import is_given, resolve_options
+from graphport._plugins.registry import Registry
+from graphport._plugins.report import PassRun, Report
+from graphport._reading.source_graph import SourceGraph
+
+
+class Context:
+    """Given to every frontend, pass, writer and runner."""
+
+    def __init__(
+        self,
+        options: Mapping[str, Any] | None = None,
+        plugins: Registry | None = None,
+        progress: Callable[[str], None] = lambda activity: None,
+    ) -> None:
+        self.plugins = plugins or Registry()
+        self.options: Mapping[str, Any] = resolve_options(self.plugins.options, options or {})
+        self.progress = progress
+        """Tell it what is being done; a terminal shows that."""
+        self.frontend = ""
+        """The name of the frontend that reads the source, once it is known."""
+        self.target = ""
+        """The name of the writer, once it is known."""
+        self.inspecting = False
+        """The model is only being looked at, so a frontend may do without its weights."""
+        self.is_scratch = False
+        """Whether this is side work, such as loading the source again to verify it."""
+        self.pass_runs: list[PassRun] = []
+        self._declined: dict[tuple[str, str], str] = {}
+        """Why a replacement left a match alone, by the names of the pass and the node."""
+        self.sources: dict[Path, SourceFile] = {}
+        self._warnings: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
+        self._given = [
+            self.plugins.options[name]
+            for name, value in (options or {}).items()
+            if is_given(value) and is_given(self.options[name])
+        ]
+        self._check_passes()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [printable(text) for text in (*self.plugins.failures, *self._warnings)]
+
+    def warn(self, message: str) -> None:
+        self._warnings[message] = None
+
+    @property
+    def notes(self) -> list[str]:
+        return [printable(text) for text in self._notes]
+
+    def note(self, message: str) -> None:
+        """Record a fact for the summary. Unlike a warning, it asks nothing of the user."""
+        self._notes[message] = None
+
+    def open(self, path: Path) -> SourceFile:
+        """Open a file of the source model. No output may overwrite it."""
+        if path not in self.sources:
+            self.sources[path] = SourceFile(path)
+        return self.sources[path]
+
+    def read(self, path: Path) -> SourceGraph:
+        """Read a model in its own format's terms, with this context's options."""
+        from graphport._conversion.stages import read_source
+
+        return read_source(path, self)
+
+    def load(self, path: Path) -> Graph:
+        """What `graphport.load` does, with this context's options."""
+        from graphport._conversion.stages import load_graph
+
+        return load_graph(path, self)
+
+    def convert(self, source: Path, output: Path, to: str | None = None) -> Report:
+        """What `graphport.convert` does, without the hooks before and after a conversion."""
+        from graphport._conversion.stages import convert_unchecked
+
+        return convert_unchecked(source, output, to, self)
+
+    def is_enabled(self, item: Pass) -> bool:
+        wanted = item.enabled or item.name in self.options["enable"]
+        return wanted and item.name not in self.options["disable"]
+
+    def scratch(self, **options: Any) -> Context:
+        """A context for side work, with some parsed options changed and records of its own."""
+        other = copy.copy(self)
+        other.is_scratch = True
+        other.options = {**self.options, **options}
+        other.pass_runs, other._declined, other._warnings, other._notes = [], {}, {}, {}
+        return other
+
+    def _check_passes(self) -> None:
+        enable, disable = self.options["enable"], self.options["disable"]
+        for name in (*enable, *disable):
+            if name in enable and name in disable:
+                raise UsageError(f"the pass '{name}' is both enabled and disabled", "Choose one.")
+            self.plugins.pass_named(name)
+        for option in self._given:
+            for name in option.needs:
+                if name in self.plugins.passes and not self.is_enabled(self.plugins.passes[name]):
+                    change = (
+                        f"leave out --disable {name}" if name in disable else f"add --enable {name}"
+                    )
+                    cause = f"{option.spelling} needs the pass '{name}', which is off"
+                    raise UsageError(cause, f"Leave out {option.spelling}, or {change}.")
+
+    def _require_plugins(self) -> None:
+        """A plugin that has failed is skipped, but not once the result would lack its passes."""
+        used = {("graphport_frontends", self.frontend), ("graphport_writers", self.target)}
+        used |= {("graphport_options", option.name) for option in self._given}
+        owners = {self.plugins.owners.get(key) for key in used}
+        for info in self.plugins.plugins.values():
+            if info.failure and info.name in owners:
+                cause = f"the plugin '{info.name}' is needed here, but failed: {info.failure}"
+                raise PluginError(cause, "Repair or reinstall that plugin.")

@@ -1,0 +1,99 @@
+"""What a conversion did."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from graphport._graph.types import TensorType
+
+
+class Finding(Protocol):
+    """A plugin's judgement of the written model."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def passed(self) -> bool: ...
+
+    def lines(self) -> Sequence[str]:
+        """The finding as plain text."""
+
+
+@dataclass(frozen=True)
+class PassRun:
+    """One run of a pass. The passes of a group run several times."""
+
+    name: str
+    changed: bool
+    seconds: float
+    operators: Mapping[str, int]
+    """By how much the number of nodes of each operator rose or fell."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """How large a model is."""
+
+    operators: Mapping[str, int]
+    """The number of nodes of each operator, without inputs, weights and outputs."""
+    bytes: int
+    """Of all its files."""
+
+    @property
+    def nodes(self) -> int:
+        return sum(self.operators.values())
+
+
+@dataclass
+class Report:
+    files: list[Path]
+    """The files written, the main one first."""
+    target: str
+    inputs: Mapping[str, TensorType]
+    outputs: Mapping[str, TensorType]
+    before: Size
+    after: Size
+    pass_runs: list[PassRun]
+    notes: list[str]
+    warnings: list[str]
+    findings: dict[str, Finding] = field(default_factory=dict)
+    state: Mapping[str, TensorType] = field(default_factory=dict)
+    """The variables that the model keeps from one call to the next."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "files": [str(file) for file in self.files],
+            "target": self.target,
+            "inputs": _tensors(self.inputs),
+            "outputs": _tensors(self.outputs),
+            "state": _tensors(self.state),
+            "before": {"nodes": self.before.nodes, **asdict(self.before)},
+            "after": {"nodes": self.after.nodes, **asdict(self.after)},
+            "passes": [
+                {"name": run.name, "seconds": round(run.seconds, 6), "operators": run.operators}
+                for run in self.pass_runs
+                if run.changed
+            ],
+            "notes": self.notes,
+            "warnings": self.warnings,
+            "findings": {
+                name: {"passed": finding.passed, "lines": list(finding.lines())}
+                for name, finding in self.findings.items()
+            },
+        }
+
+
+def _tensors(types: Mapping[str, TensorType]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "type": str(type.dtype),
+            "shape": type.shape and [d if isinstance(d, int) else str(d) for d in type.shape],
+        }
+        for name, type in types.items()
+    ]

@@ -1,0 +1,141 @@
+"""Extractors: functions that translate one source operator into graph nodes."""
+
+from __future__ import annotations
+
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from graphport._errors import ModelError, UnsupportedError
+from graphport._graph.ports import OutPort, Ports
+from graphport._reading.source_graph import SourceNode
+
+F = TypeVar("F", bound=Callable[..., Ports])
+
+NODE_KEYWORD = "node"
+"""An extractor that declares this keyword is given an `Extraction`."""
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Serves versions from `since` up to `until`, or up to the next extractor's `since`.
+
+    The function takes a builder, then the inputs as parameters, then the attributes as keywords.
+    Its signature is the schema: whatever it does not accept is an error.
+    """
+
+    op_type: str
+    function: Callable[..., Ports]
+    since: int = 1
+    until: int | None = None
+    overrides: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.op_type}-{self.since}"
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return Signature(self.function)
+
+
+def extractor(
+    *op_types: str, since: int = 1, until: int | None = None, overrides: bool = False
+) -> Callable[[F], F]:
+    """Mark a function as the extractor of source operators. `extractors_in` collects the marks."""
+
+    def mark(function: F) -> F:
+        marks = vars(function).setdefault("_graphport_extractors", [])
+        marks += [Extractor(op_type, function, since, until, overrides) for op_type in op_types]
+        return function
+
+    return mark
+
+
+def extractors_in(*places: types.ModuleType | Callable[..., Ports]) -> list[Extractor]:
+    """The extractors of marked functions, or of all those that modules define."""
+    found: list[Extractor] = []
+    for place in places:
+        if isinstance(place, types.ModuleType):
+            functions = [f for f in vars(place).values() if isinstance(f, types.FunctionType)]
+            found += extractors_in(*(f for f in functions if f.__module__ == place.__name__))
+        else:
+            found += vars(place).get("_graphport_extractors", ())
+    return found
+
+
+def choose(candidates: Iterable[Extractor], version: int) -> Extractor | None:
+    chosen = max((e for e in candidates if e.since <= version), key=lambda e: e.since, default=None)
+    return chosen if chosen and (chosen.until is None or version <= chosen.until) else None
+
+
+class Signature:
+    """Checks a source node against the parameters of its extractor."""
+
+    def __init__(self, function: Callable[..., Ports]) -> None:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        kinds = {parameter.kind for parameter in parameters}
+        self._inputs = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        self._more_inputs = inspect.Parameter.VAR_POSITIONAL in kinds
+        self._more_attributes = inspect.Parameter.VAR_KEYWORD in kinds
+        self._attributes = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
+        self.wants_node = self._attributes.pop(NODE_KEYWORD, None) is not None
+        self._required = [name for name, p in self._attributes.items() if p.default is p.empty]
+        try:
+            self._hints = typing.get_type_hints(function) if self._attributes else {}
+        except NameError:  # Annotations that only a type checker can resolve go unchecked.
+            self._hints = {}
+
+    def unknown_attributes(self, node: SourceNode) -> list[str]:
+        if self._more_attributes:
+            return []
+        return [name for name in node.attributes if name not in self._attributes]
+
+    def bind(self, node: SourceNode, inputs: Sequence[OutPort | None]) -> list[OutPort | None]:
+        """Check the node, and return its inputs without the omitted ones at the end."""
+        given = list(inputs)
+        while given and given[-1] is None:
+            given.pop()
+        if len(given) > len(self._inputs) and not self._more_inputs:
+            raise ModelError(f"it has {len(given)} inputs, but takes at most {len(self._inputs)}")
+        for index, parameter in enumerate(self._inputs):
+            missing = index >= len(given) or given[index] is None
+            if missing and parameter.default is parameter.empty:
+                raise ModelError(f"the required input '{parameter.name}' is missing")
+        if unknown := self.unknown_attributes(node):
+            raise UnsupportedError(f"the attribute '{unknown[0]}' is not supported")
+        for name in self._required:
+            if name not in node.attributes:
+                raise ModelError(f"the required attribute '{name}' is missing")
+        for name, value in node.attributes.items():
+            if name in self._attributes and not _fits(value, hint := self._hints.get(name, Any)):
+                raise ModelError(f"the attribute '{name}' is {value!r:.60}, not {_describe(hint)}")
+        return given
+
+
+def _fits(value: object, hint: Any) -> bool:
+    if hint is float:
+        return isinstance(value, int | float)
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is None:
+        return hint is Any or not isinstance(hint, type) or isinstance(value, hint)
+    if origin is typing.Literal:
+        return value in arguments
+    if origin in (types.UnionType, typing.Union):
+        return any(_fits(value, choice) for choice in arguments)
+    if origin in (Sequence, list, tuple):
+        return isinstance(value, list | tuple) and all(_fits(v, arguments[0]) for v in value)
+    return True
+
+
+def _describe(hint: Any) -> str:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Literal:
+        return " or ".join(map(repr, arguments))
+    if origin in (types.UnionType, typing.Union):
+        return " or ".join(_describe(choice) for choice in arguments if choice is not type(None))
+    return f"a list of {_describe(arguments[0])}" if origin else str(hint.__name__)
