@@ -91,7 +91,7 @@ def test_other_targets_import_nothing_of_the_old_ones(tmp_path):
         import sys, graphport
         for output in ("m.xml", "m.onnx"):
             graphport.convert("source.onnx", output)
-        print("graphport_openvino.old" in sys.modules)
+        print("graphport_openvino.old.dialects" in sys.modules)
     """
     write(tmp_path, parse(RELU))
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) == b"False\n"

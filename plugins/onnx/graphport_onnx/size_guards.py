@@ -1,7 +1,7 @@
 """Enforcing the range of an input's size, which rewrites rely on and ONNX cannot state."""
 
 from graphport import DType, Node, Symbol
-from graphport_onnx.emission import Emitter
+from graphport_onnx.emitter import Emitter
 
 
 def guard_sizes(e: Emitter, parameter: Node) -> None:

@@ -9,7 +9,7 @@ import graphport_ops as ops
 from graphport import Context, Graph, Tensor, __version__
 from graphport.wire import field_header
 from graphport_onnx.description import write_description
-from graphport_onnx.emission import Emitter, Model
+from graphport_onnx.emitter import Emitter, Model
 from graphport_onnx.emitters import OPSET, find_emitter
 from graphport_onnx.messages import (
     EXTERNAL,

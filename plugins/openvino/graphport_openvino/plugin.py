@@ -14,7 +14,7 @@ from graphport import (
     modules_of,
     passes_in,
 )
-from graphport_openvino import old_targets as old
+from graphport_openvino.old import plugin as old
 
 
 def is_ir(path: Path) -> bool:
@@ -23,8 +23,8 @@ def is_ir(path: Path) -> bool:
 
 @hookimpl
 def graphport_writers() -> list[Writer]:
-    objection = deferred("graphport_openvino.layers:objection")
-    ir11 = Writer("ir11", ".xml", objection, deferred("graphport_openvino.writer:write"))
+    objection = deferred("graphport_openvino.emitters:objection")
+    ir11 = Writer("ir11", ".xml", objection, deferred("graphport_openvino.ir.writer:write"))
     # What an old target takes depends on options, so it decomposes and refuses nodes itself.
     write = deferred("graphport_openvino.old.writer:write")
     return [ir11, *(Writer(name, ".xml", lambda _: None, write, False) for name in old.TARGETS)]

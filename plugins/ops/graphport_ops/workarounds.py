@@ -1,7 +1,7 @@
 """Declaring that a pass is there only because a runtime gets something wrong."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -71,5 +71,10 @@ class Workaround(Pass):
 
 
 def works_around(*defects: Defect) -> Callable[[Pass], Workaround]:
-    """Goes above `@graph_pass` or `@replacement`."""
-    return lambda item: Workaround(**vars(item), defects=defects)
+    """Goes above `@graph_pass` or `@replacement`, once or several times."""
+
+    def declare(item: Pass) -> Workaround:
+        declared = Workaround(**vars(item))
+        return replace(declared, defects=(*defects, *declared.defects))
+
+    return declare

@@ -1,10 +1,36 @@
 """How each operator is written in ONNX, a module for each family."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
 from graphport import Constant, ListType, Node, Op, Parameter, Result, modules_of
-from graphport_onnx.emission import Emit
-from graphport_onnx.emitters.table import ENTRIES
+from graphport_onnx.emitter import Emit
 
 OPSET = 21
+
+F = TypeVar("F", bound=Emit)
+Check = Callable[..., str | None]
+
+
+@dataclass(frozen=True)
+class Entry:
+    emit: Emit
+    """Takes an Emitter, the operator and its input ports."""
+    unless: Check | None
+    """Takes the operator and its input ports, and says why this form cannot be written."""
+
+
+ENTRIES: dict[type[Op], Entry] = {}
+
+
+def emits(*kinds: type[Op], unless: Check | None = None) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        ENTRIES.update(dict.fromkeys(kinds, Entry(function, unless)))
+        return function
+
+    return register
+
 
 modules_of(__name__)  # Each fills in its part of the table.
 

@@ -2,9 +2,9 @@
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitter import Emitter, Value
+from graphport_onnx.emitters import emits
 from graphport_onnx.emitters.elementwise import plain
-from graphport_onnx.emitters.table import emits
 
 emits(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)(plain)
 

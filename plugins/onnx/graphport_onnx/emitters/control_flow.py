@@ -4,8 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, Node, OutPort, TensorType
-from graphport_onnx.emission import Emitter, Input, Value
-from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitter import Emitter, Input, Value
+from graphport_onnx.emitters import emits
 
 
 @emits(ops.If)

@@ -6,8 +6,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Op, OutPort
-from graphport_onnx.emission import Emitter, Value
-from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitter import Emitter, Value
+from graphport_onnx.emitters import emits
 
 _SAME_NAME = (
     *(ops.Abs, ops.Sign, ops.Floor, ops.Round, ops.Sqrt, ops.Exp, ops.Log, ops.Erf, ops.IsNaN),

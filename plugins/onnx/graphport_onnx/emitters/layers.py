@@ -7,9 +7,9 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Op, OutPort
-from graphport_onnx.emission import Emitter, Input, Value
-from graphport_onnx.emitters.margins import fit_windows
-from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitter import Emitter, Input, Value
+from graphport_onnx.emitters import emits
+from graphport_onnx.emitters.auto_pads import fit_windows
 from graphport_onnx.emitters.tensors import i64
 
 

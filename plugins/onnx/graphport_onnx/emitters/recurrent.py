@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import DType, OutPort
-from graphport_onnx.emission import Emitter, Input, Value
-from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitter import Emitter, Input, Value
+from graphport_onnx.emitters import emits
 
 
 def _needs_a_loop(op: ops.Recurrent, x: OutPort, *rest: OutPort) -> str | None:

@@ -2,9 +2,9 @@
 
 import graphport_ops as ops
 from graphport import OutPort
-from graphport_onnx.emission import Emitter, Value
+from graphport_onnx.emitter import Emitter, Value
+from graphport_onnx.emitters import emits
 from graphport_onnx.emitters.layers import window_attributes
-from graphport_onnx.emitters.table import emits
 from graphport_onnx.emitters.tensors import i64
 
 

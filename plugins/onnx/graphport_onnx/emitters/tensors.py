@@ -4,8 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_onnx.emission import Emitter, Input, Value
-from graphport_onnx.emitters.table import emits
+from graphport_onnx.emitter import Emitter, Input, Value
+from graphport_onnx.emitters import emits
 
 _REDUCTIONS = {"none": None, "sum": "add", "prod": "mul", "min": "min", "max": "max"}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, InPort, Node, Op, OutPort, dims
-from graphport_onnx.workarounds.declaring import BOTH, OLD, afterwards, defect
+from graphport_onnx.workarounds import BOTH, OLD, defect, late_pass
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Defect, Example
 
@@ -27,8 +27,8 @@ def _apart(why: Defect) -> Callable[[Rule], Rule]:
     return register
 
 
-def _are(first: Node, reader: InPort, *kinds: type[Op] | tuple[type[Op], ...]) -> bool:
-    return isinstance(first.op, kinds[0]) and isinstance(reader.node.op, kinds[1])
+def _are(first: Node, consumer: InPort, *kinds: type[Op] | tuple[type[Op], ...]) -> bool:
+    return isinstance(first.op, kinds[0]) and isinstance(consumer.node.op, kinds[1])
 
 
 def _rank(port: OutPort) -> int:
@@ -47,8 +47,8 @@ def _scalar_adds_axes(node: Node) -> bool:
         Example(lambda x: 1 / x * (x + 7), [1, 2]),
     )
 )
-def _reciprocal(first: Node, reader: InPort) -> bool:
-    if not _are(first, reader, ops.Divide, ops.Multiply) or first.sources[0].type.size != 1:
+def _reciprocal(first: Node, consumer: InPort) -> bool:
+    if not _are(first, consumer, ops.Divide, ops.Multiply) or first.sources[0].type.size != 1:
         return False
     one = first.sources[0].value
     return one is not None and one.item() == 1 and (one.dtype.kind in "iu" or one.ndim > 0)
@@ -61,8 +61,8 @@ def _reciprocal(first: Node, reader: InPort) -> bool:
         Example(lambda x: x.apply(ops.Relu()).apply(ops.Clamp(min=-3, max=5)), np.int32(9)),
     )
 )
-def _clamped_integers(first: Node, reader: InPort) -> bool:
-    return _are(first, reader, ops.Relu, ops.Clamp) and reader.source.dtype.is_integer
+def _clamped_integers(first: Node, consumer: InPort) -> bool:
+    return _are(first, consumer, ops.Relu, ops.Clamp) and consumer.source.dtype.is_integer
 
 
 @_apart(
@@ -72,10 +72,10 @@ def _clamped_integers(first: Node, reader: InPort) -> bool:
         Example(lambda x: x.transpose(0, 2, 1).apply(ops.MatMul(), _SQUARE[0]), _CUBE),
     )
 )
-def _transposed_with_vector(first: Node, reader: InPort) -> bool:
+def _transposed_with_vector(first: Node, consumer: InPort) -> bool:
     transposed = first.sources[0].node if isinstance(first.op, ops.Convert) else first
-    return _are(transposed, reader, ops.Transpose, ops.MatMul) and any(
-        _rank(port) < 2 for port in reader.node.sources
+    return _are(transposed, consumer, ops.Transpose, ops.MatMul) and any(
+        _rank(port) < 2 for port in consumer.node.sources
     )
 
 
@@ -86,8 +86,8 @@ def _transposed_with_vector(first: Node, reader: InPort) -> bool:
         Example(lambda x, n: x.take(n.apply(ops.Range(), 2, 1)), [1.0, 2.0, 3.0], -2),
     )
 )
-def _gathered_range(first: Node, reader: InPort) -> bool:
-    if not _are(first, reader, ops.Range, ops.Gather) or reader.index != 1:
+def _gathered_range(first: Node, consumer: InPort) -> bool:
+    if not _are(first, consumer, ops.Range, ops.Gather) or consumer.index != 1:
         return False
     known = [port.elements for port in first.sources]
     return any(n is None or dims.bounds(n.item())[0] < 0 for n in known)
@@ -100,10 +100,10 @@ def _gathered_range(first: Node, reader: InPort) -> bool:
         Example(lambda x: x.apply(ops.MatMul(), x) * [[[2.0]]], _SQUARE),
     )
 )
-def _scaled_product(first: Node, reader: InPort) -> bool:
-    if _are(first, reader, _SCALING, ops.MatMul):
+def _scaled_product(first: Node, consumer: InPort) -> bool:
+    if _are(first, consumer, _SCALING, ops.MatMul):
         return _scalar_adds_axes(first)
-    return _are(first, reader, ops.MatMul, _SCALING) and _scalar_adds_axes(reader.node)
+    return _are(first, consumer, ops.MatMul, _SCALING) and _scalar_adds_axes(consumer.node)
 
 
 @_apart(
@@ -116,10 +116,10 @@ def _scaled_product(first: Node, reader: InPort) -> bool:
         ),
     )
 )
-def _doubles(first: Node, reader: InPort) -> bool:
-    return reader.source.dtype is DType.f64 and (
-        _are(first, reader, (*_SCALING, ops.Transpose, ops.Convert), ops.MatMul)
-        or _are(first, reader, (ops.MatMul, ops.Sigmoid), _SCALING)
+def _doubles(first: Node, consumer: InPort) -> bool:
+    return consumer.source.dtype is DType.f64 and (
+        _are(first, consumer, (*_SCALING, ops.Transpose, ops.Convert), ops.MatMul)
+        or _are(first, consumer, (ops.MatMul, ops.Sigmoid), _SCALING)
     )
 
 
@@ -134,8 +134,8 @@ def _normalized_product(x: Term) -> Term:
         Example(_normalized_product, _CUBE),
     )
 )
-def _batch_norm(first: Node, reader: InPort) -> bool:
-    if not isinstance(reader.node.op, ops.BatchNorm):
+def _batch_norm(first: Node, consumer: InPort) -> bool:
+    if not isinstance(consumer.node.op, ops.BatchNorm):
         return False
     while isinstance(first.op, ops.Reshape | ops.Transpose):
         first = first.sources[0].node
@@ -149,8 +149,8 @@ def _batch_norm(first: Node, reader: InPort) -> bool:
         Example(lambda x: (x + abs(x)).apply(ops.LayerNorm(axis=1), _SQUARE, _SQUARE), _CUBE),
     )
 )
-def _skip_connection(first: Node, reader: InPort) -> bool:
-    op, last = reader.node.op, (-1, _rank(reader.source) - 1)
+def _skip_connection(first: Node, consumer: InPort) -> bool:
+    op, last = consumer.node.op, (-1, _rank(consumer.source) - 1)
     return isinstance(first.op, ops.Add) and isinstance(op, ops.LayerNorm) and op.axis not in last
 
 
@@ -161,18 +161,18 @@ def _skip_connection(first: Node, reader: InPort) -> bool:
         Example(lambda x: x.to(DType.i32).to(DType.boolean).to(DType.f32), [0.5, 1.5]),
     )
 )
-def _cast_to_boolean(first: Node, reader: InPort) -> bool:
-    casts = _are(first, reader, ops.Convert, ops.Convert)
-    return casts and reader.node.out_port().dtype is DType.boolean
+def _cast_to_boolean(first: Node, consumer: InPort) -> bool:
+    casts = _are(first, consumer, ops.Convert, ops.Convert)
+    return casts and consumer.node.out_port().dtype is DType.boolean
 
 
 _READERS = (*_SCALING, ops.Clamp, ops.MatMul, ops.Gather, ops.BatchNorm, ops.LayerNorm, ops.Convert)
 
 
-@afterwards("onnx-false-fusions", _READERS, *_RULES.values())
+@late_pass("onnx-false-fusions", _READERS, *_RULES.values())
 def false_fusions(node: Node) -> None:
     """Put a barrier between two nodes that onnxruntime would wrongly fuse."""
-    for reader in node.in_ports:
-        first = reader.source.node
-        if first.sources and any(rule(first, reader) for rule in _RULES):
-            reader.insert(ops.Barrier())
+    for consumer in node.in_ports:
+        first = consumer.source.node
+        if first.sources and any(rule(first, consumer) for rule in _RULES):
+            consumer.insert(ops.Barrier())

@@ -4,7 +4,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort, dims
-from graphport_onnx.workarounds.declaring import BOTH, NEW, OLD, defect, lowering
+from graphport_onnx.workarounds import BOTH, NEW, OLD, defect, lowering
 from graphport_ops import build
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
@@ -107,7 +107,7 @@ def integer_powers(b: Builder, op: Op, x: OutPort, y: OutPort) -> OutPort | None
     return vanishes.select(0, power).port
 
 
-def _square(b: Builder, turn: OutPort, *carried: OutPort) -> list[OutPort]:
+def _square(b: Builder, iteration: OutPort, *carried: OutPort) -> list[OutPort]:
     power, base, exponent = (Term(b, port) for port in carried)
     odd = exponent.apply(ops.BitwiseAnd(), 1)
     steps = (odd.equals(1).select(power * base, power), base * base, (exponent - odd) / 2)

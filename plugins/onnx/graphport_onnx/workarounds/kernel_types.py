@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import LOWERING, Builder, Context, DType, Graph, Node, Op, OutPort, Ports, graph_pass
-from graphport_onnx.workarounds.declaring import BOTH, OLD, defect, writes_onnx
+from graphport_onnx.workarounds import BOTH, OLD, defect, writes_onnx
 from graphport_onnx.workarounds.narrowing import guarded
 from graphport_ops import build
 from graphport_ops.terms import Term

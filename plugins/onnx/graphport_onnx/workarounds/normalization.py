@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Node, Op, OutPort
-from graphport_onnx.workarounds.declaring import BOTH, OLD, afterwards, defect
+from graphport_onnx.workarounds import BOTH, OLD, defect, late_pass
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
 
@@ -20,7 +20,7 @@ def _normalized(x: Term, keep_dims: bool, scale: Array) -> Term:
     return centered / deviation * scale + scale
 
 
-@afterwards(
+@late_pass(
     "onnx-false-normalizations",
     [ops.Sqrt],
     defect(
@@ -74,13 +74,13 @@ def _normalizes(root: Node, variance: Node, squares: Node, epsilon: OutPort) -> 
 
 def _has_plain_factors(y: OutPort, steps: Sequence[type[Op]] = (ops.Multiply, ops.Add)) -> bool:
     """Whether the scale and the bias that follow are vectors along the last axis."""
-    for reader in y.consumers if steps else ():
-        node = reader.node
+    for consumer in y.consumers if steps else ():
+        node = consumer.node
         if isinstance(node.op, ops.Convert):
             if not _has_plain_factors(node.out_port(), steps):
                 return False
         elif isinstance(node.op, steps[0]):
-            factor = node.sources[1 - reader.index].shape
+            factor = node.sources[1 - consumer.index].shape
             if y.shape is None or factor is None or (len(factor) <= 1 and factor != y.shape[-1:]):
                 return False
             if not _has_plain_factors(node.out_port(), steps[1:]):

@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, InPort, Node, Op, OutPort, Ports, Result
-from graphport_onnx.workarounds.declaring import BOTH, NEW, afterwards, defect, lowering
+from graphport_onnx.workarounds import BOTH, NEW, defect, late_pass, lowering
 from graphport_ops import build
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
@@ -35,7 +35,7 @@ def _weights(x: Term, values: object) -> Term:
 
 
 def _added_up(x: Term) -> Term:
-    rows = loop(x.b, 2, [], [x.port], lambda b, turn, y: [b.add(ops.Abs(), y)])
+    rows = loop(x.b, 2, [], [x.port], lambda b, iteration, y: [b.add(ops.Abs(), y)])
     return Term(x.b, rows[0]).sum(0)
 
 
@@ -46,7 +46,7 @@ def _dequantizer(port: OutPort) -> Node | None:
     return port.node if isinstance(port.node.op, ops.Dequantize) else None
 
 
-def _readers(port: OutPort, through: tuple[type[Op], ...]) -> Iterator[InPort]:
+def _consumers(port: OutPort, through: tuple[type[Op], ...]) -> Iterator[InPort]:
     """What reads the port, after any steps of the given kinds."""
     pending = [port]
     while pending:
@@ -122,11 +122,11 @@ def unsigned_bytes(b: Builder, op: Op, x: OutPort, *rest: OutPort) -> OutPort | 
 
 def _meets_bytes(weights: OutPort) -> bool:
     """Whether a layer multiplies these by quantized activations."""
-    layers = (reader.node for reader in _readers(weights, (ops.Dequantize, *_MOVES)))
+    layers = (consumer.node for consumer in _consumers(weights, (ops.Dequantize, *_MOVES)))
     return any(isinstance(n.op, _LAYERS) and _dequantizer(n.sources[0]) for n in layers)
 
 
-@afterwards(
+@late_pass(
     "onnx-quantizer-barriers",
     [ops.Affine, ops.If, ops.Loop, *_LAYERS],
     defect(
@@ -188,8 +188,12 @@ def quantizer_barriers(node: Node) -> None:
     op, (x, second, *_) = node.op, node.sources
     if not isinstance(op, ops.Affine):
         floats = not _dequantizer(second) and not isinstance(op, ops.MatMul)
-        readers = _readers(node.out_port(), _MOVES + _ABSORBED)
-        if floats and _dequantizer(x) and any(isinstance(r.node.op, ops.Quantize) for r in readers):
+        consumers = _consumers(node.out_port(), _MOVES + _ABSORBED)
+        if (
+            floats
+            and _dequantizer(x)
+            and any(isinstance(r.node.op, ops.Quantize) for r in consumers)
+        ):
             node.in_port().insert(ops.Barrier())
     elif isinstance(op, ops.Quantize):
         before = _dequantizer(x)
@@ -201,18 +205,18 @@ def quantizer_barriers(node: Node) -> None:
             node.in_port().insert(ops.Barrier())
     elif second.type.size != 1:
         layers = node.out_port().consumers
-        if x.constant is None or not all(_takes_scales(reader, op, x) for reader in layers):
+        if x.constant is None or not all(_takes_scales(consumer, op, x) for consumer in layers):
             node.out_port().insert(ops.Barrier())
 
 
-def _takes_scales(reader: InPort, op: ops.Affine, weights: OutPort) -> bool:
-    """Whether a reader of weights with several scales is fused rightly, or not at all."""
-    layer, others = reader.node.op, [p for p in reader.node.in_ports if p is not reader]
+def _takes_scales(consumer: InPort, op: ops.Affine, weights: OutPort) -> bool:
+    """Whether a consumer of weights with several scales is fused rightly, or not at all."""
+    layer, others = consumer.node.op, [p for p in consumer.node.in_ports if p is not consumer]
     if isinstance(layer, _MOVES):
         return False
-    if reader.index > 1 or not any(_dequantizer(port.source) for port in others):
+    if consumer.index > 1 or not any(_dequantizer(port.source) for port in others):
         return True
-    if reader.index == 0 or op.block_size or not isinstance(layer, _LAYERS):
+    if consumer.index == 0 or op.block_size or not isinstance(layer, _LAYERS):
         return False
     if isinstance(layer, ops.Grouped):
         return op.axis % weights.rank == isinstance(layer, ops.ConvolutionTranspose)
@@ -222,7 +226,7 @@ def _takes_scales(reader: InPort, op: ops.Affine, weights: OutPort) -> bool:
 def _moves_an_output(port: OutPort) -> bool:
     while isinstance(port.node.op, _MOVES):
         port = port.node.sources[0]
-        if any(isinstance(reader.node.op, Result) for reader in port.consumers):
+        if any(isinstance(consumer.node.op, Result) for consumer in port.consumers):
             return True
     return False
 
@@ -245,7 +249,7 @@ def byte_weights(b: Builder, op: Op, x: OutPort, *rest: OutPort) -> Ports | None
     """Scale 8-bit weights that meet floats with plain arithmetic, which is folded on loading."""
     if x.constant is None or x.dtype.bits != 8:
         return None
-    products = [r.node for r in _readers(x, (ops.Dequantize, *_MOVES)) if r.index == 1]
+    products = [r.node for r in _consumers(x, (ops.Dequantize, *_MOVES)) if r.index == 1]
     floats = [
         n
         for n in products

@@ -4,8 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Constant, Decline, DType, Match, OutPort, Parameter, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.native import Layer, add_native
+from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.lowerings import lowering
 from graphport_ops import IntegerProduct, build
 from graphport_ops.terms import Term
 

@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, TensorType, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.native import Native
+from graphport_openvino.ir.layer import Native
+from graphport_openvino.lowerings import lowering
 from graphport_ops import build
 
 # For each operator, which of our gates comes in each of IR's places.

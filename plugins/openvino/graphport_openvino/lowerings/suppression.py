@@ -4,8 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Match, OutPort, TensorType, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.native import Native
+from graphport_openvino.ir.layer import Native
+from graphport_openvino.lowerings import lowering
 from graphport_ops import build
 
 _F32 = np.finfo(np.float32)

@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, patterns
-from graphport_openvino.lowerings.declaring import lowering
+from graphport_openvino.lowerings import lowering
 from graphport_ops import build
 
 

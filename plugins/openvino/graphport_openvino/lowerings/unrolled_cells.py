@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, patterns, replacement
-from graphport_openvino.lowerings.declaring import writes_ir
-from graphport_openvino.native import Native
+from graphport_openvino.ir.layer import Native
+from graphport_openvino.lowerings import writes_ir11
 
 
 def _through(port: OutPort | None, *kinds: type[ops.Elementwise]) -> OutPort | None:
@@ -41,7 +41,7 @@ def _splits_gates(first: OutPort) -> bool:
     "ir-unrolled-lstm",
     patterns.op(ops.Split, patterns.value("gates"), patterns.constant(), where=_splits_gates),
     phase="back",
-    graph_condition=writes_ir,
+    graph_condition=writes_ir11,
 )
 def unrolled_lstm(b: Builder, match: Match) -> list[OutPort]:
     """Cut the gates of an LSTM step with Split, which the runtime recognizes the step by."""

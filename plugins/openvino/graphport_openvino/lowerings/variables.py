@@ -1,7 +1,7 @@
 """Variables, which the writer gives ReadValue and Assign layers."""
 
 from graphport import LOWERING, Context, Graph, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
+from graphport_openvino.lowerings import writes_ir11
 from graphport_ops.variables import expose_variables
 
 
@@ -9,7 +9,7 @@ from graphport_ops.variables import expose_variables
     "ir-variables",
     phase="back",
     group=LOWERING,
-    graph_condition=lambda graph, context: writes_ir(graph, context) and bool(graph.variables),
+    graph_condition=lambda graph, context: writes_ir11(graph, context) and bool(graph.variables),
     run_before=["decompose", "ir-fake-quantize"],
     nested=False,
 )

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from graphport import OutPort
-from graphport_openvino.layers.detection import detection_output
-from graphport_openvino.native import Layer
-from graphport_openvino.old.facts import resizable, sizes
+from graphport_openvino.emitters.detection import detection_output
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.old.queries import resizable, sizes
 from graphport_ops import DetectionOutput
 
 _ALL = 1 << 30

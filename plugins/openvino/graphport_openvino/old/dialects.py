@@ -6,14 +6,14 @@ from typing import Any
 
 import graphport_ops as ops
 from graphport import Constant, Context, DType, ListType, Node, Op, Parameter, Result
-from graphport_openvino.native import Layer
-from graphport_openvino.old.facts import follows_shapes
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.ir.op_table import OpTable
 from graphport_openvino.old.ir7 import layers as ir7
 from graphport_openvino.old.ir7.shapes import Shape
 from graphport_openvino.old.ir10 import later_opsets, opset1
 from graphport_openvino.old.limits import LIMITS
-from graphport_openvino.old.operators import GatherFromStart, Tripwire
-from graphport_openvino.old.table import Table
+from graphport_openvino.old.operators import GatherFromStart, RuntimeCheck
+from graphport_openvino.old.queries import follows_shapes
 from graphport_ops import PriorBox, PriorBoxClustered
 
 _MAX_RANK = 5
@@ -31,7 +31,7 @@ class Dialect:
     title: str
     options: Mapping[str, Any]
     """What `save` is given to write it."""
-    layers: Sequence[Table[Layer | str]]
+    layers: Sequence[OpTable[Layer | str]]
     """The first table that takes a node writes it."""
     input_types: Sequence[DType]
     typed: tuple[type[Op], ...]
@@ -68,7 +68,7 @@ class Dialect:
                 return f"it has a tensor of rank {port.rank}"
         if follows_shapes(node):
             return None if isinstance(op, _ON_SIZES) else "it cannot compute on sizes"
-        if isinstance(op, PriorBox | PriorBoxClustered | Tripwire):
+        if isinstance(op, PriorBox | PriorBoxClustered | RuntimeCheck):
             return None
         data = node.sources if isinstance(op, ops.Convert) else node.sources[:1]
         for port in (*data, node.out_port()):

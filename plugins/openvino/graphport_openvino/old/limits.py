@@ -4,11 +4,11 @@ import math
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_openvino.old.facts import ints, is_per_channel, number, resizable, sizes
+from graphport_openvino.ir.op_table import OpTable
 from graphport_openvino.old.operators import GatherFromStart
-from graphport_openvino.old.table import Table
+from graphport_openvino.old.queries import ints, is_per_channel, number, resizable, sizes
 
-LIMITS = Table[str | None]()
+LIMITS = OpTable[str | None]()
 """Given an operator and its inputs, each says what is wrong with that form, if anything."""
 
 BINARY = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Power, ops.Maximum, ops.Minimum)

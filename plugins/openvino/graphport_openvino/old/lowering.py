@@ -5,9 +5,9 @@ from functools import partial
 import graphport_ops as ops
 from graphport import Array, Builder, Constant, Context, Error, Graph, Node, Op, Ports, Tensor
 from graphport_openvino.old.dialects import IR7, Dialect, dialect_of
-from graphport_openvino.old.facts import sizes, weights
 from graphport_openvino.old.ir7.priors import image_priors
 from graphport_openvino.old.operators import GatherFromStart
+from graphport_openvino.old.queries import sizes, weights
 from graphport_openvino.old.rewrites import REWRITES
 from graphport_ops import DetectionOutput, PriorBoxClustered
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Constant, DType, Graph, Node, Op, OutPort, Parameter, Result, Tensor
-from graphport_openvino.layer_list import End, LayerList, Reserved
-from graphport_openvino.native import Layer
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.ir.layer_list import LayerList, PortRef, Reserved
+from graphport_openvino.ir.weights import WeightFile
 from graphport_openvino.old.dialects import Dialect
-from graphport_openvino.old.facts import weights
-from graphport_openvino.weights import WeightFile
+from graphport_openvino.old.queries import weights
 
 _MAX_PLAIN_ELEMENTS = 8
 """Scales and the like have to be plain constants."""
@@ -33,7 +33,7 @@ class OldNetwork(LayerList, ABC):
         super().__init__(file, names.values())
         self.dialect = dialect
         self._half = half
-        self._ends: dict[OutPort, End] = {}
+        self._ends: dict[OutPort, PortRef] = {}
         for node in graph.inputs:
             self._ends[node.out_port()] = self.add_input(Reserved(names[node]), node.out_port())
         named = {n.sources[0].node: n for n in graph.outputs if self.can_name(n.sources[0])}
@@ -57,7 +57,7 @@ class OldNetwork(LayerList, ABC):
         """The runtimes of 2020 read flags as numbers, and only in some places as words."""
         return {key: int(v) if isinstance(v, bool) else v for key, v in layer.data.items()}
 
-    def inputs_of(self, node: Node, layer: Layer) -> list[End | Tensor | Array]:
+    def inputs_of(self, node: Node, layer: Layer) -> list[PortRef | Tensor | Array]:
         # Each use has a Const of its own, since these runtimes reorder and fuse them in place.
         return [
             self._ends.get(item) or weights(item) if isinstance(item, OutPort) else item
@@ -83,16 +83,16 @@ class OldNetwork(LayerList, ABC):
     loses_name: tuple[type[Op], ...] = ()
 
     @abstractmethod
-    def add_input(self, name: str, port: OutPort) -> End: ...
+    def add_input(self, name: str, port: OutPort) -> PortRef: ...
 
     @abstractmethod
-    def add_node(self, name: str, node: Node, layer: Layer) -> list[End]: ...
+    def add_node(self, name: str, node: Node, layer: Layer) -> list[PortRef]: ...
 
     @abstractmethod
-    def add_copy(self, name: str, end: End) -> End:
+    def add_copy(self, name: str, end: PortRef) -> PortRef:
         """A layer that changes nothing, and that the runtime keeps."""
 
-    def add_output(self, name: str, end: End) -> None:
+    def add_output(self, name: str, end: PortRef) -> None:
         """Mark a port as an output."""
 
 

@@ -15,7 +15,7 @@ class GatherFromStart(ops.Gather, same_meaning=True):
         return b.add(ops.Gather(axis=self.axis), x, indices)
 
 
-class Tripwire(Op):
+class RuntimeCheck(Op):
     """Gives the f32 [[0]] for the i32 [0]. [TRIPS] fails the run, as a bad index or length."""
 
     TRIPS: ClassVar[int] = 2

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import graphport_ops as ops
 from graphport import Context, Graph, Node, Symbol, UnsupportedError
+from graphport_openvino.analysis.dataflow import reroute
 from graphport_openvino.old.dialects import IR10, Dialect, dialect_of
 from graphport_openvino.old.resizing import (
     Axis,
@@ -13,7 +14,6 @@ from graphport_openvino.old.resizing import (
     may_have_ties,
     repeats_pixels,
 )
-from graphport_openvino.workarounds.dataflow import reroute
 from graphport_ops.terms import Term
 
 
@@ -34,7 +34,7 @@ def _guard_sizes(node: Node, dialect: Dialect) -> None:
         axes = [a for a in axes if op.by == "scales" and 1 < a.wanted < 1.5 and a.new > a.old]
     if not axes or (bound and holds_at_any_size(op, target)):
         return
-    b, readers = node.builder(), y.consumers
+    b, consumers = node.builder(), y.consumers
     shape = Term(b, y).shape()
     for axis in axes:
         old, new = (Term(b, port).shape([axis.index]) for port in (x, y))
@@ -42,7 +42,7 @@ def _guard_sizes(node: Node, dialect: Dialect) -> None:
         shape += misfit * misfit
     name = f"{node.name}: {dialect.title} cannot resize at these sizes; convert the model for them"
     checked = b.add(ops.Reshape(), y, shape.port, name=name)
-    reroute(y, readers, b.add(ops.Maximum(), y, checked))  # 2020.1 checks only the broadcast.
+    reroute(y, consumers, b.add(ops.Maximum(), y, checked))  # 2020.1 checks only the broadcast.
 
 
 def _misfit(op: ops.Interpolate, axis: Axis, old: Term, new: Term) -> Term:

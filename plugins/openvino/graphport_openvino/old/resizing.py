@@ -8,7 +8,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import OutPort
-from graphport_openvino.old.facts import sizes
+from graphport_openvino.old.queries import sizes
 
 Kernel = Literal["nearest", "align_corners", "asymmetric", "half_pixel"]
 """Nearest is at half-pixel coordinates with ties rounded up; the others are linear."""
@@ -88,8 +88,8 @@ def has_ties(op: ops.Interpolate, axis: Axis) -> bool:
     if op.coordinates != "align_corners" and keeps_ratio(op, axis):
         if math.frexp(axis.new / axis.old)[0] == 0.5:  # Nothing is rounded.
             return False
-    ways = (op.replace(rounding=way) for way in ("round_prefer_floor", "round_prefer_ceil"))
-    lower, upper = (way.nearest_indices(axis.old, axis.wanted) for way in ways)
+    variants = (op.replace(rounding=mode) for mode in ("round_prefer_floor", "round_prefer_ceil"))
+    lower, upper = (each.nearest_indices(axis.old, axis.wanted) for each in variants)
     return not np.array_equal(lower, upper)
 
 

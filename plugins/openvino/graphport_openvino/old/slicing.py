@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphport import Array, OutPort
-from graphport_openvino.old.facts import ints, resizable, sizes
+from graphport_openvino.old.queries import ints, resizable, sizes
 
 
 class Bounds(NamedTuple):

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import graphport_ops as ops
 from graphport import Context, Graph, Node, UniqueNames
+from graphport_openvino.ir.syntax import legal_tensor_name, quote
+from graphport_openvino.ir.weights import WeightFile
 from graphport_openvino.old.dialects import IR7, dialect_of
 from graphport_openvino.old.ir7.network import Ir7Network
 from graphport_openvino.old.ir10.network import Ir10Network
 from graphport_openvino.old.lowering import folded
 from graphport_openvino.old.refusal import require_writable
 from graphport_openvino.old.reshaping import require_static_inputs
-from graphport_openvino.spelling import legal_tensor_name, quote
-from graphport_openvino.weights import WeightFile
 
 # 2021.4 looks for the version in the first 512 bytes, and a character may take 6 of them.
 _MAX_NAME = 60

@@ -2,11 +2,10 @@
 
 import graphport_ops as ops
 from graphport import Context, Graph, Node, OutPort, Parameter
-from graphport_openvino.workarounds.dataflow import bar, moved, reached
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.analysis.dataflow import insert_barrier, moved_inputs, reachable
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _may_be_an_input(port: OutPort) -> bool:
@@ -17,7 +16,7 @@ def _may_be_an_input(port: OutPort) -> bool:
         origins = {source.node for source in varying}
         return list(varying)[:1] if len(origins) == 1 else []
 
-    return any(isinstance(port.node.op, Parameter) for port in reached([port], step))
+    return any(isinstance(port.node.op, Parameter) for port in reachable([port], step))
 
 
 def _data(node: Node) -> list[OutPort]:
@@ -29,7 +28,7 @@ def _data(node: Node) -> list[OutPort]:
     return (
         node.sources
         if isinstance(node.op, arithmetic) and node.out_port().dtype.is_integer
-        else moved(node)
+        else moved_inputs(node)
     )
 
 
@@ -42,32 +41,28 @@ def _replaced(x: Term) -> Term:
     return Term(x.b, loop(x.b, 2, [(-x).port], [x.port], lambda b, i, y, x: [x, y])[1])
 
 
-@works_around(
-    defect("overwrites a loop's carried value before another has taken it", _swapped, [1.0], [2.0]),
-    defect("fails on a loop that sets a carried value to an outer one", _replaced, [1.0]),
-)
-@late("ir-loop-results", nested=False)
+@defect("overwrites a loop's carried value before another has taken it", _swapped, [1.0], [2.0])
+@defect("fails on a loop that sets a carried value to an outer one", _replaced, [1.0])
+@late_pass("ir-loop-results", nested=False)
 def loop_results(graph: Graph, context: Context) -> None:
     """Copy a loop's next carried value if it may be one of the body's inputs."""
     for node in graph.walk(ops.Loop):
         op = node.op_as(ops.Loop)
         for result in op.body.outputs[1 : 1 + op.carried]:
             if _may_be_an_input(result.sources[0]):
-                bar(result.in_port())
+                insert_barrier(result.in_port())
 
 
-@works_around(
-    defect(
-        "returns stale memory for an output that is an input, once its size has shrunk",
-        lambda x: x,
-        varied(64),
-        then=[varied(3)],
-    )
+@defect(
+    "returns stale memory for an output that is an input, once its size has shrunk",
+    lambda x: x,
+    sample(64),
+    then=[sample(3)],
 )
-@late("ir-passthrough", nested=False)
+@late_pass("ir-passthrough", nested=False)
 def passthrough(graph: Graph, context: Context) -> None:
     """Copy an output of varying size that may be one of the inputs."""
     for node in graph.outputs:
         port = node.sources[0]
         if port.type.size is None and _may_be_an_input(port):
-            bar(node.in_port())
+            insert_barrier(node.in_port())

@@ -2,11 +2,10 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Match, OutPort, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.lowerings import lowering
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _has_open_axes(port: OutPort) -> bool:
@@ -23,12 +22,10 @@ def _other_axes(b: Builder, axes: OutPort, rank: int, count: int) -> OutPort:
     return b.add(ops.TopK(axis=0, largest=False), keys, count) if count else b.constant([])
 
 
-@works_around(
-    defect(
-        "cannot load a reduction, Squeeze or Unsqueeze whose axes vary",
-        lambda x, axes: x.apply(ops.ReduceSum(), axes),
-        *(varied(2, 3, 4), [1, -1]),
-    )
+@defect(
+    "cannot load a reduction, Squeeze or Unsqueeze whose axes vary",
+    lambda x, axes: x.apply(ops.ReduceSum(), axes),
+    *(sample(2, 3, 4), [1, -1]),
 )
 @lowering(
     "ir-open-axes", patterns.op((ops.Reduce, ops.Squeeze, ops.Unsqueeze), where=_has_open_axes)
@@ -48,15 +45,13 @@ def open_axes(b: Builder, match: Match) -> OutPort:
     return build.reshape(b, x, Term(b, x).shape().take(_other_axes(b, axes, x.rank, y.rank)).port)
 
 
-@works_around(
-    defect(
-        "cannot load an Unsqueeze that counts from the end, before a reduction that drops axes",
-        lambda x: x.unsqueeze([-4]).apply(ops.ReduceMean(), [2, 3]),
-        varied(2, 3, 4),
-        dynamic=True,
-    )
+@defect(
+    "cannot load an Unsqueeze that counts from the end, before a reduction that drops axes",
+    lambda x: x.unsqueeze([-4]).apply(ops.ReduceMean(), [2, 3]),
+    sample(2, 3, 4),
+    dynamic=True,
 )
-@late("ir-negative-axes")
+@late_pass("ir-negative-axes")
 def negative_axes(graph: Graph, context: Context) -> None:
     """Count the new axes from the start, as the runtime swaps the two layers and keeps them."""
     for node in graph.nodes(ops.Unsqueeze):

@@ -2,11 +2,10 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, Graph, Node, OutPort
-from graphport_openvino.native import Layer, add_native
-from graphport_openvino.workarounds.declaring import NEWEST, OLDEST, defect, late, varied
+from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.workarounds import NEWEST, OLDEST, defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _branch(x: Term, condition: Term) -> Term:
@@ -24,24 +23,22 @@ def _growing_after_a_branch(x: Term) -> Term:
     return x
 
 
-@works_around(
-    defect(
-        "overwrites the result of an If as later tensors grow",
-        _growing_after_a_branch,
-        varied(3, 5),
-        then=[varied(4, 5)],
-        seen_in=[NEWEST],
-    ),
-    defect(
-        "keeps the result of an If's other branch if its size, which may vary, has not changed",
-        _branch,
-        *([1.0], True),
-        then=([2.0], False),
-        dynamic=True,
-        seen_in=[OLDEST],
-    ),
+@defect(
+    "overwrites the result of an If as later tensors grow",
+    _growing_after_a_branch,
+    sample(3, 5),
+    then=[sample(4, 5)],
+    seen_in=[NEWEST],
 )
-@late("ir-branch-results")
+@defect(
+    "keeps the result of an If's other branch if its size, which may vary, has not changed",
+    _branch,
+    *([1.0], True),
+    then=([2.0], False),
+    dynamic=True,
+    seen_in=[OLDEST],
+)
+@late_pass("ir-branch-results")
 def branch_results(graph: Graph, context: Context) -> None:
     """Hand each dynamic result of an If over in a way that the runtime cannot lose it."""
     for node in graph.nodes(ops.If):

@@ -2,33 +2,30 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, Decline, Graph, InPort, Match, OutPort, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.lowerings import lowering
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _spelled_prelu(x: Term) -> Term:
-    y = x.apply(ops.MatMul(), varied(3, 3))
-    return y.apply(ops.Relu()) + (-y).apply(ops.Relu()) * varied(3)
+    y = x.apply(ops.MatMul(), sample(3, 3))
+    return y.apply(ops.Relu()) + (-y).apply(ops.Relu()) * sample(3)
 
 
-@works_around(
-    defect(
-        "takes a look-alike for Softmax or a normalization, though a sum has dropped its axis",
-        lambda x: (y := x.apply(ops.MatMul(), varied(3, 3)).apply(ops.Exp())) / y.sum(1),
-        varied(3, 3),
-    ),
-    defect("fuses a PReLU along the wrong axis", _spelled_prelu, varied(2, 3, 3)),
-    defect(
-        "loses the axes that a constant adds",
-        lambda x: x.take([1]) / [[[3.0]]],
-        varied(2, 3),
-        dynamic=True,
-    ),
+@defect(
+    "takes a look-alike for Softmax or a normalization, though a sum has dropped its axis",
+    lambda x: (y := x.apply(ops.MatMul(), sample(3, 3)).apply(ops.Exp())) / y.sum(1),
+    sample(3, 3),
 )
-@late("ir-explicit-broadcasts")
+@defect("fuses a PReLU along the wrong axis", _spelled_prelu, sample(2, 3, 3))
+@defect(
+    "loses the axes that a constant adds",
+    lambda x: x.take([1]) / [[[3.0]]],
+    sample(2, 3),
+    dynamic=True,
+)
+@late_pass("ir-explicit-broadcasts")
 def explicit_broadcasts(graph: Graph, context: Context) -> None:
     """Give every operand the rank of the result, unless it is a scalar beside one that has it."""
     for node in graph.nodes(ops.Binary, ops.Select, ops.Broadcast):
@@ -53,12 +50,10 @@ def _add_axes(port: InPort, count: int) -> None:
         port.connect(build.unsqueeze(b, x, range(count)))
 
 
-@works_around(
-    defect(
-        "cannot run a PRelu whose slopes enlarge the data",
-        lambda x: x.apply(ops.PRelu(), varied(2, 3)),
-        varied(1, 3),
-    )
+@defect(
+    "cannot run a PRelu whose slopes enlarge the data",
+    lambda x: x.apply(ops.PRelu(), sample(2, 3)),
+    sample(1, 3),
 )
 @lowering(
     "ir-enlarging-slopes", patterns.op(ops.PRelu, patterns.value("x"), patterns.value("slope"))

@@ -2,32 +2,29 @@
 
 import graphport_ops as ops
 from graphport import Context, Graph
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _reversed(x: Term) -> Term:
     return x.apply(ops.Gather(axis=1), [2, 1, 0])
 
 
-@works_around(
-    defect(
-        "moves a reordering of channels past a PRelu, and leaves the slopes as they are",
-        lambda x: (
-            _reversed(x)
-            .apply(ops.PRelu(), varied(3, 1, 1))
-            .apply(ops.Convolution(), varied(2, 3, 1, 1))
-        ),
-        varied(1, 3, 2, 2),
+@defect(
+    "moves a reordering of channels past a PRelu, and leaves the slopes as they are",
+    lambda x: (
+        _reversed(x)
+        .apply(ops.PRelu(), sample(3, 1, 1))
+        .apply(ops.Convolution(), sample(2, 3, 1, 1))
     ),
-    defect(
-        "never finishes loading if reordered channels take many paths through arithmetic",
-        lambda x: _reversed(x) % 0.3,
-        varied(1, 3, 2, 2),
-    ),
+    sample(1, 3, 2, 2),
 )
-@late("ir-channel-orders")
+@defect(
+    "never finishes loading if reordered channels take many paths through arithmetic",
+    lambda x: _reversed(x) % 0.3,
+    sample(1, 3, 2, 2),
+)
+@late_pass("ir-channel-orders")
 def channel_orders(graph: Graph, context: Context) -> None:
     """Count the axis of such a reordering from the end, so that the runtime passes it over."""
     for node in graph.nodes(ops.Gather):

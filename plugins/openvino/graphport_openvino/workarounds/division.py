@@ -4,50 +4,48 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, InPort, Node, OutPort
-from graphport_openvino.workarounds import float_forms
-from graphport_openvino.workarounds.dataflow import bar, is_weight
-from graphport_openvino.workarounds.declaring import defect, late
+from graphport_openvino.analysis.dataflow import insert_barrier, is_weight
+from graphport_openvino.analysis.discontinuities import before_discontinuities
+from graphport_openvino.workarounds import defect, float_forms, late_pass
 from graphport_openvino.workarounds.guards import guarded
-from graphport_openvino.workarounds.jumps import before_jumps
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _COUNTS = np.arange(1, 64, dtype=np.float32)
 _ARITHMETIC = ops.Add | ops.Subtract | ops.Multiply
 
 
-@works_around(
-    defect(
-        "divides by multiplying with the reciprocal, so the floor of 41 / 41 is 0",
-        lambda x, y: (x / y).floor(),
-        *(_COUNTS, _COUNTS),
-    ),
-    defect(
-        "merges factors and sums, which then round otherwise",
-        lambda x: [(x * 0.1 * 30).floor(), (x * 0.7 - 7).apply(ops.Sign())],
-        _COUNTS,
-    ),
-    defect(
-        "scales a zero point on its own, so that it does not stand for exactly 0",
-        lambda x: x.apply(ops.Dequantize(), np.float32(0.1188), np.uint8(100)).equals(0),
-        np.array([99, 100], np.uint8),
-    ),
+@defect(
+    "divides by multiplying with the reciprocal, so the floor of 41 / 41 is 0",
+    lambda x, y: (x / y).floor(),
+    *(_COUNTS, _COUNTS),
 )
-@late("ir-exact-division", nested=False)
+@defect(
+    "merges factors and sums, which then round otherwise",
+    lambda x: [(x * 0.1 * 30).floor(), (x * 0.7 - 7).apply(ops.Sign())],
+    _COUNTS,
+)
+@defect(
+    "scales a zero point on its own, so that it does not stand for exactly 0",
+    lambda x: x.apply(ops.Dequantize(), np.float32(0.1188), np.uint8(100)).equals(0),
+    np.array([99, 100], np.uint8),
+)
+@late_pass("ir-exact-division", nested=False)
 def exact_division(graph: Graph, context: Context) -> None:
     """Round quotients, products and sums as the source does, if a jump depends on them."""
-    ports = before_jumps(graph)
+    ports = before_discontinuities(graph)
     nodes = {port.node for port in ports}
     for port in ports:
         node = port.node
         if isinstance(node.op, _ARITHMETIC):
-            for reader in port.consumers:
-                if reader.node in nodes and _would_merge(node, reader):
-                    bar(reader)
+            for consumer in port.consumers:
+                if consumer.node in nodes and _would_merge(node, consumer):
+                    insert_barrier(consumer)
     # Before another quantizer, a barrier would keep the layers between from running in 8 bits.
-    for port in before_jumps(graph, but=(ops.Round,)) if any(map(_is_centred, ports)) else ():
-        for reader in port.consumers if _is_centred(port) else ():
-            bar(reader)
+    for port in (
+        before_discontinuities(graph, but=(ops.Round,)) if any(map(_is_centred, ports)) else ()
+    ):
+        for consumer in port.consumers if _is_centred(port) else ():
+            insert_barrier(consumer)
     for node in [port.node for port in ports if isinstance(port.node.op, ops.Divide)]:
         if not (float_forms.is_power_of_two(node.sources[1]) or _changes_base(node)):
             _replace(node, float_forms.quotient(*_operands(node)))
@@ -66,9 +64,9 @@ def _changes_base(division: Node) -> bool:
     return isinstance(x.node.op, ops.Log) and y.constant is not None
 
 
-def _would_merge(first: Node, reader: InPort) -> bool:
+def _would_merge(first: Node, consumer: InPort) -> bool:
     """Two steps with constants become one, and a product and a sum one instruction."""
-    second = reader.node
+    second = consumer.node
     if not isinstance(second.op, _ARITHMETIC):
         return False
     if isinstance(first.op, ops.Multiply):
@@ -79,15 +77,13 @@ def _would_merge(first: Node, reader: InPort) -> bool:
     return all(any(p.constant is not None for p in node.sources) for node in (first, second))
 
 
-@works_around(
-    defect(
-        "takes the remainder of floats from a rounded quotient, so that of 6 and 0.6 is 0",
-        lambda x, y: [x % y, x.apply(ops.Mod(), y)],
-        *([6.0, -1e8], [0.6, 3.0]),
-    ),
-    defect("gives NaN for a remainder by infinity", lambda x, y: x % y, [3.0], [np.inf]),
+@defect(
+    "takes the remainder of floats from a rounded quotient, so that of 6 and 0.6 is 0",
+    lambda x, y: [x % y, x.apply(ops.Mod(), y)],
+    *([6.0, -1e8], [0.6, 3.0]),
 )
-@late("ir-exact-remainder")
+@defect("gives NaN for a remainder by infinity", lambda x, y: x % y, [3.0], [np.inf])
+@late_pass("ir-exact-remainder")
 def exact_remainder(graph: Graph, context: Context) -> None:
     """Spell out the remainder of floats, which has no rounding error in the source."""
     for node in graph.nodes(ops.Mod, ops.FloorMod):

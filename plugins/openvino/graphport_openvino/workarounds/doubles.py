@@ -6,9 +6,9 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Constant, Context, DType, Graph, InPort, Node, OutPort, UnsupportedError
-from graphport_openvino.workarounds.dataflow import applies_weights, reroute, unforeseen
+from graphport_openvino.analysis.dataflow import applies_weights, opaque_scalar, reroute
+from graphport_openvino.analysis.value_ranges import Ranges
 from graphport_openvino.workarounds.guards import guarded
-from graphport_openvino.workarounds.ranges import Ranges
 from graphport_ops.terms import Term
 
 _CAUSE = "an f64 value is beyond the range of f32, in which OpenVINO computes"
@@ -30,7 +30,7 @@ def protect(graph: Graph, context: Context, remedy: str) -> None:
     risky = [port for port in ports if _can_overflow(port)]
     risky = [port for port in risky if ranges[port].magnitude > _LARGEST]
     outputs = [node.in_port() for node in graph.outputs if node.sources[0].dtype is DType.f64]
-    outputs = [reader for reader in outputs if ranges[reader.source].magnitude > _LARGEST]
+    outputs = [consumer for consumer in outputs if ranges[consumer.source].magnitude > _LARGEST]
     for port in ports:
         if isinstance(port.node.op, Constant):
             _protect_constant(port, remedy)
@@ -39,8 +39,8 @@ def protect(graph: Graph, context: Context, remedy: str) -> None:
     for port in risky:
         if port.consumer_count:
             _guard_result(port)
-    for reader in outputs:
-        _guard_output(reader)
+    for consumer in outputs:
+        _guard_output(consumer)
 
 
 def _can_overflow(port: OutPort) -> bool:
@@ -49,22 +49,22 @@ def _can_overflow(port: OutPort) -> bool:
 
 def _guard_input(port: OutPort) -> None:
     """What is beyond the range arrives as the last finite number, even if it was infinite."""
-    b, readers = port.node.builder(), []
+    b, consumers = port.node.builder(), []
     x = Term(b, port)
-    for reader in port.consumers:
-        op = reader.node.op
+    for consumer in port.consumers:
+        op = consumer.node.op
         if isinstance(op, ops.Convert) and op.to.is_float:
-            y, users = reader.node.out_port(), reader.node.out_port().consumers
+            y, users = consumer.node.out_port(), consumer.node.out_port().consumers
             narrow = x.to(DType.f32)
             reroute(y, users, (abs(narrow) >= _LARGEST).select(narrow * 2, narrow).to(op.to).port)
         elif not op.reads_shape:
-            readers.append(reader)
-    reroute(port, readers, guarded(x, abs(x) >= _LARGEST, port.node, _CAUSE).port)
+            consumers.append(consumer)
+    reroute(port, consumers, guarded(x, abs(x) >= _LARGEST, port.node, _CAUSE).port)
     b.graph.prune()
 
 
 def _guard_result(port: OutPort) -> None:
-    node, readers = port.node, port.consumers
+    node, consumers = port.node, port.consumers
     b = node.builder()
     y = Term(b, port)
     wrong = abs(y) > _LARGEST
@@ -72,15 +72,15 @@ def _guard_result(port: OutPort) -> None:
         wrong = ~(abs(y) <= _LARGEST)
     if isinstance(node.op, ops.Elementwise):  # Infinite operands give what they gave in f64.
         wrong = reduce(Term.__and__, (abs(Term(b, x)) <= _LARGEST for x in node.sources), wrong)
-    reroute(port, readers, guarded(y, wrong, node, _CAUSE).port)
+    reroute(port, consumers, guarded(y, wrong, node, _CAUSE).port)
 
 
-def _guard_output(reader: InPort) -> None:
+def _guard_output(consumer: InPort) -> None:
     """The runtime turns an infinity into the last finite number as it widens an output."""
-    node: Node = reader.node
-    y = Term(node.builder(), reader.source)
+    node: Node = consumer.node
+    y = Term(node.builder(), consumer.source)
     cause = "an f64 output is infinite, which OpenVINO cannot return"
-    reader.connect(guarded(y, abs(y) > _LARGEST, node, cause).port)
+    consumer.connect(guarded(y, abs(y) > _LARGEST, node, cause).port)
 
 
 def _protect_constant(port: OutPort, remedy: str) -> None:
@@ -89,14 +89,14 @@ def _protect_constant(port: OutPort, remedy: str) -> None:
     sizes = np.abs(values)
     beyond = bool(((sizes > _LARGEST) & (sizes < np.inf)).any())
     vanishes = 0 < sizes.max(initial=0) < _SMALLEST
-    for reader in port.consumers:
-        op = reader.node.op
-        scales = isinstance(op, ops.Multiply | ops.Divide) or applies_weights(reader.node)
+    for consumer in port.consumers:
+        op = consumer.node.op
+        scales = isinstance(op, ops.Multiply | ops.Divide) or applies_weights(consumer.node)
         if (beyond and not isinstance(op, _ORDER_ONLY)) or (vanishes and scales):
             cause = "it computes with a constant beyond the range of f32, which is all OpenVINO has"
-            raise UnsupportedError(cause, remedy).at(node=reader.node.label)
+            raise UnsupportedError(cause, remedy).at(node=consumer.node.label)
     if (infinite := sizes > _LARGEST).any():
-        b, readers = port.node.builder(), port.consumers
+        b, consumers = port.node.builder(), port.consumers
         ends = np.where(infinite, np.sign(values) * _LARGEST, 0).astype(np.float32)
-        y = (unforeseen(b) * ends).to(DType.f64) + np.where(infinite, 0, values)
-        reroute(port, readers, y.port)
+        y = (opaque_scalar(b) * ends).to(DType.f64) + np.where(infinite, 0, values)
+        reroute(port, consumers, y.port)

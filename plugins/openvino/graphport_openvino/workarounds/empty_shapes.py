@@ -2,22 +2,19 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, OutPort, dims, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.lowerings import writes_ir11
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import Binary, build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "makes 1 of a size 0 as it moves a Broadcast past arithmetic",
-        lambda x, y: x.apply(ops.Broadcast(), y.shape()) + y.sum(0, keep_dims=True),
-        *([1.0], varied(2, 3)),
-        then=([1.0], varied(0, 3)),
-    )
+@defect(
+    "makes 1 of a size 0 as it moves a Broadcast past arithmetic",
+    lambda x, y: x.apply(ops.Broadcast(), y.shape()) + y.sum(0, keep_dims=True),
+    *([1.0], sample(2, 3)),
+    then=([1.0], sample(0, 3)),
 )
-@graph_pass("ir-empty-broadcasts", phase="back", graph_condition=writes_ir)
+@graph_pass("ir-empty-broadcasts", phase="back", graph_condition=writes_ir11)
 def empty_broadcasts(graph: Graph, context: Context) -> None:
     """Broadcast after arithmetic, not before it, where the result may be empty.
 
@@ -45,15 +42,13 @@ def _may_be_empty(port: OutPort) -> bool:
     return sizes is None or any(dims.may_equal(size, 0) for size in sizes.flat)
 
 
-@works_around(
-    defect(
-        "makes 0 of a size that varies beside one that is 0, as it adds or drops an axis",
-        lambda x: -x.unsqueeze([1]),
-        varied(2, 3, 0),
-        then=[varied(4, 3, 0)],
-    ),
+@defect(
+    "makes 0 of a size that varies beside one that is 0, as it adds or drops an axis",
+    lambda x: -x.unsqueeze([1]),
+    sample(2, 3, 0),
+    then=[sample(4, 3, 0)],
 )
-@late("ir-empty-axes")
+@late_pass("ir-empty-axes")
 def empty_axes(graph: Graph, context: Context) -> None:
     """Rearrange the axes of empty tensors in ways that keep their other sizes."""
     for node in graph.nodes(ops.Squeeze, ops.Unsqueeze):

@@ -4,14 +4,13 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Constant, Context, DType, Graph, Node, OutPort, Parameter, Result
-from graphport_openvino.workarounds.dataflow import layer_type, moved, reroute
-from graphport_openvino.workarounds.declaring import OLDEST, defect, late
-from graphport_openvino.workarounds.demands import Demand, Demands
+from graphport_openvino.analysis.dataflow import layer_type, moved_inputs, reroute
+from graphport_openvino.analysis.demands import Demand, Demands
+from graphport_openvino.analysis.value_ranges import EXACT_IN_F32, Ranges
+from graphport_openvino.workarounds import OLDEST, defect, late_pass
 from graphport_openvino.workarounds.guards import guarded
 from graphport_openvino.workarounds.integer_forms import FORMS, data_of
-from graphport_openvino.workarounds.ranges import EXACT_IN_F32, Ranges
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _ODD = np.array([2**24 + 1, 2**30 + 7], np.int32)
 _EXACT = (
@@ -22,31 +21,21 @@ _EXACT = (
 )
 
 
-@works_around(
-    defect("divides integers in f32", lambda x: [x / 3, x % 1000], _ODD),
-    defect(
-        "sums integers, and finds their extremes, in f32", lambda x: x.sum(0), _ODD[:1].repeat(3)
-    ),
-    defect(
-        "takes powers of integers in f32",
-        lambda x: x.apply(ops.Power(), 2),
-        np.array([4099], np.int32),
-    ),
-    defect(
-        "selects integers in f32",
-        lambda x, y: (y > 0).select(x, -1),
-        _ODD,
-        [1.0, 2.0],
-        dynamic=True,
-    ),
-    defect("compares integers in f32", lambda x, y: x < y, _ODD - 1, _ODD, seen_in=[OLDEST]),
-    defect(
-        "shifts an i64 by its amount less 32",
-        lambda x, amount: x.apply(ops.ShiftRight(), amount),
-        *(np.array([7], np.uint64), np.array([33], np.uint64)),
-    ),
+@defect("divides integers in f32", lambda x: [x / 3, x % 1000], _ODD)
+@defect("sums integers, and finds their extremes, in f32", lambda x: x.sum(0), _ODD[:1].repeat(3))
+@defect(
+    "takes powers of integers in f32", lambda x: x.apply(ops.Power(), 2), np.array([4099], np.int32)
 )
-@late("ir-exact-integers", nested=False)
+@defect(
+    "selects integers in f32", lambda x, y: (y > 0).select(x, -1), _ODD, [1.0, 2.0], dynamic=True
+)
+@defect("compares integers in f32", lambda x, y: x < y, _ODD - 1, _ODD, seen_in=[OLDEST])
+@defect(
+    "shifts an i64 by its amount less 32",
+    lambda x, amount: x.apply(ops.ShiftRight(), amount),
+    *(np.array([7], np.uint64), np.array([33], np.uint64)),
+)
+@late_pass("ir-exact-integers", nested=False)
 def exact_integers(graph: Graph, context: Context) -> None:
     """Spell out what OpenVINO would compute in f32, for integers that f32 may not hold."""
     ranges = Ranges(graph)
@@ -61,7 +50,7 @@ def exact_integers(graph: Graph, context: Context) -> None:
 
 def _is_inexact(node: Node, ranges: Ranges) -> bool:
     op, sources = node.op, node.sources
-    if isinstance(op, _EXACT) or layer_type(node) or (moved(node) and type(op) not in FORMS):
+    if isinstance(op, _EXACT) or layer_type(node) or (moved_inputs(node) and type(op) not in FORMS):
         return False
     if not sources or not node.out_ports:  # The writer refuses it.
         return False
@@ -99,9 +88,9 @@ def _spell_out(node: Node) -> None:
 
 def _guard(node: Node) -> None:
     """For the layers that are meant for floats, such as poolings."""
-    b, port, readers = node.builder(), node.out_port(), node.out_port().consumers
+    b, port, consumers = node.builder(), node.out_port(), node.out_port().consumers
     cause = "an integer is beyond 2**24, and OpenVINO computes this layer in f32"
     y = Term(b, port)
     for x in (node.sources[0], port):
         y = guarded(y, abs(Term(b, x).to(DType.f32)) >= EXACT_IN_F32, node, cause)
-    reroute(port, readers, y.port)
+    reroute(port, consumers, y.port)

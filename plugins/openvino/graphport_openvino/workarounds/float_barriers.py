@@ -19,11 +19,10 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, Graph, InPort, Node, OutPort
-from graphport_openvino.native import Native
-from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.analysis.dataflow import applies_weights, insert_barrier, layer_type
+from graphport_openvino.ir.layer import Native
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _CARRIERS = (
     *(ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Broadcast, ops.DepthToSpace),
@@ -42,22 +41,20 @@ def _quantized(x: Term) -> Term:
 _POOL = ops.AvgPool(kernel=(2,), pads_begin=(1,), pads_end=(1,), count_pads=True)
 
 
-@works_around(
-    defect(
-        "averages, clamps and normalizes quantized values on their steps",
-        lambda x: [
-            _quantized(x).apply(op)
-            for op in (_POOL, ops.Clamp(min=-0.3, max=0.3), ops.MVN(axes=(2,), epsilon=0.1))
-        ],
-        varied(1, 2, 5),
-    ),
-    defect(
-        "fails on a Gather of one row after scales, in a quantized model",
-        lambda x: [(x * varied(4, 1, 1)).apply(ops.Gather(axis=2), 1), _quantized(x)],
-        varied(3, 4, 4, 2),
-    ),
+@defect(
+    "averages, clamps and normalizes quantized values on their steps",
+    lambda x: [
+        _quantized(x).apply(op)
+        for op in (_POOL, ops.Clamp(min=-0.3, max=0.3), ops.MVN(axes=(2,), epsilon=0.1))
+    ],
+    sample(1, 2, 5),
 )
-@late("ir-float-barriers")
+@defect(
+    "fails on a Gather of one row after scales, in a quantized model",
+    lambda x: [(x * sample(4, 1, 1)).apply(ops.Gather(axis=2), 1), _quantized(x)],
+    sample(3, 4, 4, 2),
+)
+@late_pass("ir-float-barriers")
 def float_barriers(graph: Graph, context: Context) -> None:
     """Make quantized models dequantize before the layers that would be wrong on steps."""
     if not any(map(_is_quantizer, graph.walk(Native))):
@@ -74,14 +71,14 @@ def float_barriers(graph: Graph, context: Context) -> None:
         if isinstance(node.op, ops.Reduce) and node.out_port().consumer_count == 1:
             _bar_floats(node.out_port().consumers[0])
         elif isinstance(node.op, ops.Concat) and pending.differ(node.sources):
-            for reader in node.out_port().consumers:
-                if not _is_quantizer(reader.node):
-                    _bar_floats(reader)
+            for consumer in node.out_port().consumers:
+                if not _is_quantizer(consumer.node):
+                    _bar_floats(consumer)
 
 
 def _bar_floats(port: InPort) -> None:
     if port.source.dtype.is_float:
-        bar(port)
+        insert_barrier(port)
 
 
 class _Pending:
@@ -140,8 +137,8 @@ def _is_quantizer(node: Node) -> bool:
 
 def _scales_unevenly(node: Node, x: OutPort) -> bool:
     """Whether it is arithmetic on an activation and several constants. A table is none."""
-    varied = any(port.constant is not None and port.type.size != 1 for port in node.sources)
-    if not (varied and isinstance(node.op, _ARITHMETIC)):
+    sample = any(port.constant is not None and port.type.size != 1 for port in node.sources)
+    if not (sample and isinstance(node.op, _ARITHMETIC)):
         return False
     while isinstance(x.node.op, (ops.Widen, *_ARITHMETIC)):
         x = x.node.sources[0]

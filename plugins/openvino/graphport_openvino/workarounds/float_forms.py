@@ -12,7 +12,7 @@ from graphport_ops.terms import Term
 def leading_bits(x: Term, count: int) -> Term:
     """`x` rounded to so many significant bits (Veltkamp's splitting).
 
-    The product has two readers, so the runtime does not fuse it with a sum.
+    The product has two consumers, so the runtime does not fuse it with a sum.
     """
     scaled = x * ((1 << 24 - count) + 1)
     return scaled - (scaled - x)

@@ -2,20 +2,17 @@
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node
-from graphport_openvino.workarounds.declaring import defect, late
+from graphport_openvino.workarounds import defect, late_pass
 from graphport_openvino.workarounds.float_forms import rest
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "counts the steps of a Range of floats with a rounded quotient",
-        lambda stop: Term(stop.b, stop.b.add(ops.Range(), 0.0, stop.port, 0.1)),
-        0.3,
-    )
+@defect(
+    "counts the steps of a Range of floats with a rounded quotient",
+    lambda stop: Term(stop.b, stop.b.add(ops.Range(), 0.0, stop.port, 0.1)),
+    0.3,
 )
-@late("ir-float-ranges")
+@late_pass("ir-float-ranges")
 def float_ranges(graph: Graph, context: Context) -> None:
     """Count the steps of a Range of floats exactly, and scale a Range of integers."""
     for node in graph.nodes(ops.Range):

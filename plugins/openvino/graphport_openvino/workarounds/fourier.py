@@ -4,12 +4,11 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, Symbol, TensorType, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.native import Layer, add_native
-from graphport_openvino.workarounds.declaring import defect, varied
+from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.lowerings import lowering
+from graphport_openvino.workarounds import defect, sample
 from graphport_ops.checks import with_dim
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _loses_digits(port: OutPort) -> bool:
@@ -17,12 +16,10 @@ def _loses_digits(port: OutPort) -> bool:
     return not isinstance(length, int) or length.bit_count() > 1
 
 
-@works_around(
-    defect(
-        "loses digits in a complex DFT whose length is no power of two",
-        lambda x: x.apply(ops.DFT(axis=0)),
-        varied(3000, 2),
-    )
+@defect(
+    "loses digits in a complex DFT whose length is no power of two",
+    lambda x: x.apply(ops.DFT(axis=0)),
+    sample(3000, 2),
 )
 @lowering("ir-fourier", patterns.op(ops.DFT, patterns.value("x"), where=_loses_digits))
 def fourier(b: Builder, match: Match) -> OutPort:

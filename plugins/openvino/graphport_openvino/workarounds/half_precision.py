@@ -4,23 +4,20 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, OutPort
-from graphport_openvino.workarounds.dataflow import moved, reached
-from graphport_openvino.workarounds.declaring import defect, late
+from graphport_openvino.analysis.dataflow import moved_inputs, reachable
+from graphport_openvino.workarounds import defect, late_pass
 from graphport_openvino.workarounds.float_forms import leading_bits, unless_nan
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _SHOW_THE_ROUNDING = ops.Convert | ops.Comparison | ops.Floor | ops.Ceiling | ops.Round | ops.IsInf
 
 
-@works_around(
-    defect(
-        "skips a conversion to f16 or bf16 that is converted back",
-        lambda x: x - x.to(DType.f16).to(DType.f32),
-        [0.1, 1e-7, 2049.0],
-    )
+@defect(
+    "skips a conversion to f16 or bf16 that is converted back",
+    lambda x: x - x.to(DType.f16).to(DType.f32),
+    [0.1, 1e-7, 2049.0],
 )
-@late("ir-half-precision")
+@late_pass("ir-half-precision")
 def half_precision(graph: Graph, context: Context) -> None:
     """Round in f32 what is converted to 16 bits, and then back, or compared, or made whole."""
     for node in graph.nodes(ops.Convert):
@@ -33,11 +30,13 @@ def half_precision(graph: Graph, context: Context) -> None:
 
 def _is_shown(port: OutPort) -> bool:
     def step(port: OutPort) -> list[OutPort]:
-        movers = [reader.node for reader in port.consumers if port in moved(reader.node)]
+        movers = [
+            consumer.node for consumer in port.consumers if port in moved_inputs(consumer.node)
+        ]
         return [result for node in movers for result in node.out_ports]
 
-    readers = (reader for copy in reached([port], step) for reader in copy.consumers)
-    return any(isinstance(reader.node.op, _SHOW_THE_ROUNDING) for reader in readers)
+    consumers = (consumer for copy in reachable([port], step) for consumer in copy.consumers)
+    return any(isinstance(consumer.node.op, _SHOW_THE_ROUNDING) for consumer in consumers)
 
 
 def _rounded(x: Term, dtype: DType) -> Term:

@@ -2,27 +2,24 @@
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph
-from graphport_openvino.workarounds.dataflow import bar
-from graphport_openvino.workarounds.declaring import OLDEST, defect, late, varied
-from graphport_openvino.workarounds.ranges import Ranges
+from graphport_openvino.analysis.dataflow import insert_barrier
+from graphport_openvino.analysis.value_ranges import Ranges
+from graphport_openvino.workarounds import OLDEST, defect, late_pass, sample
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "cannot run a GatherElements whose indices are smaller than the data along other axes",
-        lambda x, indices: x.apply(ops.GatherElements(axis=1), indices),
-        *(varied(3, 4), [[0, 3], [2, 1]]),
-    ),
-    defect(
-        "reads outside the data for negative indices in GatherElements and GatherND",
-        lambda x, indices: x.apply(ops.GatherND(), indices),
-        *(varied(3, 4), [[-1, 0], [1, -2]]),
-        seen_in=[OLDEST],
-    ),
+@defect(
+    "cannot run a GatherElements whose indices are smaller than the data along other axes",
+    lambda x, indices: x.apply(ops.GatherElements(axis=1), indices),
+    *(sample(3, 4), [[0, 3], [2, 1]]),
 )
-@late("ir-gather-indices", nested=False)
+@defect(
+    "reads outside the data for negative indices in GatherElements and GatherND",
+    lambda x, indices: x.apply(ops.GatherND(), indices),
+    *(sample(3, 4), [[-1, 0], [1, -2]]),
+    seen_in=[OLDEST],
+)
+@late_pass("ir-gather-indices", nested=False)
 def gather_indices(graph: Graph, context: Context) -> None:
     """Count negative indices from the start, and cut the data to the extent of the indices."""
     ranges = Ranges(graph)
@@ -42,7 +39,7 @@ def gather_indices(graph: Graph, context: Context) -> None:
                 bounds = [0] * len(cut), indices.shape(cut), [1] * len(cut), cut
                 node.in_port(0).connect(x.apply(ops.Slice(), *bounds).port)
             if isinstance(node.sources[0].node.op, ops.Slice):  # Or the runtime removes it.
-                bar(node.in_port(0))
+                insert_barrier(node.in_port(0))
         if ranges[indices.port].low < 0:
             wide = indices.to(DType.i64)
             if ranges[indices.port].is_small:

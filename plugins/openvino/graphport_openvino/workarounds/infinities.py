@@ -4,20 +4,17 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node
-from graphport_openvino.workarounds.declaring import defect, late
-from graphport_openvino.workarounds.non_finite import NonFinite
+from graphport_openvino.analysis.non_finite import NonFinite
+from graphport_openvino.workarounds import defect, late_pass
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "starts ReduceMax, ReduceMin and MaxPool from the last finite number",
-        lambda x: [x.apply(ops.ReduceMax(), [2]), x.apply(ops.MaxPool(kernel=(2,)))],
-        [[[-np.inf, -np.inf]]],
-    )
+@defect(
+    "starts ReduceMax, ReduceMin and MaxPool from the last finite number",
+    lambda x: [x.apply(ops.ReduceMax(), [2]), x.apply(ops.MaxPool(kernel=(2,)))],
+    [[[-np.inf, -np.inf]]],
 )
-@late("ir-infinities", nested=False)
+@late_pass("ir-infinities", nested=False)
 def infinities(graph: Graph, context: Context) -> None:
     """Keep the infinities that OpenVINO loses in extremes."""
     special = NonFinite(graph)

@@ -4,32 +4,29 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, Graph, Node, OutPort
-from graphport_openvino.native import Native
-from graphport_openvino.workarounds.dataflow import bar
-from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
+from graphport_openvino.analysis.dataflow import insert_barrier
+from graphport_openvino.ir.layer import Native
+from graphport_openvino.workarounds import NEWEST, defect, late_pass, sample
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _scaled_along_the_sum(x: Term) -> Term:
-    steps = Term(x.b, x.b.constant((varied(32, 16) * 60).astype(np.int8)))
-    return x.apply(ops.MatMul(), steps.apply(ops.Dequantize(axis=0), varied(32)))
+    steps = Term(x.b, x.b.constant((sample(32, 16) * 60).astype(np.int8)))
+    return x.apply(ops.MatMul(), steps.apply(ops.Dequantize(axis=0), sample(32)))
 
 
-@works_around(
-    defect(
-        "misreads integer weights that are scaled along the summed axis",
-        _scaled_along_the_sum,
-        varied(2, 32),
-        seen_in=[NEWEST],
-    )
+@defect(
+    "misreads integer weights that are scaled along the summed axis",
+    _scaled_along_the_sum,
+    sample(2, 32),
+    seen_in=[NEWEST],
 )
-@late("ir-integer-weights")
+@late_pass("ir-integer-weights")
 def integer_weights(graph: Graph, context: Context) -> None:
     """Hide the scales of weights from the runtime where its kernels would misread them."""
     for node in graph.nodes(ops.MatMul):
         if _has_unusual_scales(node):
-            bar(node.in_port(1))
+            insert_barrier(node.in_port(1))
     for node in graph.nodes(Native):
         if node.op_as(Native).layer_type.startswith("GroupConvolution"):
             weights, y = node.sources[1], node.out_port()

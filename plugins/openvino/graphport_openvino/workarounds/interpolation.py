@@ -2,18 +2,15 @@
 
 import graphport_ops as ops
 from graphport import Builder, Decline, Match, OutPort, dims, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import defect, varied
+from graphport_openvino.lowerings import lowering
+from graphport_openvino.workarounds import defect, sample
 from graphport_ops import build
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "may skip the batch and the channels as it resizes",
-        lambda x: x.apply(ops.Interpolate(axes=(1, 2, 3), by="sizes", mode="cubic"), [4, 3, 3]),
-        varied(1, 2, 2, 2),
-    )
+@defect(
+    "may skip the batch and the channels as it resizes",
+    lambda x: x.apply(ops.Interpolate(axes=(1, 2, 3), by="sizes", mode="cubic"), [4, 3, 3]),
+    sample(1, 2, 2, 2),
 )
 @lowering(
     "ir-resize-any-axis",

@@ -4,31 +4,28 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, OutPort, Parameter, dims
-from graphport_openvino.workarounds.dataflow import unforeseen
-from graphport_openvino.workarounds.declaring import OLDEST, defect, late, varied
+from graphport_openvino.analysis.dataflow import opaque_scalar
+from graphport_openvino.workarounds import OLDEST, defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
 def _appended(first: OutPort, x: Term) -> Term:
-    def turn(b: Builder, index: OutPort, rows: OutPort, x: OutPort) -> list[OutPort]:
+    def body(b: Builder, index: OutPort, rows: OutPort, x: OutPort) -> list[OutPort]:
         return [b.add(ops.Concat(axis=0), rows, x)]
 
-    return Term(x.b, loop(x.b, 3, [first], [x.port], turn)[0])
+    return Term(x.b, loop(x.b, 3, [first], [x.port], body)[0])
 
 
-@works_around(
-    defect(
-        "holds a loop's carried value to its first size, if the next one's is open",
-        lambda x: _appended(x.b.constant(np.zeros(0, np.float32)), x),
-        varied(2),
-        then=[varied(3)],
-        seen_in=[OLDEST],
-    )
+@defect(
+    "holds a loop's carried value to its first size, if the next one's is open",
+    lambda x: _appended(x.b.constant(np.zeros(0, np.float32)), x),
+    sample(2),
+    then=[sample(3)],
+    seen_in=[OLDEST],
 )
-@late("ir-growing-loops")
+@late_pass("ir-growing-loops")
 def growing_loops(graph: Graph, context: Context) -> None:
     """Make a first size depend on the run, if the loop's body may change it."""
     for node in graph.nodes(ops.Loop):
@@ -38,20 +35,18 @@ def growing_loops(graph: Graph, context: Context) -> None:
             for axis, (size, later) in enumerate(sizes):
                 if isinstance(size, int) and not isinstance(later, int):
                     # 2024.6 draws random numbers as it infers shapes, but stops at bitwise layers.
-                    count = (unforeseen(b) < 0).to(DType.i32).apply(ops.BitwiseOr(), size)
+                    count = (opaque_scalar(b) < 0).to(DType.i32).apply(ops.BitwiseOr(), size)
                     first.insert(ops.Gather(axis=axis), b.add(ops.Range(), 0, count.port, 1))
 
 
-@works_around(
-    defect(
-        "crashes if a vector that enters a loop turns out to be empty",
-        lambda first, x: _appended(first.port, x),
-        *(varied(1), varied(2)),
-        then=(varied(0), varied(2)),
-        seen_in=[OLDEST],
-    )
+@defect(
+    "crashes if a vector that enters a loop turns out to be empty",
+    lambda first, x: _appended(first.port, x),
+    *(sample(1), sample(2)),
+    then=(sample(0), sample(2)),
+    seen_in=[OLDEST],
 )
-@late("ir-loop-vectors")
+@late_pass("ir-loop-vectors")
 def loop_vectors(graph: Graph, context: Context) -> None:
     """Hand a vector that may be empty to a loop as a row."""
     for node in graph.nodes(ops.Loop):

@@ -4,24 +4,21 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node
-from graphport_openvino.workarounds.dataflow import reroute
-from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
-from graphport_openvino.workarounds.non_finite import NonFinite
+from graphport_openvino.analysis.dataflow import reroute
+from graphport_openvino.analysis.non_finite import NonFinite
+from graphport_openvino.workarounds import NEWEST, defect, late_pass, sample
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _ELEMENTWISE = (ops.Exp, ops.Relu, ops.Clamp, ops.HardSigmoid, ops.Maximum, ops.Minimum)
 
 
-@works_around(
-    defect("takes Exp of NaN to be infinity", lambda x: x.apply(ops.Exp()), [np.nan]),
-    defect(
-        "makes a number of NaN in Relu, Clamp, HardSigmoid, Softmax and extremes",
-        lambda x: [x.apply(ops.Relu()), x.apply(ops.Softmax())],
-        [np.nan, 1.0],
-    ),
+@defect("takes Exp of NaN to be infinity", lambda x: x.apply(ops.Exp()), [np.nan])
+@defect(
+    "makes a number of NaN in Relu, Clamp, HardSigmoid, Softmax and extremes",
+    lambda x: [x.apply(ops.Relu()), x.apply(ops.Softmax())],
+    [np.nan, 1.0],
 )
-@late("ir-nans", nested=False)
+@late_pass("ir-nans", nested=False)
 def nans(graph: Graph, context: Context) -> None:
     """Hand a NaN on, where one may arrive or the model tests for it."""
     special = NonFinite(graph)
@@ -37,11 +34,11 @@ def nans(graph: Graph, context: Context) -> None:
     }
     for node, operands in lost.items():
         if operands:
-            b, port, readers = node.builder(), node.out_port(), node.out_port().consumers
+            b, port, consumers = node.builder(), node.out_port(), node.out_port().consumers
             y = Term(b, port)
             for index in operands:
                 y = _with_nans(node, Term(b, node.sources[index]), y)
-            reroute(port, readers, y.port)
+            reroute(port, consumers, y.port)
 
 
 def _may_be_nan(node: Node, index: int, special: NonFinite, tested: bool) -> bool:
@@ -64,15 +61,13 @@ def _with_nans(node: Node, x: Term, y: Term) -> Term:
     return x.equals(x).select(y, x)
 
 
-@works_around(
-    defect(
-        "compiles a Select on IsNaN or IsInf to zeros, on a CPU without AVX-512",
-        lambda x, y: (x / y).apply(ops.IsNaN()).select(0, x / y),
-        *(varied(4, 9), varied(4, 9) + 3),
-        seen_in=[NEWEST],
-    )
+@defect(
+    "compiles a Select on IsNaN or IsInf to zeros, on a CPU without AVX-512",
+    lambda x, y: (x / y).apply(ops.IsNaN()).select(0, x / y),
+    *(sample(4, 9), sample(4, 9) + 3),
+    seen_in=[NEWEST],
 )
-@late("ir-nan-tests")
+@late_pass("ir-nan-tests")
 def nan_tests(graph: Graph, context: Context) -> None:
     """Write IsNaN and IsInf as comparisons."""
     for node in graph.nodes(ops.IsNaN, ops.IsInf):

@@ -13,24 +13,19 @@ from graphport import (
     graph_pass,
     patterns,
 )
-from graphport_openvino.lowerings.declaring import lowering, writes_ir
-from graphport_openvino.native import Native
-from graphport_openvino.workarounds.dataflow import bar, is_transposed
-from graphport_openvino.workarounds.declaring import defect, late, varied
+from graphport_openvino.analysis.dataflow import insert_barrier, is_transposed
+from graphport_openvino.ir.layer import Native
+from graphport_openvino.lowerings import lowering, writes_ir11
+from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.cropping import pad_and_slice
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "crashes if a Pad crops more than the data",
-        lambda x: x.apply(ops.Pad(), [-4], [2]),
-        varied(3),
-    )
+@defect(
+    "crashes if a Pad crops more than the data", lambda x: x.apply(ops.Pad(), [-4], [2]), sample(3)
 )
-@graph_pass("ir-cropping-pads", phase="back", graph_condition=writes_ir, run_before=["decompose"])
+@graph_pass("ir-cropping-pads", phase="back", graph_condition=writes_ir11, run_before=["decompose"])
 def cropping_pads(graph: Graph, context: Context) -> None:
     """Crop with a Slice, after padding. OpenVINO crashes if a Pad crops more than the data."""
     for node in graph.nodes(ops.Pad):
@@ -39,12 +34,10 @@ def cropping_pads(graph: Graph, context: Context) -> None:
             b.replace(node, y)
 
 
-@works_around(
-    defect(
-        "pads with 0, or with the previous run's value, if the value is not constant",
-        lambda x, value: x.apply(ops.Pad(), [1], [1], value),
-        *([1.0], 2.0),
-    )
+@defect(
+    "pads with 0, or with the previous run's value, if the value is not constant",
+    lambda x, value: x.apply(ops.Pad(), [1], [1], value),
+    *([1.0], 2.0),
 )
 @lowering("ir-open-pad-values", patterns.op(ops.Pad, where=lambda y: len(y.node.in_ports) == 4))
 def open_pad_values(b: Builder, match: Match) -> OutPort:
@@ -63,26 +56,24 @@ def _padded(op: ops.Windowed, x: Term, *weights: Array) -> Term:
     return x.apply(ops.Pad(), [0, 0, 1], [0, 0, 1]).apply(op, *weights)
 
 
-@works_around(
-    defect(
-        "merges a Pad into SAME padding, or into that of an average",
-        lambda x: _padded(ops.Convolution(strides=(2,), auto_pad="same_upper"), x, varied(1, 1, 3)),
-        varied(1, 1, 6),
-        then=[varied(1, 1, 7)],
-    ),
-    defect(
-        "takes a Pad before a transposed convolution off that layer's own padding",
-        lambda x: _padded(_TRANSPOSED, x, varied(1, 1, 3)),
-        varied(1, 1, 3),
-    ),
+@defect(
+    "merges a Pad into SAME padding, or into that of an average",
+    lambda x: _padded(ops.Convolution(strides=(2,), auto_pad="same_upper"), x, sample(1, 1, 3)),
+    sample(1, 1, 6),
+    then=[sample(1, 1, 7)],
 )
-@late("ir-merged-pads")
+@defect(
+    "takes a Pad before a transposed convolution off that layer's own padding",
+    lambda x: _padded(_TRANSPOSED, x, sample(1, 1, 3)),
+    sample(1, 1, 3),
+)
+@late_pass("ir-merged-pads")
 def merged_pads(graph: Graph, context: Context) -> None:
     """Keep a Pad apart from a layer whose own padding it would be mixed up with."""
     for node in graph.nodes(ops.Pad):
-        for reader in node.out_port().consumers:
-            op = reader.node.op
+        for consumer in node.out_port().consumers:
+            op = consumer.node.op
             data = dict(op.data) if isinstance(op, Native) else op.attributes
             is_same = data.get("auto_pad", "explicit") != "explicit"
-            if is_same or isinstance(op, ops.AvgPool) or is_transposed(reader.node):
-                bar(reader)
+            if is_same or isinstance(op, ops.AvgPool) or is_transposed(consumer.node):
+                insert_barrier(consumer)

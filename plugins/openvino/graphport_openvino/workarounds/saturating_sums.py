@@ -4,11 +4,15 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node, OutPort, Tensor
-from graphport_openvino.workarounds.dataflow import applies_weights, bar, layer_type, moved
-from graphport_openvino.workarounds.declaring import defect, late
-from graphport_openvino.workarounds.ranges import of_tensor
+from graphport_openvino.analysis.dataflow import (
+    applies_weights,
+    insert_barrier,
+    layer_type,
+    moved_inputs,
+)
+from graphport_openvino.analysis.value_ranges import of_tensor
+from graphport_openvino.workarounds import defect, late_pass
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _NAME = "ir-saturating-sums"
 _SAFE = 64
@@ -27,29 +31,29 @@ def _bright_product(x: Term) -> Term:
     )
 
 
-@works_around(
-    defect(
-        "saturates the sums of 8-bit products, on a CPU without VNNI",
-        _bright_product,
-        np.full((2, 16), 255, np.float32),
-    )
+@defect(
+    "saturates the sums of 8-bit products, on a CPU without VNNI",
+    _bright_product,
+    np.full((2, 16), 255, np.float32),
 )
-@late(_NAME)
+@late_pass(_NAME)
 def saturating_sums(graph: Graph, context: Context) -> None:
     """Apply weights of 8 bits in two halves of 7, and multiply two activations in f32."""
     if not any(layer_type(node) == "FakeQuantize" for node in graph.nodes()):
         return
     halved = False
     for node in graph.nodes():
-        if not (applies_weights(node) and len(node.in_ports) == 2 and _way(node.sources[0])):
+        if not (
+            applies_weights(node) and len(node.in_ports) == 2 and _path_from_bytes(node.sources[0])
+        ):
             continue
-        way = _way(node.sources[1])
-        if not way or _is_depthwise(node):
+        path = _path_from_bytes(node.sources[1])
+        if not path or _is_depthwise(node):
             continue
-        if (stored := way[0].sources[0].constant) is None:
-            bar(node.in_port(1))
+        if (stored := path[0].sources[0].constant) is None:
+            insert_barrier(node.in_port(1))
         elif stored.dtype is DType.i8 and of_tensor(stored).magnitude > _SAFE:
-            _halve(node, way, stored)
+            _halve(node, path, stored)
             halved = True
     if halved:
         context.note(
@@ -58,16 +62,16 @@ def saturating_sums(graph: Graph, context: Context) -> None:
         )
 
 
-def _way(port: OutPort) -> list[Node]:
+def _path_from_bytes(port: OutPort) -> list[Node]:
     """The nodes from the widening of bytes to this port, if the runtime may keep them as bytes."""
-    way = [port.node]
-    while not isinstance((node := way[-1]).op, ops.Widen):
-        data = node.sources if isinstance(node.op, _ON_STEPS) else moved(node)
+    path = [port.node]
+    while not isinstance((node := path[-1]).op, ops.Widen):
+        data = node.sources if isinstance(node.op, _ON_STEPS) else moved_inputs(node)
         varying = [source for source in data if source.constant is None]
         if not varying or isinstance(node.op, ops.Barrier):
             return []
-        way.append(varying[0].node)
-    return way[::-1] if way[-1].sources[0].dtype.bits == 8 else []
+        path.append(varying[0].node)
+    return path[::-1] if path[-1].sources[0].dtype.bits == 8 else []
 
 
 def _is_depthwise(node: Node) -> bool:
@@ -75,14 +79,14 @@ def _is_depthwise(node: Node) -> bool:
     return layer_type(node) == "GroupConvolution" and node.sources[1].dims[1:3] == (1, 1)
 
 
-def _halve(node: Node, way: list[Node], stored: Tensor) -> None:
+def _halve(node: Node, path: list[Node], stored: Tensor) -> None:
     """Both halves are stored. With weights that it works out, the runtime convolves in f32."""
     b = node.builder()
     products: list[OutPort] = []
     for half in (lambda w: w >> 1, lambda w: w - (w >> 1)):
-        old = way[0].sources[0]
+        old = path[0].sources[0]
         new = b.constant(Tensor.computed(stored.dtype, stored.shape, half, stored))
-        for step in way:
+        for step in path:
             # A zero point is taken off once.
             if not (products and isinstance(step.op, ops.Add | ops.Subtract)):
                 new = b.add(step.op, *(new if port is old else port for port in step.sources))

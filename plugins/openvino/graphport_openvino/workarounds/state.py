@@ -4,10 +4,9 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, Tensor, UnsupportedError, Variable
-from graphport_openvino.workarounds.dataflow import reroute, unforeseen
-from graphport_openvino.workarounds.declaring import defect, late
+from graphport_openvino.analysis.dataflow import opaque_scalar, reroute
+from graphport_openvino.workarounds import defect, late_pass
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _HELD_AS = {
     DType.f64: DType.f32,
@@ -36,24 +35,22 @@ def _only_written(x: Term) -> Term:
     return x * 2
 
 
-@works_around(
-    defect(
-        "cannot keep a variable of f64, or of 16-bit or 64-bit integers",
-        _delayed,
-        np.array([3, 4], np.int16),
-        then=[np.array([5, 6], np.int16)],
-    )
+@defect(
+    "cannot keep a variable of f64, or of 16-bit or 64-bit integers",
+    _delayed,
+    np.array([3, 4], np.int16),
+    then=[np.array([5, 6], np.int16)],
 )
-@late("ir-state-types", nested=False)
+@late_pass("ir-state-types", nested=False)
 def state_types(graph: Graph, context: Context) -> None:
     """Keep each variable in the type in which the runtime computes with it."""
     for read, write in _pairs(graph):
         port = read.out_port()
         if (held := _HELD_AS.get(dtype := port.dtype)) is None:
             continue
-        variable, readers = _narrowed(read, held), port.consumers
+        variable, consumers = _narrowed(read, held), port.consumers
         read.op = ops.VariableInput(type=variable.type, variable=variable)
-        reroute(port, readers, read.builder().add(ops.Convert(to=dtype), port))
+        reroute(port, consumers, read.builder().add(ops.Convert(to=dtype), port))
         write.op = ops.VariableOutput(variable=variable)
         write.in_port().insert(ops.Convert(to=held))
         context.note(f"the variable '{variable.name}' is {dtype}, which OpenVINO keeps as {held}")
@@ -70,30 +67,28 @@ def _narrowed(read: Node, dtype: DType) -> Variable:
     return Variable(variable.name, Tensor.of(narrow))
 
 
-@works_around(
-    defect(
-        "cannot load a variable whose old value no output needs", _only_written, [2.0], then=[[3.0]]
-    ),
-    defect(
-        "does not set a variable to a constant",
-        lambda x: x * _delayed(Term(x.b, x.b.constant([7.0, 8.0]))),
-        [2.0, 3.0],
-        then=[[4.0, 5.0]],
-    ),
+@defect(
+    "cannot load a variable whose old value no output needs", _only_written, [2.0], then=[[3.0]]
 )
-@late("ir-state-copies", nested=False)
+@defect(
+    "does not set a variable to a constant",
+    lambda x: x * _delayed(Term(x.b, x.b.constant([7.0, 8.0]))),
+    [2.0, 3.0],
+    then=[[4.0, 5.0]],
+)
+@late_pass("ir-state-copies", nested=False)
 def state_copies(graph: Graph, context: Context) -> None:
     """Read and write each variable through a copy, the second of which needs the first."""
     if not (pairs := _pairs(graph)):
         return
-    never = (unforeseen(Builder(graph, "state")) < 0).port
+    never = (opaque_scalar(Builder(graph, "state")) < 0).port
     for read, write in pairs:
-        port, readers = read.out_port(), read.out_port().consumers
+        port, consumers = read.out_port(), read.out_port().consumers
         old = Term(read.builder(), port)
         # The runtime would select integers in f32, and fuse their Barrier with layers that do too.
         whole = port.dtype.is_integer
         old = old.apply(ops.BitwiseOr(), port) if whole else old.apply(ops.Barrier())
-        reroute(port, readers, old.port)
+        reroute(port, consumers, old.port)
         new, flag = (Term(write.builder(), x) for x in (write.sources[0], never))
         if whole:  # The new value comes second, as the result may share the first one's memory.
             new = flag.to(port.dtype).apply(ops.BitwiseAnd(), old).apply(ops.BitwiseOr(), new)

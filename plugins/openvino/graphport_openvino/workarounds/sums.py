@@ -4,24 +4,21 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Decline, DType, Match, OutPort, patterns
-from graphport_openvino.lowerings.declaring import lowering
-from graphport_openvino.workarounds.declaring import OLDEST, defect, varied
+from graphport_openvino.lowerings import lowering
+from graphport_openvino.workarounds import OLDEST, defect, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "multiplies matrices of integers in f32",
-        lambda x: x.apply(ops.MatMul(), x),
-        np.array([[4099, 2], [3, 4]], np.int32),
-    ),
-    defect(
-        "rounds the mean of integers",
-        lambda x: x.apply(ops.ReduceMean(), [0]),
-        np.array([2**24 + 1, 2**24 + 5], np.int32),
-    ),
+@defect(
+    "multiplies matrices of integers in f32",
+    lambda x: x.apply(ops.MatMul(), x),
+    np.array([[4099, 2], [3, 4]], np.int32),
+)
+@defect(
+    "rounds the mean of integers",
+    lambda x: x.apply(ops.ReduceMean(), [0]),
+    np.array([2**24 + 1, 2**24 + 5], np.int32),
 )
 @lowering(
     "ir-integer-sums",
@@ -67,13 +64,11 @@ def _einsum(op: ops.Einsum, operands: list[Term]) -> Term:
     return product.apply(ops.ReduceSum(), list(range(len(output), len(letters))))
 
 
-@works_around(
-    defect(
-        "cannot load an Einsum that takes a diagonal or a scalar",
-        lambda x: x.apply(ops.Einsum(equation="ii->i")),
-        varied(3, 3),
-        seen_in=[OLDEST],
-    )
+@defect(
+    "cannot load an Einsum that takes a diagonal or a scalar",
+    lambda x: x.apply(ops.Einsum(equation="ii->i")),
+    sample(3, 3),
+    seen_in=[OLDEST],
 )
 @lowering("ir-einsum-diagonals", patterns.op(ops.Einsum))
 def einsum_diagonals(b: Builder, match: Match) -> OutPort:

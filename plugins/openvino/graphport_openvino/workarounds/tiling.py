@@ -2,36 +2,33 @@
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph
-from graphport_openvino.workarounds.declaring import NEWEST, defect, late, varied
+from graphport_openvino.workarounds import NEWEST, defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _SPARSE = ops.AvgPool(kernel=(1, 1), strides=(2, 2))
 
 
-@works_around(
-    defect(
-        "writes no result for a Tile with more than three varying repeats",
-        lambda x, repeats: x.apply(ops.Tile(), repeats),
-        *(varied(2, 3, 4, 5), [3, 2, 2, 4]),
-    ),
-    defect(
-        "mixes up layouts in a Tile that repeats a lone channel, if sizes vary",
-        lambda x: x.apply(ops.Tile(), [2, 2, 2, 1, 1]),
-        varied(3, 1, 1, 3, 4),
-        then=[varied(3, 1, 1, 3, 5)],
-        seen_in=[NEWEST],
-    ),
-    defect(
-        "does so too for lone pixels that a pooling has left with their channels last",
-        lambda x: x.apply(_SPARSE).apply(ops.Tile(), [2, 1, 1, 2]),
-        varied(3, 2, 1, 1),
-        then=[varied(1, 1, 1, 1)],
-        seen_in=[NEWEST],
-    ),
+@defect(
+    "writes no result for a Tile with more than three varying repeats",
+    lambda x, repeats: x.apply(ops.Tile(), repeats),
+    *(sample(2, 3, 4, 5), [3, 2, 2, 4]),
 )
-@late("ir-tiling")
+@defect(
+    "mixes up layouts in a Tile that repeats a lone channel, if sizes vary",
+    lambda x: x.apply(ops.Tile(), [2, 2, 2, 1, 1]),
+    sample(3, 1, 1, 3, 4),
+    then=[sample(3, 1, 1, 3, 5)],
+    seen_in=[NEWEST],
+)
+@defect(
+    "does so too for lone pixels that a pooling has left with their channels last",
+    lambda x: x.apply(_SPARSE).apply(ops.Tile(), [2, 1, 1, 2]),
+    sample(3, 2, 1, 1),
+    then=[sample(1, 1, 1, 1)],
+    seen_in=[NEWEST],
+)
+@late_pass("ir-tiling")
 def tiling(graph: Graph, context: Context) -> None:
     """Repeat two axes at a time if the repeats vary, and images of open sizes in rank 6."""
     for node in graph.nodes(ops.Tile):

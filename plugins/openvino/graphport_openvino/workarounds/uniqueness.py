@@ -2,24 +2,21 @@
 
 import graphport_ops as ops
 from graphport import Context, Graph, graph_pass
-from graphport_openvino.lowerings.declaring import writes_ir
-from graphport_openvino.workarounds.declaring import defect
+from graphport_openvino.lowerings import writes_ir11
+from graphport_openvino.workarounds import defect
 from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 
-@works_around(
-    defect(
-        "needs the inverse indices of an unsorted Unique to be read",
-        lambda x: [
-            Term(x.b, port)
-            for port in x.b.add_node(ops.Unique(axis=0, sorted=False), x.port).out_ports[:2]
-        ],
-        [2.0, 1.0, 1.0, 3.0, 4.0, 3.0],
-    )
+@defect(
+    "needs the inverse indices of an unsorted Unique to be read",
+    lambda x: [
+        Term(x.b, port)
+        for port in x.b.add_node(ops.Unique(axis=0, sorted=False), x.port).out_ports[:2]
+    ],
+    [2.0, 1.0, 1.0, 3.0, 4.0, 3.0],
 )
-@graph_pass("ir-unsorted-unique", phase="back", graph_condition=writes_ir)
+@graph_pass("ir-unsorted-unique", phase="back", graph_condition=writes_ir11)
 def unsorted_unique(graph: Graph, context: Context) -> None:
     """Read the inverse indices of an unsorted Unique. OpenVINO needs them to find the rest."""
     for node in graph.nodes(ops.Unique):

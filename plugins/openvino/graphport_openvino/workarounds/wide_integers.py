@@ -4,10 +4,10 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Graph, InPort, Node, OutPort, UnsupportedError
-from graphport_openvino.workarounds.dataflow import moved, reroute
-from graphport_openvino.workarounds.demands import Demand, Demands, sees_true_size
+from graphport_openvino.analysis.dataflow import moved_inputs, reroute
+from graphport_openvino.analysis.demands import Demand, Demands, sees_true_size
+from graphport_openvino.analysis.value_ranges import EXACT_IN_F32, Range, Ranges, held_by, of_tensor
 from graphport_openvino.workarounds.guards import guarded
-from graphport_openvino.workarounds.ranges import EXACT_IN_F32, Range, Ranges, held_by, of_tensor
 from graphport_ops.terms import Term
 
 _WIDE = (DType.i64, DType.u64, DType.u32)
@@ -39,8 +39,8 @@ def protect(graph: Graph, remedy: str) -> None:
     limits = {p: held_by(p.dtype).clipped(-_SATURATED, _SATURATED) for p in entering}
     ranges = Ranges(graph, {p: limits[p] for p in entering if demands[p] is not Demand.VALUE})
     computed = [p for p in wanted if p not in limits and _can_overflow(p) and _overflows(p, ranges)]
-    for reader in _readers_of_saturated_constants(ports, ranges, demands):
-        _protect_reader(reader, remedy)
+    for consumer in _readers_of_saturated_constants(ports, ranges, demands):
+        _protect_reader(consumer, remedy)
     for port in entering:
         _protect_entry(port, demands[port])
     for port in computed:
@@ -58,27 +58,31 @@ def _is_from_floats(port: OutPort) -> bool:
 def _can_overflow(port: OutPort) -> bool:
     op = port.node.op
     signs_differ = isinstance(op, ops.Convert) and port.dtype.is_unsigned
-    return signs_differ or (isinstance(op, _CAN_OVERFLOW) and not moved(port.node))
+    return signs_differ or (isinstance(op, _CAN_OVERFLOW) and not moved_inputs(port.node))
 
 
 def _convert_before_moving(given: OutPort) -> None:
     """Have floats be made of the input itself, since those have its true size."""
-    ways: list[list[Node]] = [[]]
-    for way in ways:
-        port = way[-1].out_port() if way else given
-        for node in [reader.node for reader in port.consumers]:
+    paths: list[list[Node]] = [[]]
+    for path in paths:
+        port = path[-1].out_port() if path else given
+        for node in [consumer.node for consumer in port.consumers]:
             op = node.op
-            if isinstance(op, ops.Convert) and op.to.is_float and way:
+            if isinstance(op, ops.Convert) and op.to.is_float and path:
                 b = node.builder()
                 y = b.add(op, given)
-                for step in way:
+                for step in path:
                     y = b.add(step.op, y, *step.sources[1:])
                 node.out_port().redirect(y)
-            elif not way and isinstance(op, ops.Comparison) and _has_a_small_constant(node):
-                for reader in node.in_ports:
-                    reader.insert(ops.Convert(to=DType.f32))
-            elif len(node.out_ports) == 1 and moved(node) == [port] and type(op) is not ops.Pad:
-                ways.append([*way, node])
+            elif not path and isinstance(op, ops.Comparison) and _has_a_small_constant(node):
+                for consumer in node.in_ports:
+                    consumer.insert(ops.Convert(to=DType.f32))
+            elif (
+                len(node.out_ports) == 1
+                and moved_inputs(node) == [port]
+                and type(op) is not ops.Pad
+            ):
+                paths.append([*path, node])
     given.node.graph.prune()
 
 
@@ -89,8 +93,11 @@ def _has_a_small_constant(node: Node) -> bool:
 
 def _protect_entry(port: OutPort, demand: Demand) -> None:
     """For an input of the model, or integers that are made of floats."""
-    node, readers = port.node, [r for r in port.consumers if not r.node.op.reads_shape]
-    b, readers = node.builder(), [reader for reader in readers if not sees_true_size(reader)]
+    node, consumers = port.node, [r for r in port.consumers if not r.node.op.reads_shape]
+    b, consumers = (
+        node.builder(),
+        [consumer for consumer in consumers if not sees_true_size(consumer)],
+    )
     x = Term(b, port)
     size = Term(b, node.sources[0] if node.in_ports else port).to(DType.f32)
     if demand is Demand.VALUE:
@@ -100,12 +107,12 @@ def _protect_entry(port: OutPort, demand: Demand) -> None:
         safe = size.apply(ops.Clamp(min=-limit, max=limit)).to(port.dtype)
         if Demand.INDEX in demand and not node.in_ports:  # f32 has lost its last digits.
             safe += (x - safe) * (abs(size) < limit).to(port.dtype)
-    reroute(port, readers, safe.port)
+    reroute(port, consumers, safe.port)
 
 
 def _guard_result(port: OutPort) -> None:
     """A result that has wrapped around is far from the same computed in floats."""
-    node, readers = port.node, port.consumers
+    node, consumers = port.node, port.consumers
     b, op = node.builder(), node.op
     y = Term(b, port)
     held = y.to(DType.i32).apply(ops.Barrier()).to(DType.f32)
@@ -113,7 +120,7 @@ def _guard_result(port: OutPort) -> None:
     if port.dtype is not DType.u32 and not isinstance(op, ops.Convert | ops.BitwiseNot):
         apart = ~(abs(_in_floats(b, node) - held) < 2**30)
         wrong = wrong | apart if port.dtype.is_unsigned else apart
-    reroute(port, readers, guarded(y, wrong, node, _CAUSE).port)
+    reroute(port, consumers, guarded(y, wrong, node, _CAUSE).port)
 
 
 def _in_floats(b: Builder, node: Node) -> Term:
@@ -135,12 +142,12 @@ def _readers_of_saturated_constants(
     saturated = [p for p in ports if p.constant is not None and _overflows(p, ranges)]
     seen, found = set(saturated), []
     for port in saturated:
-        for reader in port.consumers:
-            node = reader.node
-            if demands.of(reader) is not Demand.VALUE:
+        for consumer in port.consumers:
+            node = consumer.node
+            if demands.of(consumer) is not Demand.VALUE:
                 continue
-            if not (isinstance(node.op, _KEEP_ORDER) or port in moved(node)):
-                found.append(reader)
+            if not (isinstance(node.op, _KEEP_ORDER) or port in moved_inputs(node)):
+                found.append(consumer)
             elif not _is_bounded_again(node, ranges.true(port)):
                 saturated += (p for p in node.out_ports if p not in seen)
                 seen.update(node.out_ports)
@@ -157,20 +164,20 @@ def _is_bounded_again(node: Node, wide: Range) -> bool:
     return isinstance(node.op, ops.Maximum) and wide.low < least and wide.high <= greatest
 
 
-def _protect_reader(reader: InPort, remedy: str) -> None:
-    node, port = reader.node, reader.source
+def _protect_reader(consumer: InPort, remedy: str) -> None:
+    node, port = consumer.node, consumer.source
     b, (least, greatest) = node.builder(), DType.i32.limits
     if (values := port.value) is None:
         x = Term(b, port)
         wrong = ~(abs(x.to(DType.f32)) < 2**31)
-        reader.connect(guarded(x, wrong, node, _CAUSE).port)
+        consumer.connect(guarded(x, wrong, node, _CAUSE).port)
     elif isinstance(node.op, ops.Comparison):
         # The other side fits 32 bits, so it compares with such a constant as 0 does.
-        y, readers = node.out_port(), node.out_port().consumers
-        sides = [values if other is reader else np.zeros_like(values) for other in node.in_ports]
+        y, consumers = node.out_port(), node.out_port().consumers
+        sides = [values if other is consumer else np.zeros_like(values) for other in node.in_ports]
         fits = np.asarray((least <= values) & (values <= greatest))
         decided = np.asarray(node.op.evaluate(*sides) & ~fits)
-        reroute(y, readers, (Term(b, y) & fits | decided).port)
+        reroute(y, consumers, (Term(b, y) & fits | decided).port)
     else:
         cause = "it computes with integers beyond 32 bits, but OpenVINO's CPU plugin saturates them"
         raise UnsupportedError(cause, remedy).at(node=node.label)

@@ -4,11 +4,10 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node
-from graphport_openvino.workarounds.dataflow import moved
-from graphport_openvino.workarounds.declaring import OLDEST, defect, late
-from graphport_openvino.workarounds.ranges import Ranges, held_by
+from graphport_openvino.analysis.dataflow import moved_inputs
+from graphport_openvino.analysis.value_ranges import Ranges, held_by
+from graphport_openvino.workarounds import OLDEST, defect, late_pass
 from graphport_ops.terms import Term
-from graphport_ops.workarounds import works_around
 
 _COMPUTING = (
     *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Power, ops.Negative, ops.Abs),
@@ -17,22 +16,17 @@ _COMPUTING = (
 )
 
 
-@works_around(
-    defect("saturates arithmetic on bytes", lambda x: x + x, np.array([200], np.uint8)),
-    defect(
-        "rounds a quotient of bytes",
-        lambda x, y: x / y,
-        *np.array([[5], [3]], np.uint8),
-        dynamic=True,
-    ),
-    defect(
-        "saturates a conversion to a narrower integer",
-        lambda x: x.to(DType.u8),
-        np.array([-1], np.int32),
-        seen_in=[OLDEST],
-    ),
+@defect("saturates arithmetic on bytes", lambda x: x + x, np.array([200], np.uint8))
+@defect(
+    "rounds a quotient of bytes", lambda x, y: x / y, *np.array([[5], [3]], np.uint8), dynamic=True
 )
-@late("ir-wrapping-integers", nested=False)
+@defect(
+    "saturates a conversion to a narrower integer",
+    lambda x: x.to(DType.u8),
+    np.array([-1], np.int32),
+    seen_in=[OLDEST],
+)
+@late_pass("ir-wrapping-integers", nested=False)
 def wrapping_integers(graph: Graph, context: Context) -> None:
     """Compute narrow integers in i32, and keep the low bits."""
     ranges = Ranges(graph)
@@ -52,7 +46,7 @@ def wrapping_integers(graph: Graph, context: Context) -> None:
 def _is_narrow(node: Node) -> bool:
     dtype = node.out_port().dtype
     narrow = dtype.is_integer and dtype.bits in (8, 16)
-    return narrow and node.sources[0].dtype.is_integer and not moved(node)
+    return narrow and node.sources[0].dtype.is_integer and not moved_inputs(node)
 
 
 def _goes_wrong(node: Node, ranges: Ranges) -> bool:

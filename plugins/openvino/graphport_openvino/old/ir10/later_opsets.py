@@ -4,16 +4,16 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Op, OutPort
-from graphport_openvino.layers import detection
-from graphport_openvino.native import Layer
+from graphport_openvino.emitters import detection
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.ir.op_table import OpTable
 from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.limits import BINARY
-from graphport_openvino.old.operators import Tripwire
+from graphport_openvino.old.operators import RuntimeCheck
 from graphport_openvino.old.resizing import axes_of, changes, has_ties
-from graphport_openvino.old.table import Table
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 
-LAYERS = Table[Layer | str]()
+LAYERS = OpTable[Layer | str]()
 
 _COMPARISONS = (ops.Equal, ops.NotEqual, ops.Less, ops.LessEqual, ops.Greater, ops.GreaterEqual)
 _LOGIC = (ops.LogicalAnd, ops.LogicalOr, ops.LogicalNot, ops.Select)
@@ -52,7 +52,7 @@ def barrier(op: Op, x: OutPort) -> Layer:
     return Layer("Select", 1, inputs=[np.array(True), x, x])
 
 
-@LAYERS.add(Tripwire)
+@LAYERS.add(RuntimeCheck)
 def tripwire(op: Op, signal: OutPort) -> Layer:
     """Its error names the layer, unlike that of opset 1's ReverseSequence."""
     zero = np.zeros((1, 1), np.float32)

@@ -4,18 +4,26 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_openvino.layers.neural import convolution_type
-from graphport_openvino.native import Layer
+from graphport_openvino.emitters.neural import convolution_type
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.ir.op_table import OpTable
 from graphport_openvino.old.detection import detections_2020
-from graphport_openvino.old.facts import enlarged, geometry, ints, number, resizable, sizes, weights
 from graphport_openvino.old.limits import BINARY, REDUCTIONS
-from graphport_openvino.old.operators import GatherFromStart, Tripwire
+from graphport_openvino.old.operators import GatherFromStart, RuntimeCheck
+from graphport_openvino.old.queries import (
+    enlarged,
+    geometry,
+    ints,
+    number,
+    resizable,
+    sizes,
+    weights,
+)
 from graphport_openvino.old.resizing import axes_of, kernel_of
 from graphport_openvino.old.slicing import bounds_of
-from graphport_openvino.old.table import Table
 from graphport_ops import DetectionOutput
 
-LAYERS = Table[Layer | str]()
+LAYERS = OpTable[Layer | str]()
 
 
 def keeps_digits(value: float) -> bool:
@@ -54,7 +62,7 @@ def barrier(op: Op, x: OutPort) -> Layer:
     return Layer("Maximum", 1, inputs=[x, x])
 
 
-@LAYERS.add(Tripwire)
+@LAYERS.add(RuntimeCheck)
 def tripwire(op: Op, signal: OutPort) -> Layer:
     data = {"batch_axis": 0, "seq_axis": 1}
     return Layer("ReverseSequence", 1, data, [np.zeros((1, 1), np.float32), signal])

@@ -8,10 +8,17 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, DType, Op, OutPort, Tensor
-from graphport_openvino.layers.detection import prior_box, prior_box_clustered
-from graphport_openvino.native import Layer
+from graphport_openvino.emitters.detection import prior_box, prior_box_clustered
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.ir.op_table import OpTable
 from graphport_openvino.old.detection import detections_2020
-from graphport_openvino.old.facts import (
+from graphport_openvino.old.ir7.priors import ImagePriors
+from graphport_openvino.old.ir7.resizing import Resize
+from graphport_openvino.old.ir7.shapes import Shape
+from graphport_openvino.old.ir10 import opset1
+from graphport_openvino.old.limits import REDUCTIONS
+from graphport_openvino.old.operators import GatherFromStart, RuntimeCheck
+from graphport_openvino.old.queries import (
     geometry,
     ints,
     is_per_channel,
@@ -20,17 +27,10 @@ from graphport_openvino.old.facts import (
     sizes,
     weights,
 )
-from graphport_openvino.old.ir7.priors import ImagePriors
-from graphport_openvino.old.ir7.resizing import Resize
-from graphport_openvino.old.ir7.shapes import Shape
-from graphport_openvino.old.ir10 import opset1
-from graphport_openvino.old.limits import REDUCTIONS
-from graphport_openvino.old.operators import GatherFromStart, Tripwire
 from graphport_openvino.old.slicing import bounds_of
-from graphport_openvino.old.table import Table
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 
-LAYERS = Table[Layer | str]()
+LAYERS = OpTable[Layer | str]()
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def sqrt(op: Op, x: OutPort) -> Layer:
     return power(x, power=0.5)
 
 
-@LAYERS.add(Tripwire)
+@LAYERS.add(RuntimeCheck)
 def tripwire(op: Op, signal: OutPort) -> Layer:
     reversal = opset1.tripwire(op, signal)
     return layer(reversal.type, reversal.data, reversal.inputs)

@@ -5,29 +5,29 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from graphport import DType, Node, OutPort, Tensor, TensorType
-from graphport_openvino.layer_list import End
-from graphport_openvino.native import Layer
+from graphport_openvino.ir.layer import Layer
+from graphport_openvino.ir.layer_list import PortRef
+from graphport_openvino.ir.syntax import PRECISIONS
 from graphport_openvino.old.ir7.layers import Ir7Layer
 from graphport_openvino.old.network import OldNetwork
-from graphport_openvino.spelling import PRECISIONS
 
 
 class Ir7Network(OldNetwork):
     version = 7
 
-    def add_input(self, name: str, port: OutPort) -> End:
+    def add_input(self, name: str, port: OutPort) -> PortRef:
         return self.add_layer(name, "Input", 0, {}, [], [self._written(port.type)])[0]
 
-    def add_constant(self, name: str, tensor: Tensor, names: Sequence[list[str]] = ()) -> End:
+    def add_constant(self, name: str, tensor: Tensor, names: Sequence[list[str]] = ()) -> PortRef:
         tensor = self.compact(tensor)
         type = self._written(TensorType(tensor.dtype, tensor.shape))
         blobs = self._blobs_xml({"custom": tensor})
         return self.add_layer(name, "Const", 0, {}, [], [type], children=blobs)[0]
 
-    def add_node(self, name: str, node: Node, layer: Layer) -> list[End]:
+    def add_node(self, name: str, node: Node, layer: Layer) -> list[PortRef]:
         assert isinstance(layer, Ir7Layer)
         inputs = self.inputs_of(node, layer)
-        ends = [item if isinstance(item, End) else None for item in inputs]
+        ends = [item if isinstance(item, PortRef) else None for item in inputs]
         for index, end in enumerate(ends):
             if end and end in ends[:index]:  # A layer that reads one port twice fails to reshape.
                 same = {"dim": [0] * len(end.type.shape or ())}
@@ -39,7 +39,7 @@ class Ir7Network(OldNetwork):
         data = self.data_of(layer)
         return self.add_layer(name, layer.type, 0, data, inputs, types, children=blobs)
 
-    def add_copy(self, name: str, end: End) -> End:
+    def add_copy(self, name: str, end: PortRef) -> PortRef:
         data = {"power": 1, "scale": 1, "shift": 0}
         return self.add_layer(name, "Power", 0, data, [end], [end.type])[0]
 

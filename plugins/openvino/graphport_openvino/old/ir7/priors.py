@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Node, Op, OutPort, TensorType
-from graphport_openvino.layers.detection import prior_box
-from graphport_openvino.old.facts import sizes
+from graphport_openvino.emitters.detection import prior_box
+from graphport_openvino.old.queries import sizes
 from graphport_ops import PriorBox, PriorBoxClustered, build
 
 

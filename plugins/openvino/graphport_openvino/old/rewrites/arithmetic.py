@@ -4,10 +4,10 @@ import math
 
 import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort
-from graphport_openvino.old.facts import enlarged, is_per_channel, number, resizable, sizes
 from graphport_openvino.old.limits import BINARY, REDUCTIONS
+from graphport_openvino.old.queries import enlarged, is_per_channel, number, resizable, sizes
+from graphport_openvino.old.rewrites import REWRITES
 from graphport_openvino.old.rewrites.sizes import product_of_sizes, quotient_of_sizes
-from graphport_openvino.old.rewrites.table import REWRITES
 from graphport_ops import build
 from graphport_ops.terms import Term
 

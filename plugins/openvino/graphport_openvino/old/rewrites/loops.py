@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, Decline, OutPort
-from graphport_openvino.old.rewrites.table import REWRITES
+from graphport_openvino.old.rewrites import REWRITES
 from graphport_ops import build
 
 _MAX_NODES = 20_000

@@ -6,11 +6,11 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Builder, DType, Op, OutPort
-from graphport_openvino.old.facts import ints, number, resizable, sizes
-from graphport_openvino.old.faults.guards import zero_unless
 from graphport_openvino.old.operators import GatherFromStart
+from graphport_openvino.old.queries import ints, number, resizable, sizes
+from graphport_openvino.old.rewrites import REWRITES
 from graphport_openvino.old.rewrites.arithmetic import with_rank
-from graphport_openvino.old.rewrites.table import REWRITES
+from graphport_openvino.old.workarounds.guards import zero_unless
 from graphport_ops import build
 from graphport_ops.terms import Term
 

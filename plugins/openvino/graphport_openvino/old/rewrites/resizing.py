@@ -4,10 +4,10 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Builder, DType, OutPort
-from graphport_openvino.old.facts import resizable
+from graphport_openvino.old.queries import resizable
 from graphport_openvino.old.resizing import Axis, axes_of, changes, keeps_ratio, kernel_of
+from graphport_openvino.old.rewrites import REWRITES
 from graphport_openvino.old.rewrites.movement import take
-from graphport_openvino.old.rewrites.table import REWRITES
 from graphport_ops import build
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort
-from graphport_openvino.old.facts import sizes
 from graphport_openvino.old.limits import BINARY
-from graphport_openvino.old.rewrites.table import REWRITES
+from graphport_openvino.old.queries import sizes
+from graphport_openvino.old.rewrites import REWRITES
 from graphport_ops import build
 
 _KEEPING_SIGNS = (

@@ -4,8 +4,8 @@ from typing import TypeVar
 
 import graphport_ops as ops
 from graphport import Builder, OutPort
-from graphport_openvino.old.facts import resizable
-from graphport_openvino.old.rewrites.table import REWRITES
+from graphport_openvino.old.queries import resizable
+from graphport_openvino.old.rewrites import REWRITES
 from graphport_ops import build
 
 W = TypeVar("W", bound=ops.Windowed)

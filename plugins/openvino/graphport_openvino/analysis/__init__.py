@@ -1,0 +1,1 @@
+"""What the work-arounds of every target need to know about a graph's values."""

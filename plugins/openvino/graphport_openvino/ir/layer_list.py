@@ -1,0 +1,102 @@
+"""The <layers> and <edges> that every version of IR is made of."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from graphport import Array, Tensor, TensorType, UniqueNames
+from graphport_openvino.ir.syntax import PRECISIONS, dims_xml, names_text, quote, value_text
+from graphport_openvino.ir.weights import WeightFile
+
+
+class PortRef(NamedTuple):
+    """An output port of a written layer."""
+
+    layer: int
+    port: int
+    type: TensorType
+
+
+class Reserved(str):
+    """One of a list's reserved names, given to the layer that it was kept for."""
+
+    __slots__ = ()
+
+
+class LayerList:
+    """Numbers layers and their ports, and keeps their names apart."""
+
+    def __init__(self, weights: WeightFile, reserved: Iterable[str] = ()) -> None:
+        self.weights = weights
+        self._layer_names = UniqueNames(reserved)
+        self._layers: list[str] = []
+        self._edges: list[str] = []
+
+    def xml(self) -> str:
+        return (
+            f"<layers>\n{''.join(self._layers)}</layers>\n<edges>\n{''.join(self._edges)}</edges>\n"
+        )
+
+    def add_result(self, name: str, end: PortRef) -> int:
+        self.add_layer(f"{name}/result", "Result", 1, {}, [end], [])
+        return len(self._layers) - 1
+
+    def add_constant(self, name: str, tensor: Tensor, names: Sequence[list[str]] = ()) -> PortRef:
+        data = {"element_type": tensor.dtype, "shape": tensor.shape}
+        data |= {"offset": self.weights.offset_of(tensor), "size": tensor.nbytes}
+        return self.add_layer(
+            name, "Const", 1, data, [], [TensorType(tensor.dtype, tensor.shape)], names
+        )[0]
+
+    def add_layer(
+        self,
+        name: str,
+        kind: str,
+        opset: int,
+        data: Mapping[str, Any],
+        inputs: Sequence[PortRef | Tensor | Array],
+        outputs: Sequence[TensorType],
+        names: Sequence[list[str]] = (),
+        children: str = "",
+    ) -> list[PortRef]:
+        sources = [
+            item
+            if isinstance(item, PortRef)
+            else self.add_constant(f"{name}/input{i}", _tensor(item))
+            for i, item in enumerate(inputs)
+        ]
+        layer = len(self._layers)
+        name = quote(name if isinstance(name, Reserved) else self._layer_names.claim(name))
+        label = self._label(opset, outputs)
+        parts = [f'<layer id="{layer}" name="{name}" type="{quote(kind)}" {label}>']
+        if data:
+            parts += ("<data", *(f' {key}="{value_text(v)}"' for key, v in data.items()), "/>")
+        if sources:
+            parts.append("<input>")
+            for port, source in enumerate(sources):
+                parts.append(_port_xml(port, source.type))
+                self._edges.append(
+                    f'<edge from-layer="{source.layer}" from-port="{source.port}" '
+                    f'to-layer="{layer}" to-port="{port}"/>\n'
+                )
+            parts.append("</input>")
+        ends = [PortRef(layer, port, type) for port, type in enumerate(outputs, len(sources))]
+        if ends:
+            listed = [*names, *[[]] * (len(ends) - len(names))]
+            ports = (_port_xml(end.port, end.type, n) for end, n in zip(ends, listed, strict=True))
+            parts += ("<output>", *ports, "</output>")
+        self._layers.append("".join((*parts, children, "</layer>\n")))
+        return ends
+
+    def _label(self, opset: int, outputs: Sequence[TensorType]) -> str:
+        """The attribute that follows a layer's type."""
+        return f'version="opset{opset}"'
+
+
+def _tensor(values: Tensor | Array) -> Tensor:
+    return values if isinstance(values, Tensor) else Tensor.of(values)
+
+
+def _port_xml(port: int, type: TensorType, names: list[str] | None = None) -> str:
+    named = f' names="{names_text(names)}"' if names else ""
+    precision = PRECISIONS[type.dtype]
+    return f'<port id="{port}" precision="{precision}"{named}>{dims_xml(type.shape)}</port>'

@@ -1,0 +1,128 @@
+"""Writing IR version 11: the interface, its names, and the model's metadata."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import graphport_ops as ops
+from graphport import (
+    Context,
+    Graph,
+    Node,
+    OutPort,
+    Parameter,
+    Result,
+    Symbol,
+    TensorType,
+    UniqueNames,
+    UnsupportedError,
+    __version__,
+)
+from graphport_openvino.ir.network import Network
+from graphport_openvino.ir.syntax import legal_tensor_name, quote
+from graphport_openvino.ir.weights import WeightFile
+
+_MAX_NAME = 100
+# By default, the runtime rounds to 8 bits the floats that it multiplies with integer weights.
+_EXACT_ACTIVATIONS = (
+    '<runtime_options><DYNAMIC_QUANTIZATION_GROUP_SIZE value="0"/></runtime_options>\n'
+)
+
+
+def write(graph: Graph, path: Path, context: Context) -> None:
+    for name, type in graph.input_types.items():
+        if type.shape is None:
+            raise UnsupportedError(
+                f"OpenVINO cannot run a model whose input '{name}' has an unknown rank",
+                f"Give its shape, like --input '{name}[1,?,?]'.",
+            )
+    inputs = [node for node in graph.inputs if not isinstance(node.op, ops.VariableInput)]
+    outputs = [node for node in graph.outputs if not isinstance(node.op, ops.VariableOutput)]
+    written = _interface_names([*inputs, *outputs], context)
+    owners: dict[OutPort, str] = {}
+    for node in inputs:
+        owners[node.out_port()] = node.name
+    for node in outputs:
+        owners.setdefault(node.in_port().source, node.name)
+    names = _inner_names(graph, set(written.values()))
+    names |= {port: [written[name]] for port, name in owners.items()}
+
+    with path.with_suffix(".bin").open("wb") as file:
+        network = Network(graph, WeightFile(file), names)
+    for node in graph.nodes(ops.VariableOutput):
+        network.add_assign(node)
+    for node in outputs:
+        port = node.in_port().source
+        end = network.ends[port]
+        if owners[port] != node.name:
+            # Names belong to tensors, so an output that shares one needs a copy of its own.
+            data = {"destination_type": port.dtype}
+            own_name = [[written[node.name]]]
+            (end,) = network.add_layer(node.name, "Convert", 1, data, [end], [port.type], own_name)
+        network.add_result(node.name, end)
+    with path.open("w", encoding="utf-8", newline="\n") as text:
+        text.write(
+            f'<?xml version="1.0"?>\n<net name="{quote(graph.name[:_MAX_NAME])}" version="11">\n'
+        )
+        text.writelines((network.xml(), _metadata_xml(graph), "</net>\n"))
+
+
+def _interface_names(nodes: list[Node], context: Context) -> dict[str, str]:
+    """The name that each input and output is written under."""
+    own = list(dict.fromkeys(node.name for node in nodes))
+    unique, written = UniqueNames(own), {}
+    for name in own:
+        legal = legal_tensor_name(name)
+        written[name] = name if legal == name else unique.claim(legal)
+        if legal != name:
+            context.warn(f"IR cannot hold the name '{name}', so it is written as '{written[name]}'")
+    return written
+
+
+def _inner_names(graph: Graph, taken: set[str]) -> dict[OutPort, list[str]]:
+    names: dict[OutPort, list[str]] = {}
+    for port in (port for node in graph.nodes() for port in node.out_ports if port.names):
+        if _is_converted_interface(port):
+            continue
+        usable = (
+            n for n in dict.fromkeys(port.names) if n not in taken and legal_tensor_name(n) == n
+        )
+        names[port] = list(usable)
+        taken.update(names[port])
+    return names
+
+
+def _is_converted_interface(port: OutPort) -> bool:
+    """The runtime drops such a Convert, and would give this tensor's names to the interface."""
+    node = port.node
+    if isinstance(node.op, ops.Convert) and isinstance(node.sources[0].node.op, Parameter):
+        return True
+    converts = (c.node for c in port.consumers if isinstance(c.node.op, ops.Convert))
+    return any(isinstance(c.node.op, Result) for n in converts for c in n.out_port().consumers)
+
+
+def _metadata_xml(graph: Graph) -> str:
+    """IR has no place for the names of dimensions, so they go with the metadata."""
+    own = {"version": __version__}
+    if labels := _dimension_names({**graph.input_types, **graph.output_types}):
+        own["dimension_names"] = json.dumps(labels, ensure_ascii=False)
+    groups = {"graphport": own, "framework": graph.metadata}
+    inner = "".join(_group_xml(name, entries) for name, entries in groups.items() if entries)
+    if any(node.sources[0].dtype.is_integer for node in graph.walk(ops.Widen)):
+        inner += _EXACT_ACTIVATIONS
+    return f"<rt_info>\n{inner}</rt_info>\n"
+
+
+def _dimension_names(types: Mapping[str, TensorType]) -> dict[str, list[str]]:
+    labels = {
+        name: [size.name if isinstance(size, Symbol) else "" for size in type.shape or ()]
+        for name, type in types.items()
+    }
+    return {name: listed for name, listed in labels.items() if any(listed)}
+
+
+def _group_xml(group: str, entries: Mapping[str, str]) -> str:
+    items = (
+        f'<info name="{quote(key)}" value="{quote(value)}"/>' for key, value in entries.items()
+    )
+    return f"<{group}>{''.join(items)}</{group}>\n"
