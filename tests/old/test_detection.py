@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 from graphport import testing
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 from support import caffe_models
 from support.old_runtimes import READERS, assert_runs, convert, layers, save
 from support.random_graphs import evaluated

@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 from graphport import Builder, DType, Graph
-from graphport_ops.detection import DetectionOutput, PriorBox, PriorBoxClustered
+from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 from support.runtimes import assert_same, run, save
 
 

@@ -5,7 +5,7 @@ from graphport import Op, modules_of
 def test_every_operator_is_exported():
     defined = {
         name
-        for module in modules_of("graphport_ops")
+        for module in (*modules_of("graphport_ops"), *modules_of("graphport_ops.operators"))
         for name, item in vars(module).items()
         if isinstance(item, type) and issubclass(item, Op) and item.__module__ == module.__name__
     }

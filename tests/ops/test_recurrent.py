@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 from graphport import Builder, DType, Graph
-from graphport_ops.recurrent import LSTM, RNN
+from graphport_ops import LSTM, RNN
 from onnx import TensorProto, helper
 from support.runtimes import assert_same, run, run_onnx, save
 

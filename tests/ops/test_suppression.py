@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 from graphport import Builder, DType, Graph
-from graphport_ops.suppression import NonMaxSuppression
+from graphport_ops import NonMaxSuppression
 from onnx import TensorProto, helper
 from support.runtimes import assert_same, run, run_onnx, save
 

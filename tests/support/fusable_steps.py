@@ -6,7 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, Graph
-from graphport_ops.complex_numbers import Complex, Imag, Real
+from graphport_ops import Complex, Imag, Real
 from support import random_graphs
 from support.rewrites import Value
 

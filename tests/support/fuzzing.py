@@ -8,7 +8,7 @@ from pathlib import Path
 import graphport
 from graphport import Context
 from graphport_caffe.caffemodel import stored_layers
-from graphport_tf.checkpoint import Checkpoint, Prefix
+from graphport_tf.files.checkpoint import Checkpoint, Prefix
 
 PLUGINS = Context().plugins
 DEMO = Path(__file__).parents[2] / "examples/demo/upscaler.onnx"

@@ -9,8 +9,8 @@ import pytest
 
 import graphport
 from graphport import Context
-from graphport_tf import keras2_config
-from graphport_tf.runner import open_session
+from graphport_tf.keras import allowlist
+from graphport_tf.runner.sessions import open_session
 from support.runtimes import assert_same, convert, run
 from support.stateful import assert_calls
 from support.tf_files import X
@@ -205,8 +205,8 @@ def test_the_lists_hold_the_names_that_files_do():
     from tensorflow.python.util import tf_export
     from tf_keras.src.layers.serialization import get_builtin_layer
 
-    for name in keras2_config.FUNCTIONS:
+    for name in allowlist.FUNCTIONS:
         function = tf_export.get_symbol_from_name(name)
         assert tf_export.get_canonical_name_for_symbol(function, "tensorflow", True) == name
-    assert [name for name in keras2_config.LAYERS if not get_builtin_layer(name)] == []
-    assert [op for op in keras2_config.OPERATORS if op_def_registry.get(op).is_stateful] == []
+    assert [name for name in allowlist.LAYERS if not get_builtin_layer(name)] == []
+    assert [op for op in allowlist.OPERATORS if op_def_registry.get(op).is_stateful] == []

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import graphport
-from graphport_tf import keras_tracing
+from graphport_tf.keras import tracing
 from support import tf_keras_networks as networks
 from support.random_graphs import activation_transposes
 from support.runtimes import SUFFIXES, assert_same, run, save
@@ -44,7 +44,7 @@ def test_matches_tensorflow(network, form, tmp_path, monkeypatch):
         model.save(tmp_path / form)
         # Tracing here saves importing TensorFlow again. `test_keras_files.py` starts the process.
         monkeypatch.setattr(
-            subprocess, "run", lambda command, **_: keras_tracing.main(*map(Path, command[-2:]))
+            subprocess, "run", lambda command, **_: tracing.main(*map(Path, command[-2:]))
         )
     graph = graphport.load(tmp_path / form)
     graphport.optimize(graph)

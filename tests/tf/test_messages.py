@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from graphport import Context, SourceFile
-from graphport_tf.messages import DATA_TYPES, MESSAGES, SCHEMA
-from graphport_tf.output_names import OUTPUT_NAMES
-from graphport_tf.values import read_tensor
+from graphport_tf.files.messages import DATA_TYPES, MESSAGES, SCHEMA
+from graphport_tf.files.values import read_tensor
+from graphport_tf.graphdef.op_defs import OUTPUT_NAMES
 from support.tf_graphs import tf
 
 

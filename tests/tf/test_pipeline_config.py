@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import graphport
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 from support.commands import assert_clean_failure, graphport_command
 from support.detection_tables import assert_same_rows, rows_of
 from support.random_graphs import random_graph

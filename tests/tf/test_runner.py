@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 from graphport import Context, DType, Interface, TensorType
-from graphport_tf.runner import open_session
-from graphport_tf.side_effects import require_harmless
+from graphport_tf.runner.sessions import open_session
+from graphport_tf.runner.side_effects import require_harmless
 from support.commands import graphport_command
 from support.runtimes import assert_same, convert, run
 from support.tf_files import (

@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from graphport_tf.operations import Operation, Scope
-from graphport_tf.updates import changed_by
+from graphport_tf.graphdef.operations import Operation, Scope
+from graphport_tf.variables.updates import changed_by
 from support.commands import graphport_command
 from support.runtimes import assert_same, convert, loaded
 from support.stateful import assert_calls, stateful

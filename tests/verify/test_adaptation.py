@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from graphport_ops.detection import DetectionOutput
+from graphport_ops import DetectionOutput
 from graphport_verify.comparison import F32
 from graphport_verify.tables import join_tables, measure_tables
 from support.commands import assert_clean_failure, graphport_command

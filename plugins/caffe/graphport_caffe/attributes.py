@@ -12,8 +12,8 @@ from typing import Any
 
 from graphport import Extractor, ModelError
 from graphport.text_format import Message, Word
-from graphport_caffe.blocks import KNOWN_BLOCKS, is_known, own_block
 from graphport_caffe.layers import Layer
+from graphport_caffe.param_blocks import KNOWN_BLOCKS, is_known, own_block
 
 # Fields on which inference does not depend, at any depth. So do all that end in "filler".
 _HARMLESS = {

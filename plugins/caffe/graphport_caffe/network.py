@@ -8,8 +8,8 @@ from pathlib import Path
 
 from graphport import Context, Error, ModelError, TensorType, text_format
 from graphport_caffe import feeding
+from graphport_caffe.aliasing import SHARED_DATA, written_once
 from graphport_caffe.layers import Layer, inference_layers
-from graphport_caffe.memory import SHARED_DATA, written_once
 
 _NET_FIELDS = {"name", "input", "input_shape", "input_dim", "state", "layer", "layers"}
 _TRAINING_NET_FIELDS = {

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphport.text_format import Message, Word
-from graphport_caffe.blocks import own_block, usual_block
 from graphport_caffe.caffemodel import StoredLayer
 from graphport_caffe.layers import Layer
+from graphport_caffe.param_blocks import own_block, usual_block
 
 _WEIGHTED = {
     *("BatchNorm", "Convolution", "ConvolutionDepthwise", "Deconvolution"),

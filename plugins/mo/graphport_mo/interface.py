@@ -7,8 +7,8 @@ from typing import Any
 
 from graphport import Graph, Node, UsageError
 from graphport_mo import values
+from graphport_mo.cut_points import CutPoint, NameResolver
 from graphport_mo.model_files import ModelFiles
-from graphport_mo.places import Place, Places
 from graphport_mo.request import Request
 from graphport_mo.values import Input, Named, T
 
@@ -36,35 +36,36 @@ class Interface:
             raise UsageError("--batch cannot be used with shapes", remedy)
 
     @cached_property
-    def places(self) -> Places:
+    def resolver(self) -> NameResolver:
         names = [item.name for item in self._listed if item.name]
-        return Places(self._files, [*names, *self._outputs, *(name for name, _ in self._frozen)])
+        names += [*self._outputs, *(name for name, _ in self._frozen)]
+        return NameResolver(self._files, names)
 
     @cached_property
-    def _cuts(self) -> list[tuple[Place, Input]]:
-        return [(self.places.input(item.name), item) for item in self._listed if item.name]
+    def _cuts(self) -> list[tuple[CutPoint, Input]]:
+        return [(self.resolver.input(item.name), item) for item in self._listed if item.name]
 
     @cached_property
-    def _ends(self) -> list[Place]:
-        ends = [self.places.output(name) for name in self._outputs]
+    def _ends(self) -> list[CutPoint]:
+        ends = [self.resolver.output(name) for name in self._outputs]
         if ends and self._files.framework == "onnx":  # mo leaves a whole interface in its order.
-            if sorted(self._outputs) == sorted(self.places.source.outputs):
+            if sorted(self._outputs) == sorted(self.resolver.source.outputs):
                 return []
         return ends
 
     @cached_property
     def outputs(self) -> list[str]:
-        return [place.tensor for place in self._ends]
+        return [point.tensor for point in self._ends]
 
     @cached_property
-    def _fed(self) -> list[Place]:
-        fed = {place.tensor: place for place, _ in self._cuts}
-        frozen = (Place(name, name) for name in self.frozen if name not in fed)
+    def _fed(self) -> list[CutPoint]:
+        fed = {point.tensor: point for point, _ in self._cuts}
+        frozen = (CutPoint(name, name) for name in self.frozen if name not in fed)
         return [*fed.values(), *frozen]
 
     @cached_property
     def frozen(self) -> dict[str, Any]:
-        listed = [(place.tensor, item.value) for place, item in self._cuts]
+        listed = [(point.tensor, item.value) for point, item in self._cuts]
         given = [pair for pair in listed if pair[1] is not None]
         given += [(self._tensor(name), value) for name, value in self._frozen]
         return _once(given, "a value to freeze")
@@ -73,15 +74,15 @@ class Interface:
     def inputs(self) -> list[str]:
         """The tensors that the converted model takes. Only in ONNX does --input not order them."""
         listed = [] if self._files.framework == "onnx" else [cut.tensor for cut, _ in self._cuts]
-        ordered = dict.fromkeys((*listed, *self.places.model_inputs(self._fed, self.outputs)))
+        ordered = dict.fromkeys((*listed, *self.resolver.model_inputs(self._fed, self.outputs)))
         return [name for name in ordered if name not in self.frozen]
 
     @cached_property
     def specs(self) -> dict[str, Input]:
         """What is said about each tensor that is to be an input, frozen or not."""
-        specs = _once([(place.tensor, item) for place, item in self._cuts], "--input")
+        specs = _once([(point.tensor, item) for point, item in self._cuts], "--input")
         if specs:
-            self.places.require_whole_tensors(self._fed, self.outputs)
+            self.resolver.require_whole_tensors(self._fed, self.outputs)
         unnamed = [("", item) for item in self._listed if not item.name]
         if unnamed and (specs or any(item.value is not None for _, item in unnamed)):
             raise UsageError("an item of --input has no name", "Name every input.")
@@ -91,7 +92,7 @@ class Interface:
         for name in filter(self._is_cut, self.frozen):  # Such as a placeholder with a default.
             specs.setdefault(name, Input(name))
         for name in self.inputs if self._is_ssd else ():  # Graphport's own choice would be f32.
-            spec, stated = specs.get(name, Input(name)), self.places.source.types.get(name)
+            spec, stated = specs.get(name, Input(name)), self.resolver.source.types.get(name)
             if stated and not spec.type:
                 specs[name] = replace(spec, type=f"{{{stated.dtype}}}")
         return specs
@@ -111,16 +112,16 @@ class Interface:
 
     def _shapes_by_tensor(self) -> dict[str, str]:
         """--input_shape follows the order of --input, where frozen inputs need no shape."""
-        listed = [place.tensor for place, _ in self._cuts]
+        listed = [point.tensor for point, _ in self._cuts]
         for names in ([name for name in listed if name not in self.frozen], listed):
             if len(names) == len(self._shapes):
                 return dict(zip(names, self._shapes, strict=True))
         return self.by_tensor([("", shape) for shape in self._shapes], "--input_shape")
 
     def _tensor(self, name: str) -> str:
-        known = [*(place for place, _ in self._cuts), *self._ends]
-        typed = (place.tensor for place in known if place.text == name)
-        return next(typed, None) or self.places.output(name).tensor
+        known = [*(point for point, _ in self._cuts), *self._ends]
+        typed = (point.tensor for point in known if point.text == name)
+        return next(typed, None) or self.resolver.output(name).tensor
 
     def sizes(self, tensor: str) -> Sequence[object] | None:
         """An input's dimensions, if the request or the model states them."""
@@ -128,30 +129,30 @@ class Interface:
             return [
                 int(size) if size.isdigit() else size for size in shape[1:-1].split(",") if size
             ]
-        stated = self.places.source.types.get(tensor)
+        stated = self.resolver.source.types.get(tensor)
         return stated.shape if stated else None
 
     def _is_cut(self, tensor: str) -> bool:
-        return tensor not in self.places.source.inputs
+        return tensor not in self.resolver.source.inputs
 
     def arrange(self, graph: Graph) -> None:
         """Give a loaded graph's inputs and outputs the names and the order that mo does."""
-        framework, places = self._files.framework, [place for place, _ in self._cuts]
-        if places:
+        framework, points = self._files.framework, [point for point, _ in self._cuts]
+        if points:
             graph.inputs.sort(key=lambda node: self.inputs.index(node.name))
         if framework == "tf" and not self._outputs:
             if all(node.name.rpartition(":")[2].isdigit() for node in graph.outputs):
                 graph.outputs.sort(key=lambda node: node.name.rpartition(":")[0])
-        names = {p.tensor: p.text for p in places if framework == "tf" or self._is_cut(p.tensor)}
+        names = {p.tensor: p.text for p in points if framework == "tf" or self._is_cut(p.tensor)}
         if framework == "caffe":
-            layers = (p for p in places if p.reader and p.reader.name == p.text)
+            layers = (p for p in points if p.consumer and p.consumer.name == p.text)
             names |= {p.tensor: f"0:{p.text}" for p in layers if self._is_cut(p.tensor)}
         _rename(graph, graph.inputs, names)
         if self._is_ssd:
             _rename(graph, graph.outputs, {graph.outputs[0].name: _DETECTIONS})
         elif framework == "caffe":  # A value that is later overwritten is called BLOB/LAYER.
-            made = (end for end in self._ends if end.tensor in self.places.source.producers)
-            layer = {end.tensor: self.places.source.producers[end.tensor].name for end in made}
+            made = (end for end in self._ends if end.tensor in self.resolver.source.producers)
+            layer = {end.tensor: self.resolver.source.producers[end.tensor].name for end in made}
             _rename(graph, graph.outputs, {t: t.removesuffix(f"/{n}") for t, n in layer.items()})
 
 

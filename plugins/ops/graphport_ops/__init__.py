@@ -1,7 +1,7 @@
 """The standard operators, which every frontend builds and every writer reads."""
 
-from graphport_ops import build, checks
-from graphport_ops.activations import (
+from . import build, checks
+from .operators.activations import (
     Clamp,
     Elu,
     Gelu,
@@ -19,9 +19,8 @@ from graphport_ops.activations import (
     Softsign,
     Swish,
 )
-from graphport_ops.area import AreaResize
-from graphport_ops.batching import BatchToSpace, SpaceToBatch
-from graphport_ops.bitwise import (
+from .operators.area_resize import AreaResize
+from .operators.bitwise import (
     BitwiseAnd,
     BitwiseNot,
     BitwiseOr,
@@ -29,12 +28,12 @@ from graphport_ops.bitwise import (
     ShiftLeft,
     ShiftRight,
 )
-from graphport_ops.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
-from graphport_ops.control_flow import If, Loop, settled
-from graphport_ops.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
-from graphport_ops.detection import BoxCode, DetectionOutput, PriorBox, PriorBoxClustered, Priors
-from graphport_ops.einsum import Einsum
-from graphport_ops.elementwise import (
+from .operators.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
+from .operators.control_flow import If, Loop, settled
+from .operators.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
+from .operators.detection import BoxCode, DetectionOutput, PriorBox, PriorBoxClustered, Priors
+from .operators.einsum import Einsum
+from .operators.elementwise import (
     Abs,
     Acos,
     Acosh,
@@ -87,8 +86,8 @@ from graphport_ops.elementwise import (
     Tanh,
     Widen,
 )
-from graphport_ops.fourier import DFT, InverseRealDFT, RealDFT
-from graphport_ops.indexing import (
+from .operators.fourier import DFT, InverseRealDFT, RealDFT
+from .operators.indexing import (
     Gather,
     GatherElements,
     GatherND,
@@ -97,12 +96,12 @@ from graphport_ops.indexing import (
     ScatterElements,
     ScatterND,
 )
-from graphport_ops.interpolation import Coordinates, Interpolate, Mode, Rounding
-from graphport_ops.matrices import Determinant, Gemm, MatMul
-from graphport_ops.movement import TO_THE_END, Concat, DepthToSpace, Pad, Slice, SpaceToDepth, Split
-from graphport_ops.normalization import LRN, MVN, BatchNorm, InstanceNorm, LayerNorm
-from graphport_ops.pooling import AvgPool, MaxPool, Pool
-from graphport_ops.quantization import (
+from .operators.interpolation import Coordinates, Interpolate, Mode, Rounding
+from .operators.matrices import Determinant, Gemm, MatMul
+from .operators.movement import TO_THE_END, Concat, DepthToSpace, Pad, Slice, SpaceToDepth, Split
+from .operators.normalization import LRN, MVN, BatchNorm, InstanceNorm, LayerNorm
+from .operators.pooling import AvgPool, MaxPool, Pool
+from .operators.quantization import (
     Affine,
     ConvolutionInteger,
     Dequantize,
@@ -112,9 +111,9 @@ from graphport_ops.quantization import (
     Quantize,
     scaled,
 )
-from graphport_ops.randomness import Random, RandomNormal, RandomUniform
-from graphport_ops.recurrent import GRU, LSTM, RNN, Activation, Direction, Extra, Recurrent
-from graphport_ops.reductions import (
+from .operators.random import Random, RandomNormal, RandomUniform
+from .operators.recurrent import GRU, LSTM, RNN, Activation, Direction, Extra, Recurrent
+from .operators.reductions import (
     ArgExtreme,
     ArgMax,
     ArgMin,
@@ -127,9 +126,9 @@ from graphport_ops.reductions import (
     ReduceSum,
     TopK,
 )
-from graphport_ops.regions import PSROIPooling, ROIPooling
-from graphport_ops.sampling import DeformableConvolution, GridSample, Padding, ROIAlign
-from graphport_ops.shaping import (
+from .operators.roi_pooling import PSROIPooling, ROIPooling
+from .operators.sampling import DeformableConvolution, GridSample, Padding, ROIAlign
+from .operators.shaping import (
     Broadcast,
     Range,
     Reshape,
@@ -139,10 +138,11 @@ from graphport_ops.shaping import (
     Transpose,
     Unsqueeze,
 )
-from graphport_ops.suppression import NonMaxSuppression
-from graphport_ops.uniqueness import Unique
-from graphport_ops.variables import ReadVariable, VariableInput, VariableOutput, WriteVariable
-from graphport_ops.windows import Window, Windowed
+from .operators.space_to_batch import BatchToSpace, SpaceToBatch
+from .operators.suppression import NonMaxSuppression
+from .operators.unique import Unique
+from .operators.windows import Window, Windowed
+from .variables import ReadVariable, VariableInput, VariableOutput, WriteVariable
 
 BASES = (
     Affine,

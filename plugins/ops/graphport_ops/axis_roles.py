@@ -5,15 +5,15 @@ from typing import Literal
 
 from graphport import Dim, InPort, OutPort, Symbol, dims
 from graphport.dims import product
-from graphport_ops.batching import SpaceToBatch
-from graphport_ops.convolution import Grouped
-from graphport_ops.interpolation import Interpolate
-from graphport_ops.matrices import Gemm, MatMul
-from graphport_ops.movement import DepthToSpace, SpaceToDepth
-from graphport_ops.normalization import BatchNorm, InstanceNorm
-from graphport_ops.pooling import Pool
-from graphport_ops.recurrent import Recurrent
-from graphport_ops.shaping import Reshape, Squeeze, Transpose, Unsqueeze
+from graphport_ops.operators.convolution import Grouped
+from graphport_ops.operators.interpolation import Interpolate
+from graphport_ops.operators.matrices import Gemm, MatMul
+from graphport_ops.operators.movement import DepthToSpace, SpaceToDepth
+from graphport_ops.operators.normalization import BatchNorm, InstanceNorm
+from graphport_ops.operators.pooling import Pool
+from graphport_ops.operators.recurrent import Recurrent
+from graphport_ops.operators.shaping import Reshape, Squeeze, Transpose, Unsqueeze
+from graphport_ops.operators.space_to_batch import SpaceToBatch
 
 __all__ = ["batch_axis", "channel_axis", "is_colour_image"]
 

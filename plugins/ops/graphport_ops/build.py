@@ -7,11 +7,11 @@ resizable models. Where they are fixed, folding turns them into constants.
 from collections.abc import Sequence
 
 from graphport import Builder, DType, Operand, OutPort
-from graphport_ops.elementwise import Convert
-from graphport_ops.indexing import Gather
-from graphport_ops.movement import Concat, Slice
-from graphport_ops.reductions import ReduceProd
-from graphport_ops.shaping import Broadcast, Reshape, ShapeOf, Squeeze, Unsqueeze
+from graphport_ops.operators.elementwise import Convert
+from graphport_ops.operators.indexing import Gather
+from graphport_ops.operators.movement import Concat, Slice
+from graphport_ops.operators.reductions import ReduceProd
+from graphport_ops.operators.shaping import Broadcast, Reshape, ShapeOf, Squeeze, Unsqueeze
 
 __all__ = [
     "along_axis",

@@ -1,8 +1,8 @@
 """A Pad that crops, for runtimes that fail if it crops more than the data."""
 
 from graphport import Builder, DType, OutPort, dims
-from graphport_ops.elementwise import Maximum
-from graphport_ops.movement import Pad, Slice
+from graphport_ops.operators.elementwise import Maximum
+from graphport_ops.operators.movement import Pad, Slice
 from graphport_ops.terms import Term
 
 __all__ = ["pad_and_slice"]

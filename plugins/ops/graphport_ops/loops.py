@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from graphport import Builder, DType, Graph, Operand, OutPort, Parameter
-from graphport_ops.control_flow import Loop
+from graphport_ops.operators.control_flow import Loop
 
 __all__ = ["loop"]
 

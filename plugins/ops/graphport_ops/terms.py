@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
 
 from graphport import Builder, DType, Op, Operand, OutPort
-from graphport_ops import build, elementwise
-from graphport_ops.indexing import Gather
-from graphport_ops.reductions import ReduceSum
-from graphport_ops.shaping import Range, Transpose
+from graphport_ops import build
+from graphport_ops.operators import elementwise
+from graphport_ops.operators.indexing import Gather
+from graphport_ops.operators.reductions import ReduceSum
+from graphport_ops.operators.shaping import Range, Transpose
 
 __all__ = ["Term"]
 

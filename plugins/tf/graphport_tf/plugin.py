@@ -16,8 +16,8 @@ from graphport import (
     modules_of,
     passes_in,
 )
-from graphport_tf.input_ranks import require_input_ranks
-from graphport_tf.recognition import is_tensorflow
+from graphport_tf.files.recognition import is_tensorflow
+from graphport_tf.graphdef.input_ranks import require_input_ranks
 from graphport_tf.replacements import OPTIONS, check_options
 
 _COMMANDS = ("convert", "inspect", "verify")
@@ -45,7 +45,7 @@ def graphport_passes() -> list[Pass]:
 
 @hookimpl
 def graphport_runners() -> list[Runner]:
-    open_session = deferred("graphport_tf.runner:open_session")
+    open_session = deferred("graphport_tf.runner.sessions:open_session")
     return [Runner("tensorflow", is_tensorflow, open_session, "tensorflow", "tensorflow")]
 
 

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from graphport import Context, DType, ModelError, SourceGraph, TensorType, UnsupportedError
-from graphport_tf.containers import Model, open_model
-from graphport_tf.flattening import Flattener
-from graphport_tf.interface import PLACEHOLDERS, Readers, final_tensors
-from graphport_tf.keras_files import exported
-from graphport_tf.operations import Operation, Scope, identity, split_name, tensor_name
-from graphport_tf.recognition import is_keras
+from graphport_tf.files.containers import Model, open_model
+from graphport_tf.files.recognition import is_keras
+from graphport_tf.files.values import dtype_of, read_shape
+from graphport_tf.graphdef.flattening import Flattener
+from graphport_tf.graphdef.interface import PLACEHOLDERS, Readers, final_tensors
+from graphport_tf.graphdef.operations import Operation, Scope, identity, split_name, tensor_name
+from graphport_tf.keras.export import exported
 from graphport_tf.replacements import prepare_source
-from graphport_tf.state import find_state, keep_state, new_values, resolve_updates
-from graphport_tf.values import dtype_of, read_shape
-from graphport_tf.variables import load_variables
+from graphport_tf.variables.loading import load_variables
+from graphport_tf.variables.state import find_state, keep_state, new_values, resolve_updates
 
 _LAST_WITHOUT_SCALARS = 21
 """Up to this version of GraphDef, a placeholder's empty shape may also mean an unknown one."""

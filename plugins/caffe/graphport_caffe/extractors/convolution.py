@@ -22,9 +22,9 @@ from graphport import (
 )
 from graphport.dims import bounds, product
 from graphport.text_format import Message
+from graphport_caffe.aliasing import IN_PLACE_PROBLEM
 from graphport_caffe.extractors.common import axis_of, merge_axes, per_axis, require_positive
 from graphport_caffe.fillers import filled
-from graphport_caffe.memory import IN_PLACE_PROBLEM
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
 from graphport_ops.terms import Term

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import graphport_ops as ops
 from graphport import Builder, Dim, Extraction, ModelError, OutPort, ShapeError, extractor
 from graphport.dims import product
+from graphport_caffe.continuation import CaffeMarks
 from graphport_caffe.extractors.common import merge_axes, require_positive
 from graphport_caffe.extractors.convolution import dense
-from graphport_caffe.sequences import CaffeMarks
 from graphport_caffe.weights import Blobs
 from graphport_ops import LSTM, RNN, build
 

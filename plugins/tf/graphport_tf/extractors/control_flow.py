@@ -1,4 +1,4 @@
-"""Branches and loops. The reader has given them their bodies: see `graphport_tf.bodies`."""
+"""Branches and loops. The reader has given them their bodies: see `control_flow.bodies`."""
 
 from collections.abc import Sequence
 
@@ -13,8 +13,8 @@ from graphport import (
     SourceGraph,
     extractor,
 )
-from graphport_tf import stacked
-from graphport_tf.loops import LoopBuilder, truth
+from graphport_tf.control_flow import lists
+from graphport_tf.control_flow.loops import LoopBuilder, truth
 
 
 @extractor("While", "StatelessWhile")
@@ -97,11 +97,11 @@ def _agree_on_lists(bodies: Sequence[Graph]) -> None:
     """Where one branch writes a list's first item, the others must give a list of that rank."""
     for results in zip(*(body.outputs for body in bodies), strict=True):
         ports = [result.in_port().source for result in results]
-        written = next((port for port in ports if not stacked.is_unwritten(port.type)), None)
+        written = next((port for port in ports if not lists.is_unwritten(port.type)), None)
         for result, port in zip(results, ports, strict=True):
-            if written and stacked.is_unwritten(port.type):
+            if written and lists.is_unwritten(port.type):
                 b = result.builder()
-                result.in_port().connect(stacked.blank(b, stacked.length(b, port), written.type))
+                result.in_port().connect(lists.blank(b, lists.length(b, port), written.type))
 
 
 def _choose(

@@ -7,7 +7,7 @@ It has marked as `uniform` the writes whose list is stacked in the end.
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, extractor
 from graphport_ops import build
-from graphport_tf import stacked
+from graphport_tf.control_flow import lists
 
 ItemShape = tuple[object, ...] | None
 
@@ -22,14 +22,14 @@ def _write(
     b: Builder, items: OutPort, index: OutPort, item: OutPort, grows: bool, uniform: bool
 ) -> OutPort:
     rows = build.unsqueeze(b, item, [0])
-    return stacked.written(b, items, build.as_vector(b, index), rows, grows=grows, uniform=uniform)
+    return lists.written(b, items, build.as_vector(b, index), rows, grows=grows, uniform=uniform)
 
 
 def _scatter(b: Builder, items: OutPort, indices: OutPort, rows: OutPort, grows: bool) -> OutPort:
     count = rows.dims[0]
     if _counts_up(indices) and not b.graph.resizable and items.dims[0] in (count, *[0] * grows):
         return rows
-    return stacked.written(b, items, indices, rows, grows=grows)
+    return lists.written(b, items, indices, rows, grows=grows)
 
 
 def _gather(b: Builder, items: OutPort, indices: OutPort) -> OutPort:
@@ -64,7 +64,7 @@ def reserve(
     element_dtype: DType,
     shape_type: object = None,
 ) -> OutPort:
-    return stacked.new(b, count, element_dtype, item_shape)
+    return lists.new(b, count, element_dtype, item_shape)
 
 
 @extractor("EmptyTensorList")
@@ -76,7 +76,7 @@ def empty(
     element_dtype: DType,
     shape_type: object = None,
 ) -> OutPort:
-    return stacked.new(b, 0, element_dtype, item_shape)
+    return lists.new(b, 0, element_dtype, item_shape)
 
 
 @extractor("TensorListFromTensor")
@@ -96,14 +96,14 @@ def stack(
     b: Builder, items: OutPort, item_shape: OutPort, *, element_dtype: DType, num_elements: int = -1
 ) -> OutPort:
     """`num_elements` only makes TensorFlow check the length."""
-    return stacked.readable(b, items, item_shape)
+    return lists.readable(b, items, item_shape)
 
 
 @extractor("TensorListGetItem", "TensorListGather")
 def get_items(
     b: Builder, items: OutPort, indices: OutPort, item_shape: OutPort, *, element_dtype: DType
 ) -> OutPort:
-    return b.add(ops.Gather(), stacked.readable(b, items, item_shape), indices)
+    return b.add(ops.Gather(), lists.readable(b, items, item_shape), indices)
 
 
 @extractor("TensorListSetItem")
@@ -122,27 +122,27 @@ def set_item(
 
 @extractor("TensorListPushBack")
 def push_back(b: Builder, items: OutPort, item: OutPort, *, element_dtype: DType) -> OutPort:
-    return stacked.pushed(b, items, item)
+    return lists.pushed(b, items, item)
 
 
 @extractor("TensorListPopBack")
 def pop_back(
     b: Builder, items: OutPort, item_shape: OutPort, *, element_dtype: DType
 ) -> list[OutPort]:
-    items = stacked.readable(b, items, item_shape)
+    items = lists.readable(b, items, item_shape)
     return [build.slice_axis(b, items, 0, 0, -1), b.add(ops.Gather(), items, -1)]
 
 
 @extractor("TensorListLength", "TensorArraySizeV3")
 def length(b: Builder, items: OutPort) -> OutPort:
-    return build.cast(b, stacked.length(b, items), DType.i32)
+    return build.cast(b, lists.length(b, items), DType.i32)
 
 
 @extractor("TensorListResize")
 def resize(b: Builder, items: OutPort, count: OutPort) -> OutPort:
-    if stacked.is_unwritten(items.type):
-        return stacked.new(b, count, items.dtype, None)
-    return build.slice_axis(b, stacked.at_least(b, items, count), 0, 0, count)
+    if lists.is_unwritten(items.type):
+        return lists.new(b, count, items.dtype, None)
+    return build.slice_axis(b, lists.at_least(b, items, count), 0, 0, count)
 
 
 @extractor("TensorListScatterIntoExistingList")
@@ -163,7 +163,7 @@ def scatter(
     element_dtype: DType,
     shape_type: object = None,
 ) -> OutPort:
-    items = stacked.new(b, b.add(ops.Maximum(), count, 0) if count else 0, element_dtype, None)
+    items = lists.new(b, b.add(ops.Maximum(), count, 0) if count else 0, element_dtype, None)
     return _scatter(b, items, indices, rows, grows=True)
 
 
@@ -178,7 +178,7 @@ def concat(
     shape_type: object = None,
     element_shape: ItemShape = None,
 ) -> OutPort:
-    return _join(b, stacked.readable(b, items, item_shape or _shape_operand(b, element_shape)))
+    return _join(b, lists.readable(b, items, item_shape or _shape_operand(b, element_shape)))
 
 
 @extractor("TensorArrayV3")
@@ -193,7 +193,7 @@ def array(
     identical_element_shapes: bool = False,
     tensor_array_name: str = "",
 ) -> list[OutPort]:
-    return [b.constant(0), stacked.new(b, count, dtype, _shape_operand(b, element_shape))]
+    return [b.constant(0), lists.new(b, count, dtype, _shape_operand(b, element_shape))]
 
 
 @extractor("TensorArrayWriteV3")
@@ -218,18 +218,18 @@ def array_scatter(
 
 @extractor("TensorArrayReadV3")
 def array_read(b: Builder, index: OutPort, items: OutPort, *, dtype: DType) -> OutPort:
-    return b.add(ops.Gather(), stacked.readable(b, items), index)
+    return b.add(ops.Gather(), lists.readable(b, items), index)
 
 
 @extractor("TensorArrayGatherV3")
 def array_gather(
     b: Builder, indices: OutPort, items: OutPort, *, dtype: DType, element_shape: ItemShape = None
 ) -> OutPort:
-    return _gather(b, stacked.readable(b, items, _shape_operand(b, element_shape)), indices)
+    return _gather(b, lists.readable(b, items, _shape_operand(b, element_shape)), indices)
 
 
 @extractor("TensorArrayConcatV3")
 def array_concat(
     b: Builder, items: OutPort, *, dtype: DType, element_shape_except0: ItemShape = None
 ) -> OutPort:
-    return _join(b, stacked.readable(b, items))
+    return _join(b, lists.readable(b, items))

@@ -1,7 +1,7 @@
 """Constants, and operators that only pass values on."""
 
 from graphport import Builder, DType, OutPort, Tensor, extractor
-from graphport_tf.operations import PASSING
+from graphport_tf.graphdef.operations import PASSING
 
 
 @extractor("Const", "HostConst")

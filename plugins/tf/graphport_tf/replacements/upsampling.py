@@ -18,7 +18,7 @@ from graphport import (
     patterns,
     replacement,
 )
-from graphport_tf.replacements.cones import copy_cone
+from graphport_tf.replacements.subgraphs import copy_subgraph
 
 # For each layout's spatial axes, where the axes of size 1 go: [N,H,1,W,1,C] or [N,C,H,1,W,1].
 _NEW_AXES = {(1, 2): (2, 4), (2, 3): (3, 5)}
@@ -129,7 +129,7 @@ def _holds_at_any_size(match: Match, axes: tuple[int, int], scales: Sequence[int
         return b.parameter("", port.dtype, shapes[port]) if port in shapes else None
 
     def fits(reshape: Node, needed: Sequence[Dim]) -> bool:
-        target = copy_cone(b, reshape.sources[1], stand_in)
+        target = copy_subgraph(b, reshape.sources[1], stand_in)
         if target is None or (elements := target.elements) is None:
             return False
         pairs = zip(elements.tolist(), needed, strict=True)

@@ -9,12 +9,12 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Array, Builder, Context, DType, Graph, OutPort, UsageError, dims, evaluate
 from graphport_ops import DetectionOutput, build
-from graphport_tf.replacements.cones import copy_cone
 from graphport_tf.replacements.ssd.anchors import prior_boxes
 from graphport_tf.replacements.ssd.config import Config, read_config
-from graphport_tf.replacements.ssd.flow import not_an_ssd
+from graphport_tf.replacements.ssd.dataflow import not_an_ssd
 from graphport_tf.replacements.ssd.postprocessing import Clipping
 from graphport_tf.replacements.ssd.trimming import SUPPRESSION, mismatch
+from graphport_tf.replacements.subgraphs import copy_subgraph
 
 OUTPUT = "detections"
 
@@ -122,7 +122,7 @@ def _present_value(port: OutPort) -> Array | None:
     def stand_in(each: OutPort) -> OutPort | None:
         return None if each.current_value is None else b.constant(each.current_value)
 
-    if (copy := copy_cone(b, port, stand_in)) is None:
+    if (copy := copy_subgraph(b, port, stand_in)) is None:
         return None
     b.result("", copy)
     return evaluate(b.graph, [])[0]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from graphport import SourceNode
-from graphport_tf.operations import PASSING
-from graphport_tf.replacements.ssd.flow import (
+from graphport_tf.graphdef.operations import PASSING
+from graphport_tf.replacements.ssd.dataflow import (
     READING_SHAPE,
     Producers,
     downstream,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphport import SourceNode
-from graphport_tf.operations import PASSING
-from graphport_tf.replacements.ssd.flow import (
+from graphport_tf.graphdef.operations import PASSING
+from graphport_tf.replacements.ssd.dataflow import (
     downstream,
     not_an_ssd,
     outputs_of,

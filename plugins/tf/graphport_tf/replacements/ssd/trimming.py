@@ -8,7 +8,7 @@ import numpy as np
 
 from graphport import Context, DType, ModelError, SourceGraph, SourceNode, TensorType, UsageError
 from graphport_tf.replacements.ssd.config import Config, read_config
-from graphport_tf.replacements.ssd.flow import Producers, downstream, not_an_ssd, outputs_of
+from graphport_tf.replacements.ssd.dataflow import Producers, downstream, not_an_ssd, outputs_of
 from graphport_tf.replacements.ssd.postprocessing import Postprocessing
 from graphport_tf.replacements.ssd.preprocessing import find_resizing
 from graphport_tf.replacements.ssd.sections import CORRECT_IT

@@ -1,0 +1,1 @@
+"""The standard operators, a module for each family. `graphport_ops` exports them all."""

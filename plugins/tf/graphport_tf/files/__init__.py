@@ -1,0 +1,1 @@
+"""TensorFlow's file formats: GraphDefs, meta graphs, SavedModels and checkpoints."""

@@ -1,0 +1,1 @@
+"""A GraphDef's nodes as source nodes, and its inputs and outputs."""

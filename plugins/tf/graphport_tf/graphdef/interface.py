@@ -1,0 +1,94 @@
+"""Finding a bare graph's outputs, and what its nodes reveal about the types of its inputs."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from graphport import DType, Symbol, TensorType, UnsupportedError
+from graphport_tf.files.values import dtype_of
+from graphport_tf.graphdef.flattening import attribute_protos
+from graphport_tf.graphdef.operations import VARIABLES, Operation, Origins, split_name
+from graphport_tf.variables.updates import assigns
+
+PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
+
+_NEVER_OUTPUTS = frozenset(
+    """Const NoOp Assert PrintV2 Switch Enter NextIteration Save SaveV2 SaveSlices RestoreV2
+    MergeV2Checkpoints VarIsInitializedOp IsVariableInitialized ScalarSummary HistogramSummary
+    ImageSummary MergeSummary""".split()  # noqa: SIM905
+) | {*PLACEHOLDERS, *VARIABLES}
+_OUTPUT_COUNTS = {"Split": "num_split", "SplitV": "num_split", "Unpack": "num"}
+_OUTPUT_LISTS = {"IdentityN": "T", "PartitionedCall": "Tout", "StatefulPartitionedCall": "Tout"}
+_OUTPUT_LISTS |= dict.fromkeys(("If", "StatelessIf", "Case", "StatelessCase"), "Tout")
+_OUTPUT_LISTS |= dict.fromkeys(("While", "StatelessWhile"), "T")
+_PARTLY_INTERNAL = ("FusedBatchNorm", "Merge", "TensorArray", "TensorList")
+
+_FIRST_INPUT_RANKS = {
+    **dict.fromkeys(("Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "LRN"), 4),
+    **dict.fromkeys(("DepthToSpace", "SpaceToDepth", "ResizeBilinear", "ResizeBicubic"), 4),
+    **dict.fromkeys(("ResizeNearestNeighbor", "CropAndResize"), 4),
+    **dict.fromkeys(("Conv3D", "MaxPool3D", "AvgPool3D"), 5),
+    "MatMul": 2,
+}
+# The attribute T of these is the type of their first input.
+_TYPED_BY_FIRST_INPUT = frozenset(
+    """Identity Reshape ExpandDims Squeeze Transpose Shape Slice StridedSlice Pad Pack ConcatV2 Add
+    AddV2 Sub Mul RealDiv BiasAdd Relu Log Abs Mean Sum""".split()  # noqa: SIM905
+) | frozenset(_FIRST_INPUT_RANKS)
+
+
+def final_tensors(nodes: Mapping[str, Any], output_names: Mapping[str, Sequence[str]]) -> list[str]:
+    """The outputs of the nodes that nothing reads."""
+    readers: dict[str, list[str]] = defaultdict(list)
+    for name, node in nodes.items():
+        for text in node.input:
+            readers[split_name(text.lstrip("^"))[0]].append(name)
+    final = [
+        node
+        for name, node in nodes.items()
+        if name not in readers and node.op not in _NEVER_OUTPUTS and not assigns(node.op)
+    ]
+    if any(node.op in VARIABLES for node in nodes.values()):
+        # Such a graph also has nodes that initialize, regularize and save its variables.
+        fed: set[str] = set()
+        pending = [name for name, node in nodes.items() if node.op in PLACEHOLDERS]
+        while pending:
+            if (name := pending.pop()) not in fed:
+                fed.add(name)
+                pending += readers[name]
+        final = [node for node in final if node.name in fed]
+    return [f"{n.name}:{index}" for n in final for index in range(_output_count(n, output_names))]
+
+
+def _output_count(node: Any, output_names: Mapping[str, Sequence[str]]) -> int:
+    attributes = attribute_protos(node)
+    if _OUTPUT_COUNTS.get(node.op) in attributes:
+        return min(int(attributes[_OUTPUT_COUNTS[node.op]].i), 99_999)
+    if _OUTPUT_LISTS.get(node.op) in attributes:
+        return len(attributes[_OUTPUT_LISTS[node.op]].list.type)
+    return 1 if node.op.startswith(_PARTLY_INTERNAL) else len(output_names.get(node.op, "1"))
+
+
+class Readers:
+    """What the operations that take a tensor as their first input demand of it."""
+
+    def __init__(self, operations: Sequence[Operation]) -> None:
+        self._origin = Origins(operations)
+        self._readers: dict[str, list[Operation]] = defaultdict(list)
+        for op in operations:
+            if op.inputs and op.proto:
+                self._readers[self._origin(op.inputs[0])].append(op)
+
+    def ranked(self, tensor: str, dtype: DType) -> TensorType:
+        """The tensor's type, with the only rank that its readers can take, if there is one."""
+        ranks = (_FIRST_INPUT_RANKS.get(op.op_type) for op in self._readers[self._origin(tensor)])
+        rank = next(filter(None, ranks), None)
+        return TensorType(dtype, None if rank is None else tuple(Symbol() for _ in range(rank)))
+
+    def dtype(self, tensor: str) -> DType | None:
+        for op in self._readers[self._origin(tensor)]:
+            key = "T" if op.op_type in _TYPED_BY_FIRST_INPUT else "SrcT"
+            with suppress(KeyError, UnsupportedError):
+                return dtype_of(attribute_protos(op.proto)[key].type)
+        return None

@@ -1,0 +1,1 @@
+"""Keras files, which TensorFlow loads and traces for us."""

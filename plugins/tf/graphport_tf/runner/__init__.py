@@ -1,0 +1,1 @@
+"""The runner, which runs a source model on TensorFlow for verification."""

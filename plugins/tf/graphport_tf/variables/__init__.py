@@ -1,0 +1,1 @@
+"""Variables: their saved values, their updates, and the state that those make."""
