@@ -3,7 +3,7 @@
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Match, OutPort, patterns
 from graphport_openvino.lowerings import lowering
-from graphport_openvino.workarounds import defect, late_pass, sample
+from graphport_openvino.workarounds import OLDEST, defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
 
@@ -51,11 +51,20 @@ def open_axes(b: Builder, match: Match) -> OutPort:
     sample(2, 3, 4),
     dynamic=True,
 )
+@defect(
+    "cannot load two Slices in a row that count one axis from different ends",
+    lambda x: x.apply(ops.Slice(), [0], [9], [2], [-1]).apply(ops.Slice(), [2], [0], [-1], [0]),
+    sample(7),
+    dynamic=True,
+    seen_in=[OLDEST],
+)
 @late_pass("ir-negative-axes")
 def negative_axes(graph: Graph, context: Context) -> None:
-    """Count the new axes from the start, as the runtime swaps the two layers and keeps them."""
-    for node in graph.nodes(ops.Unsqueeze):
-        axes, y = node.sources[1].value, node.out_port()
-        reduced = any(isinstance(consumer.node.op, ops.Reduce) for consumer in y.consumers)
-        if reduced and axes is not None and y.shape is not None and (axes < 0).any():
-            node.in_port(1).connect(node.builder().constant(axes % y.rank))
+    """Count axes from the start where the runtime moves or merges a layer, and keeps its axes."""
+    for node in graph.nodes(ops.Unsqueeze, ops.Slice):
+        axes, y = node.sources[-1].value, node.out_port()
+        neighbours = [node.sources[0].node, *(consumer.node for consumer in y.consumers)]
+        partner = ops.Slice if isinstance(node.op, ops.Slice) else ops.Reduce
+        if axes is not None and y.shape is not None and (axes < 0).any():
+            if any(isinstance(other.op, partner) for other in neighbours):
+                node.in_ports[-1].connect(node.builder().constant(axes % y.rank))

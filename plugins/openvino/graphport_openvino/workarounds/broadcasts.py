@@ -3,7 +3,7 @@
 import graphport_ops as ops
 from graphport import Builder, Context, Decline, Graph, InPort, Match, OutPort, patterns
 from graphport_openvino.lowerings import lowering
-from graphport_openvino.workarounds import defect, late_pass, sample
+from graphport_openvino.workarounds import OLDEST, defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.terms import Term
 
@@ -65,3 +65,18 @@ def enlarging_slopes(b: Builder, match: Match) -> OutPort:
     if not op.may_enlarge(x, slope):
         raise Decline("the result has the shape of the data")
     return op.decompose(b, x, slope)
+
+
+@defect(
+    "cannot load a Select between one number and itself",
+    lambda flag: flag.select(*[flag.b.constant(0.5)] * 2),
+    True,
+    seen_in=[OLDEST],
+)
+@lowering("ir-equal-choices", patterns.op(ops.Select))
+def equal_choices(b: Builder, match: Match) -> OutPort:
+    """Write a Select between a constant and itself as a Broadcast."""
+    condition, x, y = match.root.sources
+    if x is not y or x.constant is None:
+        raise Decline("the choices are not one constant")
+    return b.add(ops.Broadcast(), x, build.shape(b, condition))

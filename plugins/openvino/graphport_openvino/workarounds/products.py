@@ -10,7 +10,7 @@ from graphport_openvino.analysis.dataflow import (
     reachable,
 )
 from graphport_openvino.lowerings import lowering
-from graphport_openvino.workarounds import NEWEST, defect, late_pass, sample
+from graphport_openvino.workarounds import NEWEST, OLDEST, defect, late_pass, sample
 from graphport_ops.terms import Term
 
 _SHARED_ELEMENTS = 1024
@@ -70,6 +70,12 @@ def _inner_sizes(product: Node) -> list[dims.Dim]:
     then=[sample(1, 3, 3, 3)],
 )
 @defect(
+    "cannot load a product of one channel to which a number is added",
+    lambda x: x.apply(ops.MatMul(), sample(6, 8)) + 0.3,
+    sample(2, 1, 3, 6),
+    seen_in=[OLDEST],
+)
+@defect(
     "cannot run a product with fused steps if the inner size turns out to be 0",
     lambda x, y: x.apply(ops.MatMul(), y) + 1,
     *(sample(2, 2, 3), sample(2, 3, 4)),
@@ -98,6 +104,9 @@ def _is_misfused(step: Node, y: OutPort) -> bool:
     if isinstance(step.op, ops.PRelu) and y.rank > 2:
         return step.sources[1].type.size != 1
     constants = [port for port in step.sources if is_weight(port)]
+    if isinstance(step.op, ops.Add | ops.Subtract) and y.rank > 3 and dims.may_equal(y.dims[1], 1):
+        if any(port.type.size == 1 for port in constants):
+            return True
     by_rows = [port for port in constants if any(size != 1 for size in port.dims[:-1])]
     # Subtracting the product from a constant scales it by -1.
     negates = isinstance(step.op, ops.Subtract) and step.sources[1] is y
