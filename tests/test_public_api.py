@@ -24,8 +24,8 @@ MODULES = [
     *(f"graphport.{n}" for n in ("cli", "dims", "limits", "patterns", "testing")),
     *(f"graphport.{n}" for n in ("text_format", "wire")),
     "graphport_ops",
-    *(f"graphport_ops.{n}" for n in ("axis_roles", "build", "checks", "cropping", "loops")),
-    *(f"graphport_ops.{n}" for n in ("terms", "variables", "workarounds")),
+    *(f"graphport_ops.{n}" for n in ("axis_roles", "branches", "build", "checks", "cropping")),
+    *(f"graphport_ops.{n}" for n in ("loops", "terms", "variables", "workarounds")),
     "graphport_caffe.weights",
     "graphport_mo",
 ]
@@ -109,7 +109,11 @@ def test_the_public_surface_is_the_pinned_one():
 
 def test_the_reference_names_all_of_it():
     reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    names = [*MODULES[-9:], *graphport.__all__, *re.findall(r"hook (\w+)", PINNED.read_text())]
+    names = [
+        *MODULES[MODULES.index("graphport_ops") + 1 :],
+        *graphport.__all__,
+        *re.findall(r"hook (\w+)", PINNED.read_text()),
+    ]
     assert [name for name in names if not re.search(rf"[`.@]{name}\b", reference)] == []
 
 

@@ -96,9 +96,9 @@ class NameResolver:
 
     def _shared(self, point: CutPoint, other: str) -> Error:
         producer = self.source.producers.get(point.tensor)
-        port = (
-            f"{producer.name}:{producer.outputs.index(point.tensor)}" if producer else point.tensor
-        )
+        port = point.tensor
+        if producer:
+            port = f"{producer.name}:{producer.outputs.index(point.tensor)}"
         return Error(
             f"--input '{point.text}' cuts one connection of '{point.tensor}', "
             f"but {other} reads that tensor too",

@@ -12,7 +12,7 @@ Body = Callable[..., Sequence[OutPort]]
 
 def body(b: Builder, inputs: Sequence[OutPort], function: Body, name: str = "") -> Graph:
     """A nested graph. `function` takes its builder and inputs like these, and gives its outputs."""
-    inner = Builder(Graph(name, resizable=b.graph.resizable), b.name, b.origin)
+    inner = Builder(Graph(name or "body", resizable=b.graph.resizable), b.name, b.origin)
     parameters = [inner.add(Parameter(type=port.type)) for port in inputs]
     for index, port in enumerate(function(inner, *parameters)):
         inner.result(name and f"{name}/{index}", port)
