@@ -145,10 +145,12 @@ def _sliced_size(size: Dim, start: Dim, stop: Dim, step: Dim) -> Dim:
     unknown = Symbol(upper=dims.bounds(size)[1])
     if isinstance(step, Symbol):
         return unknown
-    if isinstance(size, int) and isinstance(start, int) and isinstance(stop, int):
-        return len(range(size)[_python_slice(size, start, stop, step)])
-    if isinstance(start, int) and isinstance(stop, int) and (stop - start) * step <= 0:
-        if min(start, stop) >= 0 or (max(start, stop) < 0 < step):
+    if isinstance(start, int) and isinstance(stop, int):
+        lower, upper = dims.bounds(size)
+        sizes = range(int(lower), int(upper) + 1) if upper - lower <= 1 else ()
+        if len(lengths := {len(range(n)[_python_slice(n, start, stop, step)]) for n in sizes}) == 1:
+            return lengths.pop()
+        if (stop - start) * step <= 0 and (min(start, stop) >= 0 or max(start, stop) < 0 < step):
             return 0
     if step < 0:
         whole = start == -1 or dims.bounds(start)[0] >= TO_THE_END
