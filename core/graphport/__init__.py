@@ -5,7 +5,6 @@ from graphport._conversion.api import convert, load, optimize, save
 from graphport._conversion.translation import Extraction
 from graphport._errors import (
     Error,
-    MismatchError,
     ModelError,
     OutputError,
     PluginError,
@@ -21,7 +20,7 @@ from graphport._graph.graph import Graph
 from graphport._graph.node import Node
 from graphport._graph.op import Arrays, AxisUse, Constant, Op, Parameter, Result, Types
 from graphport._graph.ports import InPort, OutPort, Ports
-from graphport._graph.source_file import SourceFile, companion_path
+from graphport._graph.source_file import SourceFile
 from graphport._graph.tensors import Tensor
 from graphport._graph.types import Array, DType, ListType, Shape, TensorType
 from graphport._graph.unique_names import UniqueNames
@@ -32,7 +31,8 @@ from graphport._plugins.formats import Frontend, Interface, Runner, Session, Sta
 from graphport._plugins.hooks import hookimpl
 from graphport._plugins.lazy_imports import deferred, modules_of
 from graphport._plugins.options import Option
-from graphport._plugins.report import Finding, PassRun, Report, Size
+from graphport._plugins.report import Finding, MismatchError, PassRun, Report, Size
+from graphport._reading.companion_files import companion_path
 from graphport._reading.extractors import Extractor, extractor, extractors_in
 from graphport._reading.input_specs import InputSpec
 from graphport._reading.source_graph import SourceGraph, SourceNode

@@ -4,10 +4,7 @@ import inspect
 import traceback
 from os import PathLike, fspath
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Self
-
-if TYPE_CHECKING:
-    from graphport._plugins.report import Report
+from typing import Self
 
 
 def printable(text: str) -> str:
@@ -21,11 +18,12 @@ class Error(Exception):
     """Base of every error that Graphport raises on purpose."""
 
     exit_status = 1
+    _default_remedy = ""
 
     def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
         super().__init__(cause)
         self.cause = cause
-        self.remedy = remedy
+        self.remedy = remedy or self._default_remedy
         self.details = details
         self.file = ""
         self.node = ""
@@ -33,7 +31,7 @@ class Error(Exception):
         """Lines of code that the remedy refers to."""
 
     def at(self, *, file: str | PathLike[str] = "", node: str = "") -> Self:
-        """Record where the error arose. The innermost place, recorded first, wins."""
+        """Record where the error arose. The innermost location, recorded first, wins."""
         self.file = self.file or fspath(file)
         self.node = self.node or node
         return self
@@ -54,24 +52,19 @@ class UsageError(Error):
 class ModelError(Error):
     """The source is unreadable or breaks the rules of its format."""
 
-    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
-        super().__init__(cause, remedy or "Correct the model, or export it again.", details=details)
+    _default_remedy = "Correct the model, or export it again."
 
 
 class ShapeError(ModelError):
     """An operator cannot accept the shapes of its inputs."""
 
-    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
-        remedy = remedy or "Check the input shapes; set them with --input 'NAME[1,3,224,224]'."
-        super().__init__(cause, remedy, details=details)
+    _default_remedy = "Check the input shapes; set them with --input 'NAME[1,3,224,224]'."
 
 
 class UnsupportedError(Error):
     """The source is valid, but Graphport cannot convert it faithfully."""
 
-    def __init__(self, cause: str, remedy: str = "", *, details: tuple[str, ...] = ()) -> None:
-        remedy = remedy or "Cut that part off with --input or --output, or add a plugin for it."
-        super().__init__(cause, remedy, details=details)
+    _default_remedy = "Cut that part off with --input or --output, or add a plugin for it."
 
 
 class OutputError(Error):
@@ -82,29 +75,11 @@ class PluginError(Error):
     """A plugin is missing, faulty or in conflict with another."""
 
 
-class MismatchError(Error):
-    """The converted model does not compute what the source does."""
-
-    exit_status = 3
-
-    def __init__(
-        self,
-        cause: str,
-        remedy: str = "",
-        *,
-        details: tuple[str, ...] = (),
-        report: "Report | None" = None,
-    ) -> None:
-        super().__init__(cause, remedy, details=details)
-        self.report = report
-        """What the conversion did, and where its rejected files are."""
-
-
 def summarize(error: BaseException, file: str = "") -> str:
-    """A foreign exception as one line, with the last line of the Python `file` that it passed."""
+    """A foreign exception as one line, with the last line of `file` in its traceback."""
     text = f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
-    passed = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in passed if frame.f_code.co_filename == file]
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == file]
     return f"{text} ({PurePath(file).name}, line {lines[-1]})" if lines else text
 
 
@@ -112,3 +87,13 @@ def file_of(function: object) -> str:
     """The Python file that defines a function, or the one that it wraps."""
     code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
     return code.co_filename if code else ""
+
+
+def list_nodes(names: list[str]) -> str:
+    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+    return f"node '{names[0]}'{more}"
+
+
+def unreadable(path: str | PathLike[str], error: OSError) -> ModelError:
+    cause = f"cannot read the file: {error.strerror}"
+    return ModelError(cause, "Check the path and its permissions.").at(file=path)

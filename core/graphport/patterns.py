@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphport._graph.node import Node
 from graphport._graph.op import Constant, Op
 from graphport._graph.ports import OutPort
 from graphport._graph.printer import constant_text
@@ -19,20 +17,18 @@ Bindings: TypeAlias = "dict[str | Pattern, OutPort]"
 Miss: TypeAlias = tuple[float, str]
 
 
-class Pattern(ABC):
+class Pattern:
     """Matches the port that holds a value. One pattern or name used twice means one port."""
+
+    _root_types: tuple[type[Op], ...] = (Op,)
+    """The operators that can produce a matching value."""
 
     def __init__(self, name: str = "", where: Callable[[OutPort], bool] | None = None) -> None:
         self._key: str | Pattern = name or self
         self._where = where
 
-    @property
-    def _root_types(self) -> tuple[type[Op], ...]:
-        """The operators that can produce a matching value."""
-        return (Op,)
-
     def _matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
-        """Every way to match `port` that agrees with what is already bound."""
+        """Every match of `port` that agrees with what is already bound."""
         if self._key in bound:
             if bound[self._key] is port:
                 yield bound
@@ -50,16 +46,12 @@ class Pattern(ABC):
             return len(found), f"{_describe(port)} fails the pattern's `where` condition"
         return self._miss(port, bound | {self._key: port})
 
-    @abstractmethod
-    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]: ...
+    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
+        """The base class matches any value."""
+        yield bound
 
     def _miss(self, port: OutPort, bound: Bindings) -> Miss:
         raise NotImplementedError
-
-
-class _Value(Pattern):
-    def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
-        yield bound
 
 
 class _Constant(Pattern):
@@ -86,17 +78,12 @@ class _Constant(Pattern):
 
 
 class _Operator(Pattern):
-    kinds: tuple[type[Op], ...]
     inputs: Sequence[Pattern]
     attributes: dict[str, Any]
 
-    @property
-    def _root_types(self) -> tuple[type[Op], ...]:
-        return self.kinds
-
     def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
-        node: Node = port.node
-        if not isinstance(node.op, self.kinds):
+        node = port.node
+        if not isinstance(node.op, self._root_types):
             return
         if any(getattr(node.op, name) != wanted for name, wanted in self.attributes.items()):
             return
@@ -110,8 +97,8 @@ class _Operator(Pattern):
 
     def _miss(self, port: OutPort, bound: Bindings) -> Miss:
         node, sources = port.node, port.node.sources
-        if not isinstance(node.op, self.kinds):
-            kinds = " or ".join(kind.__name__ for kind in self.kinds)
+        if not isinstance(node.op, self._root_types):
+            kinds = " or ".join(kind.__name__ for kind in self._root_types)
             return len(bound) - 1, f"{_describe(port)} is no {kinds}"
         for name, wanted in self.attributes.items():
             if (found := getattr(node.op, name)) != wanted:
@@ -126,10 +113,6 @@ class _Operator(Pattern):
 class _Either(Pattern):
     choices: Sequence[Pattern]
 
-    @property
-    def _root_types(self) -> tuple[type[Op], ...]:
-        return tuple(kind for choice in self.choices for kind in choice._root_types)
-
     def _own_matches(self, port: OutPort, bound: Bindings) -> Iterator[Bindings]:
         for choice in self.choices:
             yield from choice._matches(port, bound)
@@ -143,8 +126,8 @@ def _nearest(misses: Iterable[Miss]) -> Miss:
 
 
 def _miss_among(patterns: Sequence[Pattern], ports: Sequence[OutPort], bound: Bindings) -> Miss:
-    if ways := list(patterns[0]._matches(ports[0], bound)):
-        return _nearest(_miss_among(patterns[1:], ports[1:], found) for found in ways)
+    if matches := list(patterns[0]._matches(ports[0], bound)):
+        return _nearest(_miss_among(patterns[1:], ports[1:], found) for found in matches)
     return patterns[0]._nearest_miss(ports[0], bound)
 
 
@@ -165,7 +148,7 @@ def _match_all(
 
 def value(name: str = "", *, where: Callable[[OutPort], bool] | None = None) -> Pattern:
     """Any value."""
-    return _Value(name, where)
+    return Pattern(name, where)
 
 
 def constant(
@@ -189,7 +172,7 @@ def op(
 ) -> Pattern:
     """An output of a node with this operator and these attributes. No inputs means any inputs."""
     pattern = _Operator(name, where)
-    pattern.kinds = kind if isinstance(kind, tuple) else (kind,)
+    pattern._root_types = kind if isinstance(kind, tuple) else (kind,)
     pattern.inputs, pattern.attributes = inputs, attributes
     return pattern
 
@@ -198,4 +181,5 @@ def either(*choices: Pattern, name: str = "") -> Pattern:
     """Any one of several patterns, tried in order."""
     pattern = _Either(name)
     pattern.choices = choices
+    pattern._root_types = tuple(kind for choice in choices for kind in choice._root_types)
     return pattern

@@ -66,7 +66,8 @@ def explain(
     graph: Graph, item: Pass | str, *, plugins: Iterable[object] = (), **options: Any
 ) -> list[str]:
     """Why a replacement does not apply, for each node at which its pattern could end."""
-    return explain_misses(*_run(graph, item, plugins, options))
+    result, applied, context = _run(graph, item, plugins, options)
+    return explain_misses(result, applied, context._declined)
 
 
 def _run(
@@ -97,31 +98,31 @@ def _same_structure(one: Graph, other: Graph) -> bool:
         return False
     if list(map(str, one.input_types.values())) != list(map(str, other.input_types.values())):
         return False
-    twins = dict(zip(one.inputs, other.inputs, strict=True))
+    matched = dict(zip(one.inputs, other.inputs, strict=True))
     taken = set(other.inputs)
     ends = zip(one.outputs, other.outputs, strict=True)
     pending = [(ours.sources[0], theirs.sources[0]) for ours, theirs in ends]
     while pending:
-        port, twin = pending.pop()
-        ours, theirs = port.node, twin.node
-        if port.index != twin.index or not _same_operator(port, twin):
+        port, counterpart = pending.pop()
+        ours, theirs = port.node, counterpart.node
+        if port.index != counterpart.index or not _same_operator(port, counterpart):
             return False
-        if ours in twins or theirs in taken:
-            if twins.get(ours) is not theirs:
+        if ours in matched or theirs in taken:
+            if matched.get(ours) is not theirs:
                 return False
         elif not isinstance(ours.op, Constant):  # Whether equal constants are shared is no matter.
-            twins[ours] = theirs
+            matched[ours] = theirs
             taken.add(theirs)
             pending += zip(ours.sources, theirs.sources, strict=True)
     return True
 
 
-def _same_operator(port: OutPort, twin: OutPort) -> bool:
-    ours, theirs = port.node.op, twin.node.op
-    if type(ours) is not type(theirs) or len(port.node.in_ports) != len(twin.node.in_ports):
+def _same_operator(port: OutPort, counterpart: OutPort) -> bool:
+    ours, theirs = port.node.op, counterpart.node.op
+    if type(ours) is not type(theirs) or len(port.node.in_ports) != len(counterpart.node.in_ports):
         return False
     if isinstance(ours, Constant) and isinstance(theirs, Constant):
-        return port.type == twin.type and (
+        return port.type == counterpart.type and (
             ours.tensor.array().tobytes() == theirs.tensor.array().tobytes()
         )
     if not all(_same_structure(body, theirs.bodies[name]) for name, body in ours.bodies.items()):

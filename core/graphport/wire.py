@@ -64,7 +64,9 @@ class Schema:
         """Parse a file as one message. `what` names the format in errors, as in 'an X model'."""
         parsed = self.new(message_name)
         try:
-            parsed.ParseFromString(Scanner(file).slim(self._layouts[message_name], 0, file.size))
+            parsed.ParseFromString(
+                Scanner(file).strip_bulk(self._layouts[message_name], 0, file.size)
+            )
         except message.DecodeError as error:
             raise ModelError(
                 f"not {what}, or a damaged one ({error})",
@@ -74,7 +76,7 @@ class Schema:
 
     def read_text(self, message_name: str, file: SourceFile, what: str) -> Any:
         """Parse a file in protobuf's text format. As in `read`, unknown fields are skipped."""
-        from google.protobuf import text_format
+        from google.protobuf import text_format  # Slow, and seldom needed.
 
         parsed = self.new(message_name)
         try:

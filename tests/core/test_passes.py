@@ -14,8 +14,8 @@ def idle(name, **settings):
     return Pass(name, lambda graph, context: None, **settings)
 
 
-def names(steps):
-    return [item.name for step in steps for item in step.passes]
+def names(groups):
+    return [item.name for group in groups for item in group]
 
 
 def relu_graph():
@@ -51,7 +51,7 @@ def test_order_does_not_depend_on_discovery(monkeypatch):
     for seed in range(10):
         random.Random(seed).shuffle(found)
         random.Random(seed).shuffle(extras)
-        order = names(registry.Registry(extras).steps)
+        order = names(registry.Registry(extras).pass_order)
         assert order == (expected := expected or order)
     assert {"constant-folding", "x-pass"} < set(expected)
 

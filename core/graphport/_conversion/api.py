@@ -16,6 +16,8 @@ from graphport._plugins.context import Context
 from graphport._plugins.registry import Registry
 from graphport._plugins.report import Report
 
+Context._converter = stages
+
 
 def convert(
     source: str | PathLike[str],
@@ -41,7 +43,7 @@ def load(source: str | PathLike[str], *, plugins: Iterable[object] = (), **optio
 def optimize(graph: Graph, *, plugins: Iterable[object] = (), **options: Any) -> None:
     """Run the middle passes on a graph, in place."""
     context = _context(plugins, options, "optimize")
-    with stages.blaming(_source_path(graph), "optimization"):
+    with stages.locating_errors(_source_path(graph), "optimization"):
         Pipeline(graph, context).run("middle")
     graph.warnings += [text for text in context.warnings if text not in graph.warnings]
 
@@ -58,7 +60,7 @@ def save(
     context = _context(plugins, options, "save")
     stages.choose_writer(Path(output), to, context)
     with staging(Path(output)) as staged:
-        with stages.blaming(_source_path(graph), "saving"):
+        with stages.locating_errors(_source_path(graph), "saving"):
             before = stages.size_of(graph.operator_counts(), graph)
             report = stages.lower_and_write(graph.copy(), before, staged, context)
         report.files = staged.publish(graph.sources)

@@ -41,8 +41,8 @@ def _build(
     nodes = source.needed([*outputs, *side_effects], cuts)
     require_supported(nodes, context, lambda node: _input_types(node, source, specs, context))
     read = {*outputs, *(name for node in nodes for name in node.reads)}
-    if unread := [name for name in cuts if name not in read]:
-        cause = f"no output depends on --input '{unread[0]}'"
+    if unused := [name for name in cuts if name not in read]:
+        cause = f"no output depends on --input '{unused[0]}'"
         raise Error(cause, "Leave it out, or choose other tensors with --output.")
     whole = not cuts and not wanted
     inputs = [name for name in source.inputs if whole or name in read or name in specs] + cuts
@@ -67,7 +67,7 @@ def _build(
 def _input_types(
     node: SourceNode, source: SourceGraph, specs: dict[str, InputSpec], context: Context
 ) -> Mapping[str, TensorType]:
-    """What feeds a node, found by translating the part before it."""
+    """The types of a node's inputs, found by translating the part before it."""
     names = [name for name in node.inputs if name in source.tensor_names]
     read = {*names, *(name for n in source.needed(names, list(specs)) for name in n.reads)}
     upstream = {name: spec for name, spec in specs.items() if name in read}
@@ -91,10 +91,10 @@ def _tensor(source: SourceGraph, name: str, flag: str) -> str:
         return name
     if name in source.aliases:
         return source.aliases[name]
-    made = [out for node in source.nodes if node.name == name for out in node.outputs if out]
-    if len(made) == 1:
-        return made[0]
-    close = made or difflib.get_close_matches(name, sorted(source.tensor_names))
+    produced = [out for node in source.nodes if node.name == name for out in node.outputs if out]
+    if len(produced) == 1:
+        return produced[0]
+    close = produced or difflib.get_close_matches(name, sorted(source.tensor_names))
     own = source.inputs if flag == "--input" else source.outputs
     if close:
         remedy = f"Did you mean {' or '.join(map(repr, close[:3]))}?"
@@ -107,7 +107,7 @@ def _add_input(
     b: Builder, name: str, source: SourceGraph, specs: dict[str, InputSpec], context: Context
 ) -> OutPort:
     spec = specs.get(name, InputSpec(name))
-    stated = _stated_type(name, source, specs, context)
+    stated = _source_type(name, source, specs, context)
     dtype = spec.dtype or (stated.dtype if stated else None)
     if dtype is None or (stated is None and spec.shape is None):
         if name in source.problems:
@@ -126,7 +126,7 @@ def _add_input(
     return port
 
 
-def _stated_type(
+def _source_type(
     name: str, source: SourceGraph, specs: dict[str, InputSpec], context: Context
 ) -> TensorType | None:
     """What the model says of a tensor. An inner one is inferred from the part that is cut off."""

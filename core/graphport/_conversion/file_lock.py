@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_PATIENCE = 60
+_TIMEOUT = 60
 """Seconds to wait for a holder, who only has some files to rename."""
 _UNAVAILABLE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT
     while (descriptor := _acquire(path)) is None:
         if time.monotonic() > deadline:
             raise TimeoutError(errno.ETIMEDOUT, f"another run holds {path.name}")

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from graphport._errors import Error, PluginError, file_of, summarize
 from graphport._graph.graph import Graph
-from graphport._passes.pass_order import Step
 from graphport._passes.passes import CLEANUP, Pass, Phase
 from graphport._plugins.context import Context
 from graphport._plugins.report import PassRun
@@ -19,55 +18,54 @@ MAX_BACK_ROUNDS = 100
 class Pipeline:
     """Runs passes on one graph."""
 
-    def __init__(self, graph: Graph, context: Context, *, tidy: bool = False) -> None:
+    def __init__(self, graph: Graph, context: Context, *, is_clean: bool = False) -> None:
         self._graph = graph
         self._context = context
         self._counts = graph.operator_counts()
-        self._steps = context.plugins.steps
+        self._order = context.plugins.pass_order
         context._require_plugins()
-        self._cleanup = [p for step in self._steps if step.group == CLEANUP for p in step.passes]
+        self._cleanup = [item for group in self._order for item in group if item.group == CLEANUP]
         # For each pass, the graph's edit count when it last found nothing to do.
-        self._idle_at = {item.name: graph.edits for item in self._cleanup if tidy}
+        self._unchanged_at = {item.name: graph.edits for item in self._cleanup if is_clean}
 
     def run(self, phase: Phase) -> None:
         self._graph.infer()
         cleaning = False
-        for step in self._steps:
-            if step.group == CLEANUP:
+        for passes in self._order:
+            first = passes[0]
+            if first.group == CLEANUP:
                 cleaning = True
                 self._to_fixed_point(self._cleanup, cleaning=False)
-            elif step.phase == phase:
-                self._run_step(step, cleaning)
-
-    def _run_step(self, step: Step, cleaning: bool) -> None:
-        if step.group:
-            self._to_fixed_point(step.passes, cleaning)
-        elif self._run_pass(step.passes[0]) and cleaning:
-            self._to_fixed_point(self._cleanup, cleaning=False)
+            elif first.phase != phase:
+                continue
+            elif first.group:
+                self._to_fixed_point(passes, cleaning)
+            elif self._run_pass(first) and cleaning:
+                self._to_fixed_point(self._cleanup, cleaning=False)
 
     def _to_fixed_point(self, passes: Sequence[Pass], cleaning: bool) -> None:
         # Half an optimization is harmless. Half a lowering may compute wrongly on its runtime.
         required = any(item.phase == "back" and item.group != CLEANUP for item in passes)
         rounds = MAX_BACK_ROUNDS if required else MAX_ROUNDS
         for _ in range(rounds):
-            busy = [item.name for item in passes if self._run_pass(item)]
-            if not busy:
+            changing = [item.name for item in passes if self._run_pass(item)]
+            if not changing:
                 return
             if cleaning:
                 self._to_fixed_point(self._cleanup, cleaning=False)
         if required:
             raise PluginError(
-                f"{', '.join(busy)} still changed the graph after {rounds} rounds",
+                f"{', '.join(changing)} still changed the graph after {rounds} rounds",
                 "Report this to the authors of the plugin, which 'graphport passes' names.",
             )
         self._context.warn(
-            f"stopped repeating {', '.join(busy)} after {rounds} rounds, "
+            f"stopped repeating {', '.join(changing)} after {rounds} rounds, "
             "so the model may keep nodes that it does not need"
         )
 
     def _run_pass(self, item: Pass) -> bool:
-        idle = self._idle_at.get(item.name) == self._graph.edits
-        return not idle and self._context.is_enabled(item) and self.apply(item)
+        unchanged = self._unchanged_at.get(item.name) == self._graph.edits
+        return not unchanged and self._context.is_enabled(item) and self.apply(item)
 
     def apply(self, item: Pass) -> bool:
         """Run one pass if its condition holds, and tell whether it changed the graph."""
@@ -91,7 +89,7 @@ class Pipeline:
             ) from error
         changed = graph.edits != edits
         if not changed:
-            self._idle_at[item.name] = edits
+            self._unchanged_at[item.name] = edits
         seconds = time.perf_counter() - started
         run = PassRun(item.name, changed, seconds, self._recount() if changed else {})
         context.pass_runs.append(run)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,19 +10,27 @@ from pathlib import Path
 from graphport._conversion.cutting import build_graph
 from graphport._conversion.pipeline import Pipeline
 from graphport._conversion.staging import Staging, check_replaceable, staging
-from graphport._errors import Error, MismatchError, ModelError, PluginError, UsageError, summarize
+from graphport._errors import (
+    Error,
+    ModelError,
+    PluginError,
+    UnsupportedError,
+    UsageError,
+    list_nodes,
+    summarize,
+    unreadable,
+)
 from graphport._graph.graph import Graph
 from graphport._graph.op import Constant
 from graphport._plugins.context import Context
-from graphport._plugins.decomposition import require_accepted
 from graphport._plugins.formats import Frontend, Writer
-from graphport._plugins.report import Finding, Report, Size
+from graphport._plugins.report import Finding, MismatchError, Report, Size
 from graphport._reading.source_graph import SourceGraph
 from graphport.limits import require_backed, require_node_count
 
 
 @contextmanager
-def blaming(file: Path | str, step: str) -> Iterator[None]:
+def locating_errors(file: Path | str, stage: str) -> Iterator[None]:
     """Have errors name the file, and turn a plugin's crash into one of ours."""
     try:
         yield
@@ -32,26 +40,24 @@ def blaming(file: Path | str, step: str) -> Iterator[None]:
         raise
     except MemoryError as error:
         remedy = "Convert it where more memory is free, or in parts with --input and --output."
-        raise Error(f"{step} ran out of memory", remedy).at(file=file) from error
+        raise Error(f"{stage} ran out of memory", remedy).at(file=file) from error
     except Exception as error:
         remedy = "The file may be malformed. If it is valid, report this as a bug."
-        raise PluginError(f"{step} failed: {summarize(error)}", remedy).at(file=file) from error
+        raise PluginError(f"{stage} failed: {summarize(error)}", remedy).at(file=file) from error
 
 
 def read_source(path: Path, context: Context) -> SourceGraph:
     """Read a model in its own format's terms, and record which frontend did."""
     context.progress(f"reading {path.name}")
     try:
-        with blaming(path, "reading"):
+        with locating_errors(path, "reading"):
             frontend = _frontend_for(path, context)
             context.frontend = frontend.name
             source = frontend.read(path, context)
             require_node_count(sum(1 for _ in source.walk()))
             return source
     except OSError as error:
-        cause = f"cannot read the file: {error.strerror}"
-        remedy = "Check the path and its permissions."
-        raise ModelError(cause, remedy).at(file=error.filename or path) from error
+        raise unreadable(error.filename or path, error) from error
 
 
 def _frontend_for(path: Path, context: Context) -> Frontend:
@@ -81,7 +87,7 @@ def load_graph(path: Path, context: Context) -> Graph:
 
 def _translate(source: SourceGraph, path: Path, context: Context) -> Graph:
     context.progress("translating")
-    with blaming(path, "translation"):
+    with locating_errors(path, "translation"):
         graph = build_graph(source, context)
         graph.sources = list(context.sources.values())
         if not context.inspecting:
@@ -117,21 +123,35 @@ def choose_writer(output: Path, to: str | None, context: Context) -> Writer:
 
 
 def lower_and_write(
-    graph: Graph, before: Size, staged: Staging, context: Context, *, tidy: bool = False
+    graph: Graph, before: Size, staged: Staging, context: Context, *, is_clean: bool = False
 ) -> Report:
     """Lower the graph, in place, for the context's target, and stage its files."""
     writer = context.plugins.writers[context.target]
     inputs, outputs = graph.input_types, graph.output_types
     graph.prune()
     state = graph.state_types
-    Pipeline(graph, context, tidy=tidy).run("back")
-    require_accepted(graph, writer)
+    Pipeline(graph, context, is_clean=is_clean).run("back")
+    _require_accepted(graph, writer)
     context.progress(f"writing {staged.path.name}")
     writer.write(graph, staged.path, context)
     written = sum(file.stat().st_size for file in staged.files)
     after = Size(dict(graph.operator_counts().most_common()), written)
     records = context.pass_runs, context.notes, context.warnings
     return Report([], context.target, inputs, outputs, before, after, *records, state=state)
+
+
+def _require_accepted(graph: Graph, writer: Writer) -> None:
+    """Report together every node that the writer still objects to."""
+    refused: dict[str, list[str]] = defaultdict(list)
+    for node in graph.walk():
+        if reason := writer.objection(node):
+            refused[reason].append(node.name)
+    if refused:
+        raise UnsupportedError(
+            f"the model cannot be written as {writer.name}",
+            "Choose another target with --to, or cut that part off with --input or --output.",
+            details=tuple(f"{reason}: {list_nodes(names)}" for reason, names in refused.items()),
+        )
 
 
 def run_conversion(source: Path, output: Path, to: str | None, context: Context) -> Report:
@@ -147,7 +167,7 @@ def run_conversion(source: Path, output: Path, to: str | None, context: Context)
         report.findings = {finding.name: finding for finding in findings}
         report.notes, report.warnings = context.notes, context.warnings
         failed = [finding for finding in findings if not finding.passed]
-        report.files = staged.publish(graph.sources, _aside(output) if failed else None)
+        report.files = staged.publish(graph.sources, _rejected_folder(output) if failed else None)
     context.plugins.notify(
         "graphport_after_convert", source=source, graph=graph, report=report, context=context
     )
@@ -172,9 +192,9 @@ def convert_unchecked(source: Path, output: Path, to: str | None, context: Conte
 def _convert(source: Path, staged: Staging, context: Context) -> tuple[Graph, Report]:
     graph, before = _load_and_measure(source, context)
     check_replaceable(staged.destination, graph.sources)
-    with blaming(source, "conversion"):
-        Pipeline(graph, context, tidy=True).run("middle")
-        return graph, lower_and_write(graph, before, staged, context, tidy=True)
+    with locating_errors(source, "conversion"):
+        Pipeline(graph, context, is_clean=True).run("middle")
+        return graph, lower_and_write(graph, before, staged, context, is_clean=True)
 
 
 def _load_and_measure(path: Path, context: Context) -> tuple[Graph, Size]:
@@ -188,7 +208,7 @@ def size_of(counts: Counter[str], graph: Graph) -> Size:
     return Size(dict(counts.most_common()), sum(file.size for file in graph.sources))
 
 
-def _aside(output: Path) -> Path | None:
+def _rejected_folder(output: Path) -> Path | None:
     """A result that failed its check is kept, but never in the place of an earlier one."""
     if not output.exists():
         return None

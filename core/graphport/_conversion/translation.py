@@ -6,7 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from graphport._errors import Error, ModelError, PluginError, UnsupportedError, file_of, summarize
+from graphport._errors import (
+    Error,
+    ModelError,
+    PluginError,
+    UnsupportedError,
+    file_of,
+    list_nodes,
+    summarize,
+)
 from graphport._graph.builder import Builder
 from graphport._graph.graph import Graph
 from graphport._graph.op import Parameter
@@ -14,9 +22,8 @@ from graphport._graph.ports import OutPort
 from graphport._graph.tensors import Tensor
 from graphport._graph.types import TensorType
 from graphport._plugins.context import Context
-from graphport._plugins.decomposition import list_nodes
-from graphport._reading.extractor_template import extractor_skeleton
-from graphport._reading.extractors import NODE_KEYWORD
+from graphport._reading.extractor_template import extractor_template
+from graphport._reading.extractors import NODE_KEYWORD, Extractor
 from graphport._reading.source_graph import SourceGraph, SourceNode
 from graphport.limits import MAX_NESTING
 
@@ -25,17 +32,20 @@ def unsupported(nodes: Sequence[SourceNode], context: Context) -> dict[str, list
     """Each reason why some of the nodes, or of their bodies, cannot convert, with their names."""
     found: dict[str, list[str]] = defaultdict(list)
     for node in _walk(nodes):
-        extractor = context.plugins.extractor(context.frontend, node.op_type, node.version)
+        extractor = _extractor(node, context)
         if node.problem:
             found[f"{node.op_type} ({node.problem})"].append(node.name)
         elif extractor is None:
             known = node.op_type in context.plugins.extractors(context.frontend)
-            found[f"{node.op_type} version {node.version}" if known else node.op_type].append(
-                node.name
-            )
+            what = f"{node.op_type} version {node.version}" if known else node.op_type
+            found[what].append(node.name)
         elif unknown := extractor._signature.unknown_attributes(node):
             found[f"{node.op_type} with the attribute '{unknown[0]}'"].append(node.name)
     return found
+
+
+def _extractor(node: SourceNode, context: Context) -> Extractor | None:
+    return context.plugins.extractor(context.frontend, node.op_type, node.version)
 
 
 def _walk(nodes: Sequence[SourceNode]) -> Iterator[SourceNode]:
@@ -62,7 +72,7 @@ def require_supported(
     if node := next((n for n in _walk(nodes) if n.op_type not in known and not n.problem), None):
         error.example = (
             "# To write one, complete this file and give it with --plugin FILE.py.",
-            *extractor_skeleton(node, context.frontend, input_types(node)),
+            *extractor_template(node, context.frontend, input_types(node)),
         )
     raise error
 
@@ -108,8 +118,7 @@ class Scope:
             except MemoryError:
                 raise
             except Exception as error:
-                plugins, frontend = self.context.plugins, self.context.frontend
-                extractor = plugins.extractor(frontend, node.op_type, node.version)
+                extractor = _extractor(node, self.context)
                 file = file_of(extractor and extractor.function)
                 raise PluginError(
                     f"its extractor failed: {summarize(error, file)}",
@@ -118,8 +127,8 @@ class Scope:
         return [self.port(name) for name in outputs]
 
     def _translate(self, extraction: Extraction) -> None:
-        node, context = extraction.source, self.context
-        extractor = context.plugins.extractor(context.frontend, node.op_type, node.version)
+        node = extraction.source
+        extractor = _extractor(node, self.context)
         if extractor is None or node.problem:
             raise UnsupportedError(node.problem or "the operator is not supported")
         signature = extractor._signature

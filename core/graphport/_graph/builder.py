@@ -66,19 +66,19 @@ class Builder:
 
     def inline(self, body: Graph, inputs: Sequence[OutPort]) -> list[OutPort]:
         """Add a copy of another graph's nodes, fed by `inputs`, and return its outputs."""
-        twins = {node.out_port(): port for node, port in zip(body.inputs, inputs, strict=True)}
+        copies = {node.out_port(): port for node, port in zip(body.inputs, inputs, strict=True)}
         for node in body.nodes():
             if not isinstance(node.op, Parameter | Result):
-                sources = [twins[source] for source in node.sources]
-                twin = self.add_node(with_own_bodies(node.op), *sources, name=node.name)
-                twin.origin = node.origin
-                for old, new in zip(node.out_ports, twin.out_ports, strict=True):
+                sources = [copies[source] for source in node.sources]
+                copy = self.add_node(with_own_bodies(node.op), *sources, name=node.name)
+                copy.origin = node.origin
+                for old, new in zip(node.out_ports, copy.out_ports, strict=True):
                     new.names = list(old.names)
-                    twins[old] = new
-        return [twins[node.in_port().source] for node in body.outputs]
+                    copies[old] = new
+        return [copies[node.in_port().source] for node in body.outputs]
 
     def finish(self, ports: Ports) -> list[OutPort]:
-        """Give the builder's own name to the new node that makes the first of `ports`."""
+        """Give the builder's own name to the new node that produces the first of `ports`."""
         listed = [ports] if isinstance(ports, OutPort) else list(ports)
         if listed and self.name and listed[0].node in self.added:
             listed[0].node.name = self.name
@@ -91,7 +91,7 @@ class Builder:
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
-        """If the block raises, take back the nodes that it added, and nothing else."""
+        """If the block raises, remove the nodes that it added, and nothing else."""
         count, edits = len(self.added), self.graph.edits
         try:
             yield

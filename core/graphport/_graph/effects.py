@@ -47,7 +47,7 @@ class Effects:
 
     @property
     def outlast_call(self) -> bool:
-        """Whether the node has to run even if nothing reads its outputs."""
+        """Whether the node has to run even if its outputs have no consumers."""
         return bool(self.writes) or self.external
 
 

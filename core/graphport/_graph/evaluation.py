@@ -31,18 +31,15 @@ def evaluate(
         if isinstance(node.op, Constant):
             values[node.out_port()] = node.op.tensor.array()
         elif not isinstance(node.op, Parameter | Result):
-            arrays = _step(node, [values[source] for source in node.sources], state or {}, written)
+            given = [values[source] for source in node.sources]
+            arrays = evaluate_node(node, given, state or {}, written)
             values.update(zip(node.out_ports, arrays, strict=True))
     if state is not None:
         state |= written
     return [values[node.in_port().source] for node in graph.outputs]
 
 
-def evaluate_node(node: Node, arrays: Sequence[Array]) -> list[Array]:
-    return _step(node, arrays, {}, {})
-
-
-def _step(
+def evaluate_node(
     node: Node, arrays: Sequence[Array], state: Mapping[str, Array], written: dict[str, Array]
 ) -> list[Array]:
     with np.errstate(all="ignore"):

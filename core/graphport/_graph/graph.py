@@ -1,4 +1,4 @@
-"""The graph: its nodes, their order, and keeping inferred facts current after edits."""
+"""The graph: its nodes, their order, and keeping inferred types current after edits."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from graphport._graph.op import Constant, Op, Parameter, Result
 from graphport._graph.ports import OutPort
 from graphport._graph.printer import graph_text
 from graphport._graph.source_file import SourceFile
-from graphport._graph.topological_sort import Cycle, dependencies_first
+from graphport._graph.topological_sort import topological_sort
 from graphport._graph.types import TensorType
 from graphport.dims import Symbol
 from graphport.limits import MAX_NODES
@@ -27,14 +27,14 @@ class Graph:
     def __init__(self, name: str = "model", *, resizable: bool = False) -> None:
         self.name = name
         self.resizable = resizable
-        """The runtime may change the input shapes, so no rewrite may rely on today's sizes."""
+        """The runtime may change the input shapes, so no rewrite may rely on the present ones."""
         self.inputs: list[Node] = []
         self.outputs: list[Node] = []
         self.metadata: dict[str, str] = {}
         self.sources: list[SourceFile] = []
         """The files that it was read from, which saving refuses to overwrite."""
         self.warnings: list[str] = []
-        """What loading and optimizing it gave cause to say."""
+        """The warnings from loading and optimizing it."""
         self.edits = 0
         """Counts edits, which is how a pass is seen to have changed something."""
         self._nodes: dict[Node, None] = {}
@@ -57,7 +57,7 @@ class Graph:
         return graph_text(self)
 
     def nodes(self, *kinds: type[Op]) -> Iterator[Node]:
-        """The nodes (of the given operators), each after those that feed it.
+        """The nodes (of the given operators), in topological order.
 
         Editing meanwhile is safe: removed nodes are skipped, and new ones are not visited.
         """
@@ -146,14 +146,14 @@ class Graph:
         for port in node.in_ports:
             port.disconnect()
         del self._nodes[node]
-        self._unlist(node)
+        self._unindex(node)
         self._stale.discard(node)
         self._edited(node)
         if isinstance(node.op, Parameter | Result):
             (self.inputs if isinstance(node.op, Parameter) else self.outputs).remove(node)
 
     def discard(self, *nodes: Node) -> None:
-        """Remove those of the nodes that are unused, and all that only fed them.
+        """Remove those of the nodes that are unused, and producers that this leaves unused.
 
         Inputs and outputs stay, and so do nodes whose effects outlast the call.
         """
@@ -174,20 +174,18 @@ class Graph:
         self.infer()
         clone = Graph(self.name, resizable=self.resizable)
         clone.metadata, clone.sources = dict(self.metadata), list(self.sources)
-        twins: dict[Node, Node] = {}
+        copies: dict[Node, Node] = {}
         for node in self.nodes():
-            sources = [twins[source.node].out_ports[source.index] for source in node.sources]
-            twin = twins[node] = Node(
-                clone, with_own_bodies(node.op), sources, node.name, node.origin
-            )
+            sources = [copies[source.node].out_ports[source.index] for source in node.sources]
+            op = with_own_bodies(node.op)
+            copy = copies[node] = Node(clone, op, sources, node.name, node.origin)
             for port in node.out_ports:
-                copied = OutPort(twin, port.index, port.type)
+                copied = OutPort(copy, port.index, port.type, port._known, port._follows_shape)
                 copied.names = list(port.names)
-                copied._known, copied._follows_shape = port._known, port._follows_shape
-                twin.out_ports.append(copied)
-            clone._append(twin)
-        clone.inputs = [twins[node] for node in self.inputs]
-        clone.outputs = [twins[node] for node in self.outputs]
+                copy.out_ports.append(copied)
+            clone._append(copy)
+        clone.inputs = [copies[node] for node in self.inputs]
+        clone.outputs = [copies[node] for node in self.outputs]
         return clone
 
     def _add(self, op: Op, sources: Sequence[OutPort], name: str, origin: tuple[str, ...]) -> Node:
@@ -196,13 +194,11 @@ class Graph:
         if len(self._nodes) >= MAX_NODES:
             cause = f"the graph grows past {MAX_NODES:,} nodes, which is the limit"
             raise UnsupportedError(cause, "Convert it in parts, with --input and --output.")
-        facts = infer(op, sources)
+        inferred = infer(op, sources)
         node = Node(self, op, sources, name, origin)
         follows_shape = self._follows_shape(op, sources)
-        for index, (type, known) in enumerate(facts):
-            port = OutPort(node, index, type)
-            port._known, port._follows_shape = known, follows_shape and known is not None
-            node.out_ports.append(port)
+        for index, (type, known) in enumerate(inferred):
+            node.out_ports.append(OutPort(node, index, type, known, follows_shape))
         self._append(node)
         if isinstance(op, Parameter | Result):
             (self.inputs if isinstance(op, Parameter) else self.outputs).append(node)
@@ -212,12 +208,12 @@ class Graph:
         self._edited(node)
         node._position = next(self._positions)
         self._nodes[node] = None
-        self._list(node)
+        self._index(node)
 
-    def _list(self, node: Node) -> None:
+    def _index(self, node: Node) -> None:
         self._by_operator.setdefault(type(node._op), {})[node] = None
 
-    def _unlist(self, node: Node) -> None:
+    def _unindex(self, node: Node) -> None:
         del self._by_operator[type(node._op)][node]
 
     def _in_order(self, kinds: Iterable[type[Op]]) -> list[Node]:
@@ -240,13 +236,13 @@ class Graph:
 
     def _infer(self, node: Node) -> None:
         sources = node.sources
-        facts = infer(node.op, sources)
-        if len(facts) != len(node.out_ports):
+        inferred = infer(node.op, sources)
+        if len(inferred) != len(node.out_ports):
             raise ModelError("an edit changed its number of outputs", "Replace the node instead.")
         follows_shape = self._follows_shape(node.op, sources)
-        for port, (type, known) in zip(node.out_ports, facts, strict=True):
+        for port, (type, known) in zip(node.out_ports, inferred, strict=True):
             follows = follows_shape and known is not None
-            if not port._same_facts(type, known, follows):
+            if not port._is_inferred_as(type, known, follows):
                 for consumer in port._consumers:
                     self._stale.add(consumer.node)
                     consumer.node._edited_at = self.edits + 1
@@ -265,13 +261,9 @@ class Graph:
     def _sort(self) -> None:
         if self._sorted:
             return
-        try:
-            order = dependencies_first(
-                self._nodes, lambda node: [p._source.node for p in node.in_ports if p._source]
-            )
-        except Cycle as cycle:
-            names = " -> ".join(node.name for node in cycle.members[:20])
-            raise ModelError(f"the graph has a cycle: {names}") from None
+        order = topological_sort(
+            self._nodes, lambda node: [p._source.node for p in node.in_ports if p._source]
+        )
         self._nodes = dict.fromkeys(order)
         for position, node in enumerate(order):
             node._position = position

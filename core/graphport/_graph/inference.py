@@ -15,10 +15,10 @@ from graphport._graph.types import Array, TensorType
 from graphport.dims import Symbol
 from graphport.limits import MAX_DIMENSION, require_shape
 
-Facts = tuple[TensorType, Array | None]
+Inferred = tuple[TensorType, Array | None]
 
 
-def infer(op: Op, sources: Sequence[OutPort]) -> list[Facts]:
+def infer(op: Op, sources: Sequence[OutPort]) -> list[Inferred]:
     """The type of each output, with its values where they are small and (partly) known."""
     if isinstance(op, Constant):
         tensor = op.tensor
@@ -43,7 +43,7 @@ def infer(op: Op, sources: Sequence[OutPort]) -> list[Facts]:
         raise ModelError(cause) from error
     if values is None:
         return [(type, None) for type in types]
-    return [(t, _settle(v, t)) for t, v in zip(types, as_tuple(values), strict=True)]
+    return [(t, _with_dtype(v, t)) for t, v in zip(types, as_tuple(values), strict=True)]
 
 
 def as_tuple(arrays: Arrays) -> tuple[Array, ...]:
@@ -69,7 +69,7 @@ def _values(op: Op, sources: Sequence[OutPort], types: Sequence[TensorType]) -> 
     return None
 
 
-def _settle(value: Array, type: TensorType) -> Array:
+def _with_dtype(value: Array, type: TensorType) -> Array:
     """Give values their element type, unless some are still symbols."""
     array = np.asarray(value)
     if array.shape != type.shape:

@@ -27,7 +27,7 @@ def tensor_of(value: Literal, dtype: DType | None) -> Tensor:
     typed = hasattr(value, "dtype")
     if typed and (dtype is None or given.dtype == dtype.numpy):
         return Tensor.of(given)
-    dtype = dtype or _usual_type(given)
+    dtype = dtype or _default_type(given)
     if dtype.is_integer and given.dtype.kind == "f" and not typed:
         given = np.array(value, object)  # Large integers in a list with floats keep their digits.
     array = _converted(given, dtype)
@@ -41,7 +41,7 @@ def tensor_of(value: Literal, dtype: DType | None) -> Tensor:
     return Tensor.of(array)
 
 
-def _usual_type(given: Array) -> DType:
+def _default_type(given: Array) -> DType:
     if not given.size or given.dtype.kind in "OSU":
         return DType.i64
     return DType.f32 if given.dtype.kind == "f" else DType.of(given.dtype)

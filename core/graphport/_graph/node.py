@@ -9,11 +9,11 @@ from graphport._errors import ModelError
 from graphport._graph.effects import Effects
 from graphport._graph.op import Op
 from graphport._graph.ports import InPort, OutPort
+from graphport._graph.types import Array
 
 if TYPE_CHECKING:
     from graphport._graph.builder import Builder
     from graphport._graph.graph import Graph
-    from graphport._graph.types import Array
 
 OpT = TypeVar("OpT", bound=Op)
 
@@ -55,9 +55,9 @@ class Node:
 
     @op.setter
     def op(self, op: Op) -> None:
-        self.graph._unlist(self)
+        self.graph._unindex(self)
         self._op = op
-        self.graph._list(self)
+        self.graph._index(self)
         self.graph._edited(self, stale=True)
 
     def op_as(self, kind: type[OpT]) -> OpT:
@@ -102,7 +102,7 @@ class Node:
         """The node's outputs for these inputs, computed with NumPy as in a first call."""
         from graphport._graph.evaluation import evaluate_node
 
-        return evaluate_node(self, inputs)
+        return evaluate_node(self, inputs, {}, {})
 
     def builder(self) -> Builder:
         """A builder whose nodes are named after this one and share its origin."""
@@ -120,8 +120,8 @@ class Node:
             raise ModelError(cause, "Give one port for each output.").at(node=self.label)
         for old, new in zip(self.out_ports, ports, strict=True):
             old.redirect(new)
-        makers = [port.node for port in ports]
-        if self.effects.outlast_call and not self.is_used and self not in makers:
-            makers += [source.node for source in self.sources]
+        producers = [port.node for port in ports]
+        if self.effects.outlast_call and not self.is_used and self not in producers:
+            producers += [source.node for source in self.sources]
             self.graph.remove(self)
-        self.graph.discard(self, *makers)
+        self.graph.discard(self, *producers)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 from graphport._graph.effects import NO_EFFECTS, Effects
-from graphport._graph.op_subclasses import part_from_bases
+from graphport._graph.op_subclasses import detach_from_bases
 from graphport._graph.tensors import Tensor
 from graphport._graph.types import Array, DType, Shape, TensorType
 
@@ -75,7 +75,7 @@ class Op(metaclass=ABCMeta):  # noqa: B024
             n for n, kind in own.items() if kind.rstrip("'>").endswith("Graph")
         )
         cls._open, cls._same_meaning = open_base, same_meaning
-        part_from_bases(cls, Op)
+        detach_from_bases(cls, Op)
 
     @classmethod
     def __subclasshook__(cls, other: type) -> bool:
@@ -153,7 +153,7 @@ class Op(metaclass=ABCMeta):  # noqa: B024
         return None
 
     def effects(self) -> Effects:
-        """What it does besides computing its outputs. Its nested graphs speak for themselves."""
+        """What it does besides computing its outputs. Those of nested graphs do not count."""
         return NO_EFFECTS
 
     def axis_use(self) -> AxisUse | None:

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 _HARMLESS = {"foldable", "literal_type", "type_name"}
 _BOOKKEEPING = {"_abc_impl", "_body_fields", "_fields", "_open", "_same_meaning", "_unrelated"}
-_SHORTCUTS = {"axis_use", "commutative", "converting_to", "infer_values"}
+_PROPERTIES = {"axis_use", "commutative", "converting_to", "infer_values"}
 _DEFINITIONS = {"decompose", "evaluate"}
 
 
-def part_from_bases(cls: type[Op], root: type[Op]) -> None:
-    """Record the bases that `cls` redefines, and take back what is only true of them."""
+def detach_from_bases(cls: type[Op], root: type[Op]) -> None:
+    """Record the bases that `cls` redefines, and reset the members that only hold for them."""
     unrelated: set[type] = set()
     stale: set[str] = set()
     for base in cls.__mro__[1:]:
@@ -26,14 +26,14 @@ def part_from_bases(cls: type[Op], root: type[Op]) -> None:
             continue
         if own := _overridden(cls, base):
             unrelated.update(kind for kind in base.__mro__ if root in kind.__mro__[1:])
-            stale |= (_SHORTCUTS | (_DEFINITIONS if own & _DEFINITIONS else set())) - own
+            stale |= (_PROPERTIES | (_DEFINITIONS if own & _DEFINITIONS else set())) - own
     cls._unrelated = frozenset(unrelated)
     for name in stale:
         setattr(cls, name, vars(root)[name])
 
 
 def _overridden(cls: type[Op], base: type) -> set[str]:
-    """The members of `base` that other packages replace on the way down to `cls`."""
+    """The members of `base` that other packages override between it and `cls`."""
     names = {
         name
         for kind in cls.__mro__[: cls.__mro__.index(base)]

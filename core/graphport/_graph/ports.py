@@ -27,15 +27,17 @@ class OutPort:
 
     __slots__ = ("_consumers", "_follows_shape", "_known", "index", "names", "node", "type")
 
-    def __init__(self, node: Node, index: int, type: TensorType) -> None:
+    def __init__(
+        self, node: Node, index: int, type: TensorType, known: Array | None, follows_shape: bool
+    ) -> None:
         self.node = node
         self.index = index
         self.type = type
         self.names: list[str] = []
         """The source's names for this tensor."""
         self._consumers: dict[InPort, None] = {}
-        self._known: Array | None = None
-        self._follows_shape = False
+        self._known = known
+        self._follows_shape = follows_shape and known is not None
 
     def __repr__(self) -> str:
         return f"<{self.node.name}:{self.index} {self.type}>"
@@ -128,11 +130,11 @@ class OutPort:
 
     def _release(self, consumer: InPort) -> None:
         del self._consumers[consumer]
-        if len(self._consumers) == 1:  # Having a value to itself may let a node be rewritten.
+        if len(self._consumers) == 1:  # A rewrite may apply to a sole consumer.
             for last in self._consumers:
                 last.node._edited_at = self.node.graph.edits + 1
 
-    def _same_facts(self, type: TensorType, known: Array | None, follows_shape: bool) -> bool:
+    def _is_inferred_as(self, type: TensorType, known: Array | None, follows_shape: bool) -> bool:
         if self.type != type or self._follows_shape != follows_shape:
             return False
         if self._known is None or known is None:
@@ -176,7 +178,7 @@ class InPort:
             old._release(self)
         self._source, self.node._sources = source, None
         source._consumers[self] = None
-        unchanged = old and old._same_facts(source.type, source._known, source._follows_shape)
+        unchanged = old and old._is_inferred_as(source.type, source._known, source._follows_shape)
         graph._edited(self.node, stale=not unchanged)
         if source.node._position >= self.node._position:
             graph._sorted = False

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from graphport._errors import printable
+from graphport._graph.node import Node
 from graphport._graph.op import Constant, Op, Parameter, Result
+from graphport._graph.ports import OutPort
 from graphport._graph.unique_names import UniqueNames
 
 if TYPE_CHECKING:
     from graphport._graph.graph import Graph
-    from graphport._graph.node import Node
-    from graphport._graph.ports import OutPort
 
 _INLINE_SIZE = 8
 
@@ -38,7 +38,7 @@ def _lines(graph: Graph, heading: str) -> Iterator[str]:
     yield f"{heading}({', '.join(define(node) for node in graph.inputs)}):"
     for node in graph.nodes():
         if not isinstance(node.op, Constant | Parameter | Result):
-            arguments = ", ".join([*map(use, node.sources), *_settings(node.op)])
+            arguments = ", ".join([*map(use, node.sources), *_attributes(node.op)])
             defined = f"{define(node)} = " if node.out_ports else ""
             yield f"  {defined}{node.op.type_name}({arguments})"
             for name, body in node.op.bodies.items():
@@ -55,7 +55,7 @@ def constant_text(port: OutPort) -> str:
     return f"{tensor.dtype}({values})" if not tensor.shape else f"{tensor}({values})"
 
 
-def _settings(op: Op) -> list[str]:
+def _attributes(op: Op) -> list[str]:
     """The attributes that are not at their defaults."""
     absent: Any = object()
     return [

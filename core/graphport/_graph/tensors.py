@@ -15,14 +15,14 @@ from graphport._graph.types import Array, DType, shape_text
 from graphport.limits import require_backed, require_shape
 
 _CHUNK_BYTES = 1 << 20
-# Reading a computed tensor redoes every step behind it. Past this many, the result is kept.
-_MAX_DEFERRED_STEPS = 24
+# Reading a computed tensor repeats every call behind it. Past this many, the result is kept.
+_MAX_DEFERRED_CALLS = 24
 
 
 class Tensor(ABC):
     """Constant data with a static shape."""
 
-    _deferred_steps = 0
+    _deferred_calls = 0
 
     def __init__(self, dtype: DType, shape: Sequence[int]) -> None:
         self.dtype = dtype
@@ -79,7 +79,7 @@ class Tensor(ABC):
     ) -> Tensor:
         """`function` of the inputs' arrays, called when the values are needed."""
         tensor = _ComputedTensor(dtype, shape, function, inputs)
-        if tensor._deferred_steps <= _MAX_DEFERRED_STEPS:
+        if tensor._deferred_calls <= _MAX_DEFERRED_CALLS:
             return tensor
         kept = _ArrayTensor(tensor.array())
         kept.stored_bytes = tensor.stored_bytes
@@ -161,7 +161,7 @@ class _ComputedTensor(Tensor):
         super().__init__(dtype, shape)
         self._function = function
         self._inputs = inputs
-        self._deferred_steps = 1 + sum(tensor._deferred_steps for tensor in inputs)
+        self._deferred_calls = 1 + sum(tensor._deferred_calls for tensor in inputs)
         self.stored_bytes = min(self.nbytes, sum(tensor.stored_bytes for tensor in set(inputs)))
 
     def array(self) -> Array:

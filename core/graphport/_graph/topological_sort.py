@@ -3,18 +3,20 @@
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, TypeVar
 
+from graphport._errors import Error, ModelError
+
 T = TypeVar("T", bound=Hashable)
 
 
-class Cycle(Exception):
-    """`members` each need the one before; the first is repeated at the end."""
-
-    def __init__(self, members: list[Any]) -> None:
-        super().__init__()
-        self.members = members
+def _node_cycle(nodes: list[Any]) -> Error:
+    return ModelError(f"the graph has a cycle: {' -> '.join(node.name for node in nodes[:20])}")
 
 
-def dependencies_first(roots: Iterable[T], needs: Callable[[T], Collection[T]]) -> list[T]:
+def topological_sort(
+    roots: Iterable[T],
+    needs: Callable[[T], Collection[T]],
+    cycle_error: Callable[[list[T]], Error] = _node_cycle,
+) -> list[T]:
     """The roots and all that they need. Roots that are already sorted keep their order."""
     done: dict[T, None] = {}
     for root in roots:
@@ -28,7 +30,7 @@ def dependencies_first(roots: Iterable[T], needs: Callable[[T], Collection[T]]) 
         while stack:
             for needed in path[stack[-1]]:
                 if needed in path:
-                    raise Cycle([needed, *reversed(stack[stack.index(needed) :])])
+                    raise cycle_error([needed, *reversed(stack[stack.index(needed) :])])
                 if needed not in done:
                     path[needed] = iter(needs(needed))
                     stack.append(needed)

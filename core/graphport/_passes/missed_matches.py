@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from graphport._errors import UsageError, printable
 from graphport._graph.graph import Graph
 from graphport._passes.passes import Pass
-from graphport._plugins.context import Context
 
 
-def explain_misses(graph: Graph, item: Pass, context: Context) -> list[str]:
+def explain_misses(graph: Graph, item: Pass, reasons: Mapping[tuple[str, str], str]) -> list[str]:
     """A line for each node at which the pattern could end, once the pass has run."""
     pattern = item.pattern
-    declined = {node: why for (name, node), why in context._declined.items() if name == item.name}
+    declined = {node: why for (name, node), why in reasons.items() if name == item.name}
     if pattern is None:
         if not declined:
             cause = f"'{item.name}' has no pattern, and recorded no reasons"
             raise UsageError(cause, f"See what it leaves with --dump-after {item.name}.")
         return [printable(f"node '{node}': declined: {why}") for node, why in declined.items()]
     lines = []
-    for node in (
-        graph.walk(*pattern._root_types) if item.nested else graph.nodes(*pattern._root_types)
-    ):
+    nodes = graph.walk if item.nested else graph.nodes
+    for node in nodes(*pattern._root_types):
         if not node.is_used:
             continue
         if not any(pattern._matches(node.out_port(), {})):

@@ -2,34 +2,17 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from graphport._errors import PluginError
-from graphport._graph.topological_sort import Cycle, dependencies_first
-from graphport._passes.passes import CLEANUP, PHASES, IfPresent, Pass, Phase
+from graphport._graph.topological_sort import topological_sort
+from graphport._passes.passes import CLEANUP, PHASES, IfPresent, Pass
 
 _REMEDY = "Correct run_before or run_after in the plugin that declares it."
 
 
-@dataclass(frozen=True)
-class Step:
-    """A pass on its own, or the passes of a group in their order."""
-
-    passes: tuple[Pass, ...]
-
-    @property
-    def group(self) -> str:
-        return self.passes[0].group
-
-    @property
-    def phase(self) -> Phase:
-        return self.passes[0].phase
-
-
-def resolve_order(declared: Iterable[Pass]) -> list[Step]:
-    """Sort by phase, then by constraints, then by name. A group takes one place in the order."""
+def resolve_order(declared: Iterable[Pass]) -> list[list[Pass]]:
+    """Sort by phase, then by constraints, then by name. Each list is a group, or a lone pass."""
     passes = {item.name: item for item in sorted(declared, key=lambda item: item.name)}
     needs = _constraints(passes)
     units = {name: f"group {p.group}" if p.group else name for name, p in passes.items()}
@@ -43,15 +26,15 @@ def resolve_order(declared: Iterable[Pass]) -> list[Step]:
             names = ", ".join(f"{item.name} ({item.phase})" for item in listed)
             raise PluginError(f"{unit} spans phases: {names}", "Give its passes one phase.")
 
-    # Clean-up goes as early as it may, so that other passes see a tidy graph.
+    # Clean-up goes as early as it may, so that other passes see a clean graph.
     cleanup = [unit for unit in members if members[unit][0].group == CLEANUP]
-    early = set(_checked(cleanup, unit_needs))
+    early = set(_with_predecessors(cleanup, unit_needs))
 
     def priority(unit: str) -> tuple[int, bool, str]:
         first = members[unit][0]
         return PHASES.index(first.phase), unit not in early, first.group or unit
 
-    return [Step(tuple(members[unit])) for unit in _sorted(unit_needs, priority)]
+    return [members[unit] for unit in _sorted(unit_needs, priority)]
 
 
 def _constraints(passes: dict[str, Pass]) -> dict[str, set[str]]:
@@ -86,24 +69,20 @@ def _names(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
 
-def _checked(roots: Iterable[str], needs: dict[str, set[str]]) -> list[str]:
-    try:
-        return dependencies_first(roots, lambda name: sorted(needs[name]))
-    except Cycle as cycle:
-        cause = f"passes are ordered in a cycle: {' -> '.join(cycle.members)}"
-        raise PluginError(cause, _REMEDY) from None
+def _with_predecessors(roots: Iterable[str], needs: dict[str, set[str]]) -> list[str]:
+    return topological_sort(roots, lambda name: sorted(needs[name]), _cycle_error)
+
+
+def _cycle_error(names: list[str]) -> PluginError:
+    return PluginError(f"passes are ordered in a cycle: {' -> '.join(names)}", _REMEDY)
 
 
 def _sorted(needs: dict[str, set[str]], priority: Callable[[str], tuple[object, ...]]) -> list[str]:
-    _checked(needs, needs)
-    waiting = {name: set(needed) for name, needed in needs.items()}
-    ready: list[tuple[tuple[object, ...], str]] = []
-    order: list[str] = []
-    while waiting or ready:
-        for name in [name for name, needed in waiting.items() if not needed]:
-            heapq.heappush(ready, (priority(name), name))
-            del waiting[name]
-        order.append(heapq.heappop(ready)[1])
-        for needed in waiting.values():
-            needed.discard(order[-1])
-    return order
+    """Of the names whose predecessors are placed, the one with the lowest priority comes next."""
+    waiting = sorted(_with_predecessors(needs, needs), key=lambda name: (priority(name), name))
+    order: dict[str, None] = {}
+    while waiting:
+        name = next(name for name in waiting if needs[name] <= order.keys())
+        waiting.remove(name)
+        order[name] = None
+    return list(order)

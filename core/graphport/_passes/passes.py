@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, Unpack
 
 from graphport._graph.graph import Graph
+from graphport.patterns import Pattern
 
 if TYPE_CHECKING:
     from graphport._plugins.context import Context
-    from graphport.patterns import Pattern
 
 Phase: TypeAlias = Literal["front", "middle", "back"]
 PHASES: tuple[Phase, ...] = ("front", "middle", "back")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 from graphport._errors import PluginError, UsageError, printable
 from graphport._graph.graph import Graph
@@ -17,18 +17,27 @@ from graphport._plugins.report import PassRun, Report
 from graphport._reading.source_graph import SourceGraph
 
 
+class Converter(Protocol):
+    """The means to start another conversion, which the conversion layer hands down."""
+
+    def read_source(self, path: Path, context: Context) -> SourceGraph: ...
+    def load_graph(self, path: Path, context: Context) -> Graph: ...
+    def convert_unchecked(
+        self, source: Path, output: Path, to: str | None, context: Context
+    ) -> Report: ...
+
+
 class Context:
     """Given to every frontend, pass, writer and runner."""
 
+    _converter: ClassVar[Converter]
+
     def __init__(
-        self,
-        options: Mapping[str, Any] | None = None,
-        plugins: Registry | None = None,
-        progress: Callable[[str], None] = lambda activity: None,
+        self, options: Mapping[str, Any] | None = None, plugins: Registry | None = None
     ) -> None:
         self.plugins = plugins or Registry()
         self.options: Mapping[str, Any] = resolve_options(self.plugins.options, options or {})
-        self.progress = progress
+        self.progress: Callable[[str], None] = lambda activity: None
         """Tell it what is being done; a terminal shows that."""
         self.frontend = ""
         """The name of the frontend that reads the source, once it is known."""
@@ -74,21 +83,15 @@ class Context:
 
     def read(self, path: Path) -> SourceGraph:
         """Read a model in its own format's terms, with this context's options."""
-        from graphport._conversion.stages import read_source
-
-        return read_source(path, self)
+        return self._converter.read_source(path, self)
 
     def load(self, path: Path) -> Graph:
         """What `graphport.load` does, with this context's options."""
-        from graphport._conversion.stages import load_graph
-
-        return load_graph(path, self)
+        return self._converter.load_graph(path, self)
 
     def convert(self, source: Path, output: Path, to: str | None = None) -> Report:
         """What `graphport.convert` does, without the hooks before and after a conversion."""
-        from graphport._conversion.stages import convert_unchecked
-
-        return convert_unchecked(source, output, to, self)
+        return self._converter.convert_unchecked(source, output, to, self)
 
     def is_enabled(self, item: Pass) -> bool:
         wanted = item.enabled or item.name in self.options["enable"]

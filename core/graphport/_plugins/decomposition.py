@@ -1,20 +1,18 @@
-"""The one step, shared by all writers, that breaks down what a writer does not accept."""
+"""The core's own pass, which breaks down the operators that a writer does not accept."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from graphport._errors import Error, PluginError, UnsupportedError
+from graphport._errors import Error, PluginError
 from graphport._graph.graph import Graph
+from graphport._graph.node import Node
 from graphport._graph.op import Constant, Parameter, Result
+from graphport._graph.ports import OutPort
 from graphport._passes.passes import LOWERING, graph_pass
 
 if TYPE_CHECKING:
-    from graphport._graph.node import Node
-    from graphport._graph.ports import OutPort
     from graphport._plugins.context import Context
-    from graphport._plugins.formats import Writer
 
 
 @graph_pass("decompose", phase="back", group=LOWERING)
@@ -39,22 +37,3 @@ def _require_same_types(node: Node, ports: list[OutPort]) -> None:
         if old.dtype is not new.dtype:
             cause = f"it is inferred as {old.type}, but decomposes into {new.type}"
             raise PluginError(cause, "Have the operator's infer and decompose agree.")
-
-
-def require_accepted(graph: Graph, writer: Writer) -> None:
-    """Report together every node that the writer still objects to."""
-    refused: dict[str, list[str]] = defaultdict(list)
-    for node in graph.walk():
-        if reason := writer.objection(node):
-            refused[reason].append(node.name)
-    if refused:
-        raise UnsupportedError(
-            f"the model cannot be written as {writer.name}",
-            "Choose another target with --to, or cut that part off with --input or --output.",
-            details=tuple(f"{reason}: {list_nodes(names)}" for reason, names in refused.items()),
-        )
-
-
-def list_nodes(names: list[str]) -> str:
-    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-    return f"node '{names[0]}'{more}"

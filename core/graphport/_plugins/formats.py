@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
+from graphport._graph.graph import Graph
+from graphport._graph.node import Node
+from graphport._graph.types import Array, TensorType
+from graphport._reading.source_graph import SourceGraph
+
 if TYPE_CHECKING:
-    from graphport._graph.graph import Graph
-    from graphport._graph.node import Node
-    from graphport._graph.types import Array, TensorType
     from graphport._plugins.context import Context
-    from graphport._reading.source_graph import SourceGraph
 
 
 @dataclass(frozen=True)

@@ -9,23 +9,23 @@ inside its hooks and functions.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pluggy
 
-if TYPE_CHECKING:
-    from pathlib import Path
+from graphport._graph.graph import Graph
+from graphport._graph.op import Op
+from graphport._passes.passes import Pass
+from graphport._plugins.formats import Frontend, Runner, Writer
+from graphport._plugins.options import Option
+from graphport._plugins.report import Finding, PassRun, Report
+from graphport._reading.extractors import Extractor
 
+if TYPE_CHECKING:
     import click
 
-    from graphport._graph.graph import Graph
-    from graphport._graph.op import Op
-    from graphport._passes.passes import Pass
     from graphport._plugins.context import Context
-    from graphport._plugins.formats import Frontend, Runner, Writer
-    from graphport._plugins.options import Option
-    from graphport._plugins.report import Finding, PassRun, Report
-    from graphport._reading.extractors import Extractor
 
 PROJECT = "graphport"
 hookimpl = pluggy.HookimplMarker(PROJECT)

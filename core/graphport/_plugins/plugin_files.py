@@ -29,6 +29,10 @@ def load_plugin_file(path: Path) -> ModuleType:
                 exec(compile(code, module.__file__, "exec", dont_inherit=True), vars(module))
             except (Exception, SystemExit) as error:
                 del sys.modules[name]
-                cause = f"the plugin failed: {summarize(error, module.__file__)}"
-                raise PluginError(cause, "Correct that file.").at(file=path) from error
+                raise plugin_file_error(path, error) from error
         return sys.modules[name]
+
+
+def plugin_file_error(path: Path, error: BaseException) -> PluginError:
+    cause = f"the plugin failed: {summarize(error, str(path.resolve()))}"
+    return PluginError(cause, "Correct that file.").at(file=path)

@@ -17,14 +17,14 @@ import pluggy
 from graphport._errors import Error, PluginError, UsageError, summarize
 from graphport._graph.op import Constant, Op, Parameter, Result
 from graphport._graph.types import DType
-from graphport._passes.pass_order import Step, resolve_order
+from graphport._passes.pass_order import resolve_order
 from graphport._passes.passes import Pass
 from graphport._plugins import hooks
 from graphport._plugins.decomposition import decompose
 from graphport._plugins.formats import Frontend, Runner, Writer
 from graphport._plugins.options import CORE_OPTIONS, Option
-from graphport._plugins.plugin_files import load_plugin_file
-from graphport._reading.extractors import Extractor, choose
+from graphport._plugins.plugin_files import load_plugin_file, plugin_file_error
+from graphport._reading.extractors import Extractor, for_version
 
 if TYPE_CHECKING:
     import click
@@ -107,7 +107,7 @@ class Registry:
         return self._collect("graphport_options", Option, CORE_OPTIONS)
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def pass_order(self) -> list[list[Pass]]:
         return resolve_order(self.passes.values())
 
     def pass_named(self, name: str) -> Pass:
@@ -118,7 +118,7 @@ class Registry:
         return self.passes[name]
 
     def commands(self, built_in: Iterable[click.Command]) -> Mapping[str, click.Command]:
-        import click
+        import click  # The library starts faster without it.
 
         return self._collect("graphport_commands", click.Command, built_in)
 
@@ -126,9 +126,8 @@ class Registry:
         """A frontend's extractors by source operator."""
         if frontend not in self._extractors:
             by_type: dict[str, list[Extractor]] = defaultdict(list)
-            for item in self._collect(
-                "graphport_extractors", Extractor, frontend=frontend
-            ).values():
+            collected = self._collect("graphport_extractors", Extractor, frontend=frontend)
+            for item in collected.values():
                 by_type[item.op_type].append(item)
             self._extractors[frontend] = dict(by_type)
         return self._extractors[frontend]
@@ -137,8 +136,8 @@ class Registry:
         key = (frontend, op_type, version)
         if key not in self._chosen:
             candidates = self.extractors(frontend).get(op_type, ())
-            overriding = choose((item for item in candidates if item.overrides), version)
-            self._chosen[key] = overriding or choose(candidates, version)
+            overriding = for_version((item for item in candidates if item.overrides), version)
+            self._chosen[key] = overriding or for_version(candidates, version)
         return self._chosen[key]
 
     def converter(self, dtype: DType) -> Op:
@@ -172,11 +171,10 @@ class Registry:
                 raise PluginError("the plugin implements no hook", _MARK_A_HOOK).at(file=path)
 
     def _fail(self, name: str, error: BaseException) -> None:
-        """An installed plugin is skipped. A file that the user asked for is not done without."""
+        """An installed plugin is skipped. One from a file that the user named is an error."""
         info = self.plugins[name]
         if info.file:
-            cause = f"the plugin failed: {summarize(error, str(info.file.resolve()))}"
-            raise PluginError(cause, "Correct that file.").at(file=info.file) from error
+            raise plugin_file_error(info.file, error) from error
         info.failure = summarize(error)
 
     def _register(self, name: str, plugin: object, file: Path | None = None) -> None:
@@ -215,8 +213,8 @@ class Registry:
         for owner, item in offers:
             claims[item.__name__ if kind is type else item.name].append((owner, item))
         collected = {}
-        for name, rivals in claims.items():
-            self.owners[hook, name], collected[name] = _winner(hook, name, rivals)
+        for name, claimants in claims.items():
+            self.owners[hook, name], collected[name] = _resolve_claims(hook, name, claimants)
         return collected
 
 
@@ -225,13 +223,13 @@ def _call(implementation: pluggy.HookImpl, arguments: Mapping[str, Any]) -> Any:
     return implementation.function(*(arguments[name] for name in implementation.argnames))
 
 
-def _winner(hook: str, name: str, rivals: list[tuple[str, Any]]) -> tuple[str, Any]:
-    rivals = [rival for rival in rivals if getattr(rival[1], "overrides", False)] or rivals
-    if len(rivals) > 1:
+def _resolve_claims(hook: str, name: str, claimants: list[tuple[str, Any]]) -> tuple[str, Any]:
+    claimants = [pair for pair in claimants if getattr(pair[1], "overrides", False)] or claimants
+    if len(claimants) > 1:
         what = hook.removeprefix("graphport_").removesuffix("es" if "passes" in hook else "s")
-        owners = " and ".join(f"'{owner}'" for owner, _ in rivals)
+        owners = " and ".join(f"'{owner}'" for owner, _ in claimants)
         raise PluginError(
             f"the {what} '{name}' is claimed by the plugins {owners}",
             "Uninstall one, or have exactly one declare overrides=True.",
         )
-    return rivals[0]
+    return claimants[0]

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from graphport._errors import Error
 from graphport._graph.types import TensorType
 
 
@@ -86,6 +87,24 @@ class Report:
                 for name, finding in self.findings.items()
             },
         }
+
+
+class MismatchError(Error):
+    """The converted model does not compute what the source does."""
+
+    exit_status = 3
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str = "",
+        *,
+        details: tuple[str, ...] = (),
+        report: Report | None = None,
+    ) -> None:
+        super().__init__(cause, remedy, details=details)
+        self.report = report
+        """What the conversion did, and where its rejected files are."""
 
 
 def _tensors(types: Mapping[str, TensorType]) -> list[dict[str, Any]]:

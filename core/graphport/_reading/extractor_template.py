@@ -12,7 +12,7 @@ from graphport._reading.source_graph import SourceNode
 _MAX_INPUTS = 8
 
 
-def extractor_skeleton(node: SourceNode, frontend: str, types: Mapping[str, object]) -> list[str]:
+def extractor_template(node: SourceNode, frontend: str, types: Mapping[str, object]) -> list[str]:
     """Lines of Python. Text from the model stands only in literals and comments, as its repr."""
     words = re.findall("[A-Z]+(?![a-z])|[A-Za-z][a-z0-9]*", node.op_type.rpartition(".")[2])
     function = "_".join(["extract", *words]).lower()

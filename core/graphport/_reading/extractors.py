@@ -68,7 +68,7 @@ def extractors_in(*places: types.ModuleType | Callable[..., Ports]) -> list[Extr
     return found
 
 
-def choose(candidates: Iterable[Extractor], version: int) -> Extractor | None:
+def for_version(candidates: Iterable[Extractor], version: int) -> Extractor | None:
     chosen = max((e for e in candidates if e.since <= version), key=lambda e: e.since, default=None)
     return chosen if chosen and (chosen.until is None or version <= chosen.until) else None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from graphport._errors import ModelError
 from graphport._graph.tensors import Tensor
-from graphport._graph.topological_sort import Cycle, dependencies_first
+from graphport._graph.topological_sort import topological_sort
 from graphport._graph.types import TensorType
 
 
@@ -64,7 +64,7 @@ class SourceGraph:
     format: str = ""
     """A description for people, such as the format's version."""
     side_effects: Sequence[str] = ()
-    """An output of each node that has to run though nothing reads it, as a variable's update."""
+    """An output of each node that has to run even without consumers, as a variable's update."""
 
     @cached_property
     def producers(self) -> dict[str, SourceNode]:
@@ -94,20 +94,16 @@ class SourceGraph:
                 yield from body.walk()
 
     def needed(self, outputs: Sequence[str], given: Sequence[str] = ()) -> list[SourceNode]:
-        """The nodes that compute `outputs` from `given` tensors, each after those it reads."""
+        """The nodes that compute `outputs` from `given` tensors, in topological order."""
         producers, fed = self.producers, set(given)
 
-        def makers(names: Sequence[str]) -> list[SourceNode]:
+        def producers_of(names: Sequence[str]) -> list[SourceNode]:
             return [producers[name] for name in names if name in producers and name not in fed]
 
         needs: dict[SourceNode, list[SourceNode]] = {}
-        pending = makers(outputs)
+        pending = producers_of(outputs)
         while pending:
             if (node := pending.pop()) not in needs:
-                needs[node] = makers(node.reads)
+                needs[node] = producers_of(node.reads)
                 pending += needs[node]
-        try:
-            return dependencies_first((n for n in self.nodes if n in needs), needs.__getitem__)
-        except Cycle as cycle:
-            names = " -> ".join(node.name for node in cycle.members[:20])
-            raise ModelError(f"the graph has a cycle: {names}") from None
+        return topological_sort((n for n in self.nodes if n in needs), needs.__getitem__)

@@ -1,4 +1,4 @@
-"""Walking protobuf's wire format, to put the place of each large field where its bytes were."""
+"""Walking protobuf's wire format, to replace each large field by its offset and length."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from graphport._graph.source_file import SourceFile
 
 SPAN_NUMBERS = 500_000_000
-"""The first number of the fields that hold places. No real schema goes this high."""
+"""The first number of the fields that hold spans. No real schema goes this high."""
 MAX_DEPTH = 100
 """Messages nest at most this deep, which is the protobuf library's own limit."""
 
@@ -42,7 +42,7 @@ _SPAN_MARK = varint(SPAN_NUMBERS << 3)[2:4]
 
 class Bulk(NamedTuple):
     span: int
-    """The number of the field that holds its place."""
+    """The number of the field that holds its span."""
     width: int
     """The bytes of one element."""
 
@@ -69,18 +69,18 @@ class Scanner:
         self._window = b""
         self._window_start = 0
 
-    def slim(
+    def strip_bulk(
         self, layout: Layout, start: int, end: int, depth: int = 0, spanning: bool = True
     ) -> bytes:
         """The message in this range, with spans in the place of its large bulk fields."""
         if depth > MAX_DEPTH:
             raise DecodeError(f"messages are nested more than {MAX_DEPTH} deep")
-        fields, whole = self._survey(layout, start, end, depth)
+        fields, whole = self._scan_fields(layout, start, end, depth)
         pieces: list[bytes] = []
         for number, position, body, following in fields:
             spanned = spanning and number not in whole
             if number in layout.nested:
-                data = self.slim(layout.nested[number], body, following, depth + 1, spanned)
+                data = self.strip_bulk(layout.nested[number], body, following, depth + 1, spanned)
                 replacement = [field_header(number, len(data)), data]
             elif number not in layout.bulk:
                 replacement = []  # An unknown field, which must not pass for one of our spans.
@@ -96,7 +96,7 @@ class Scanner:
     def _between(self, start: int, end: int) -> bytes:
         return self._file.read(start, end - start) if end > start else b""
 
-    def _survey(
+    def _scan_fields(
         self, layout: Layout, position: int, end: int, depth: int
     ) -> tuple[list[_Field], set[int]]:
         """The fields to rewrite, and the numbers of those that the library must be given whole.

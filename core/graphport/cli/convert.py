@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from graphport._conversion.stages import run_conversion
-from graphport._errors import MismatchError
-from graphport._plugins.report import Report
-from graphport.cli.pass_watcher import Watcher
-from graphport.cli.support import Command, echo, echo_interface, working
+from graphport._plugins.report import MismatchError, Report
+from graphport.cli.command import Command, working
+from graphport.cli.pass_watcher import PassWatcher
+from graphport.cli.printing import echo, echo_interface
 
 
 @click.command(cls=Command)
@@ -31,7 +31,7 @@ def convert(
 ) -> None:
     """Convert MODEL to another format."""
     try:
-        with working(options) as context, Watcher(dump_after, explain).watching(context):
+        with working(options) as context, PassWatcher(dump_after, explain).watching(context):
             report = run_conversion(model, Path(destination), to, context)
     except MismatchError as error:
         if as_json and error.report:
@@ -49,7 +49,7 @@ def _echo_summary(report: Report) -> None:
     echo_interface(report.inputs, report.outputs, report.state)
     before, after = report.before, report.after
     echo(f"  nodes   {before.nodes:,} -> {after.nodes:,}")
-    echo(f"  size    {_amount(before.bytes)} -> {_amount(after.bytes)}")
+    echo(f"  size    {_format_bytes(before.bytes)} -> {_format_bytes(after.bytes)}")
     for note in report.notes:
         echo(f"  note    {note}")
     for finding in report.findings.values():
@@ -57,7 +57,7 @@ def _echo_summary(report: Report) -> None:
             echo(line)
 
 
-def _amount(size: int) -> str:
+def _format_bytes(size: int) -> str:
     for power, unit in ((9, "GB"), (6, "MB"), (3, "kB")):
         if size >= 10**power:
             return f"{size / 10**power:.1f} {unit}"

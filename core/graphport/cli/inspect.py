@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from graphport._conversion.cutting import build_graph
-from graphport._conversion.stages import blaming, read_source
+from graphport._conversion.stages import locating_errors, read_source
 from graphport._conversion.translation import unsupported
-from graphport._errors import Error
-from graphport._plugins.decomposition import list_nodes
-from graphport.cli.support import Command, echo, echo_interface, echo_table, working
+from graphport._errors import Error, list_nodes
+from graphport.cli.command import Command, working
+from graphport.cli.printing import echo, echo_interface, echo_table
 
 
 @click.command(cls=Command)
@@ -23,7 +23,7 @@ def inspect(model: Path, **options: Any) -> None:
     with working(options) as context:
         context.inspecting = True
         source = read_source(model, context)
-        with blaming(model, "inspection"):
+        with locating_errors(model, "inspection"):
             missing = unsupported(source.nodes, context)
             try:
                 graph = build_graph(source, context)

@@ -8,7 +8,8 @@ import click
 from graphport._errors import UsageError
 from graphport._passes.passes import first_line
 from graphport._reading.extractors import Extractor
-from graphport.cli.support import Command, current_registry, echo_table, working
+from graphport.cli.command import Command, current_registry, working
+from graphport.cli.printing import echo_table
 
 
 @click.command(cls=Command)
@@ -53,7 +54,7 @@ def passes(**options: Any) -> None:
     """List the passes in the order in which they run."""
     rows = []
     with working(options) as context:
-        for item in (item for step in context.plugins.steps for item in step.passes):
+        for item in (item for group in context.plugins.pass_order for item in group):
             state = "conditional" if item.graph_condition else "on"
             state = state if context.is_enabled(item) else "off"
             owner = context.plugins.owners["graphport_passes", item.name]

@@ -12,7 +12,7 @@ from graphport._plugins.hooks import hookimpl
 from graphport._plugins.report import PassRun
 
 
-class Watcher:
+class PassWatcher:
     """Prints to standard error, which leaves standard output to the summary."""
 
     def __init__(self, dumped: Sequence[str], explained: Sequence[str]) -> None:
@@ -29,7 +29,7 @@ class Watcher:
         try:
             yield
         finally:
-            self._conclude(context)
+            self._print_misses(context)
 
     @hookimpl
     def graphport_after_pass(self, graph: Graph, run: PassRun, context: Context) -> None:
@@ -40,12 +40,11 @@ class Watcher:
             outcome = "" if run.changed else ", which changed nothing"
             click.echo(f"# after {run.name}{outcome}\n{graph}", err=True)
         if run.name in self._explained:
-            self._misses[run.name] = explain_misses(
-                graph, context.plugins.passes[run.name], context
-            )
+            item = context.plugins.passes[run.name]
+            self._misses[run.name] = explain_misses(graph, item, context._declined)
         self._seen.add(run.name)
 
-    def _conclude(self, context: Context) -> None:
+    def _print_misses(self, context: Context) -> None:
         for name, lines in self._misses.items():
             click.echo("\n  ".join([f"# where {name} did not apply", *lines]), err=True)
         for name in dict.fromkeys((*self._dumped, *self._explained)):

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
-_ENDING = [getattr(signal, n) for n in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, n)]
+_SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, n)]
 
 
 def prepare_process() -> None:
@@ -27,14 +27,14 @@ def prepare_process() -> None:
     os.close(descriptor)
     sys.stdout = _Stream(sys.stdout, BrokenPipeError)
     sys.stderr = _Stream(sys.stderr, OSError)
-    for number in _ENDING:
+    for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _unwind)
 
 
 def _unwind(number: int, frame: object) -> NoReturn:
     # A closing terminal sends two hang-ups, and the second must not stop the cleaning.
-    for other in _ENDING:
+    for other in _SIGNALS:
         signal.signal(other, signal.SIG_IGN)
     sys.exit(128 + number)
 

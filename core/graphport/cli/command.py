@@ -1,9 +1,9 @@
-"""What commands share: flags from declared options, safe printing and progress."""
+"""What commands share: flags from declared options, and a context that shows progress."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -28,9 +28,9 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A plugin may declare flags, so its file is loaded before the others are parsed.
-        scout = click.Command(None, params=[_PLUGIN], add_help_option=False)
+        preparser = click.Command(None, params=[_PLUGIN], add_help_option=False)
         settings = {"ignore_unknown_options": True, "allow_extra_args": True}
-        files = scout.make_context(None, list(args), **settings).params["plugin"]  # type: ignore[arg-type]
+        files = preparser.make_context(None, list(args), **settings).params["plugin"]  # type: ignore[arg-type]
         if files:
             ctx.obj = ctx.find_root().obj = Registry(files)
         remaining = super().parse_args(ctx, args)
@@ -53,11 +53,6 @@ def _flag(option: Option) -> click.Parameter:
     return click.Option(names, metavar=option.metavar, multiple=option.repeatable, help=option.help)
 
 
-def echo(line: str = "") -> None:
-    """Print one line, whatever names from a model it holds."""
-    click.echo(printable(line))
-
-
 @contextmanager
 def working(options: Mapping[str, Any]) -> Iterator[Context]:
     """A context for a command's flags. Shows progress in a terminal, and then any warnings."""
@@ -76,28 +71,3 @@ def working(options: Mapping[str, Any]) -> Iterator[Context]:
     finally:
         for warning in context.warnings:
             click.echo(f"warning: {warning}", err=True)
-
-
-def echo_interface(
-    inputs: Mapping[str, object], outputs: Mapping[str, object], state: Mapping[str, object]
-) -> None:
-    width = max(map(len, (*inputs, *outputs, *state)), default=0)
-    for role, tensors in (("input ", inputs), ("output", outputs), ("state ", state)):
-        for name, type in tensors.items():
-            echo(f"  {role}  {name:{width}}  {type}")
-
-
-def echo_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    table = Table(*(Column(text, overflow="fold") for text in headings), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    # In a pipe, each row stays on one line.
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table)
-    for line in captured.get().splitlines():
-        click.echo(line.rstrip())
