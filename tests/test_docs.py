@@ -14,7 +14,7 @@ import pytest
 from support.commands import graphport_command
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
 
 
@@ -55,9 +55,16 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in readme] == []
 
 
 def test_the_tutorial_supports_a_layer_in_fifteen_lines():
     files = {title: text for _, title, text in runnable(ROOT / "docs/extending.md")}
     assert len(files["scaled_tanh.py"].splitlines()) <= 15
+
+
+def test_the_guide_names_real_places():
+    named = re.findall(r"`((?:core|plugins|tests|examples)/[\w/.]*)`", PAGES[1].read_text("utf-8"))
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []

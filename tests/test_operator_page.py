@@ -1,8 +1,10 @@
-"""docs/operators.md lists what the registries hold."""
+"""The generated pages list what the registries hold."""
 
-from support import operator_page
+import pytest
+
+from support import operator_page, reference_page
 
 
-def test_the_page_is_current():
-    written = operator_page.PAGE.read_text(encoding="utf-8")
-    assert written == operator_page.text(), "run python tests/support/operator_page.py"
+@pytest.mark.parametrize("module", [operator_page, reference_page], ids=lambda m: m.PAGE.name)
+def test_the_page_is_current(module):
+    assert module.PAGE.read_text(encoding="utf-8") == module.text(), f"run {module.__file__}"
