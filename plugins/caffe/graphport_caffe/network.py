@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphport import Context, Error, ModelError, TensorType, text_format
-from graphport_caffe import feeding
+from graphport_caffe import data_layers
 from graphport_caffe.aliasing import SHARED_DATA, written_once
 from graphport_caffe.layers import Layer, inference_layers
 
@@ -53,24 +53,24 @@ def read_network(path: Path, context: Context) -> Network:
         if unknown := net.keys() - _NET_FIELDS - _TRAINING_NET_FIELDS:
             cause = f"the network has the unknown field '{min(unknown)}'"
             raise ModelError(cause, "Remove it if inference does not depend on it.")
-        return _connect(net.one("name", path.stem), feeding.declared_inputs(net), layers)
+        return _connect(net.one("name", path.stem), data_layers.declared_inputs(net), layers)
     except Error as error:
         raise error.at(file=path) from error.__cause__
 
 
 def _connect(name: str, inputs: dict[str, TensorType], layers: list[Layer]) -> Network:
-    sources = dict.fromkeys(layer for layer in layers if feeding.is_data(layer))
+    sources = dict.fromkeys(layer for layer in layers if data_layers.is_data(layer))
     if not inputs and not sources:
         sources = dict.fromkeys(layer for layer in layers if layer.type == "DummyData")
     optional: set[str] = set()
     notes: list[str] = []
     for layer in sources:
         try:
-            inputs |= feeding.data_inputs(layer)
+            inputs |= data_layers.data_inputs(layer)
         except Error as error:
             raise error.at(node=layer.label) from None
         optional.update(layer.tops if layer.type != "Input" else ())
-        if feeding.transforms_data(layer):
+        if data_layers.transforms_data(layer):
             notes.append(
                 f"{layer.label} scales its data or subtracts a mean. The converted model's input "
                 "is what that layer gives, so do the same first, or use --mean and --scale"

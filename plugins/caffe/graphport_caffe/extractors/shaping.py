@@ -7,8 +7,8 @@ import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, ShapeError, dims, extractor
 from graphport.text_format import Message
 from graphport_caffe.aliasing import SHARED_DATA
+from graphport_caffe.data_layers import dummy_shapes
 from graphport_caffe.extractors.common import axis_of, require_positive
-from graphport_caffe.inputs import dummy_shapes
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
 from graphport_ops.terms import Term
