@@ -1,7 +1,5 @@
 """Patterns that describe a piece of a graph, and the matcher that finds them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 

@@ -3,8 +3,6 @@
 These use the operators' NumPy evaluations, so they need no runtime.
 """
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

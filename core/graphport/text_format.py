@@ -1,7 +1,5 @@
 """Protobuf's text format, read without a schema, so that no field is lost."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any, TypeVar

@@ -4,8 +4,6 @@ Parsing a whole file costs twice its size in memory. So a scanner walks the wire
 large `bulk` fields where they are, and hands the rest to the protobuf library.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping
 from typing import Any

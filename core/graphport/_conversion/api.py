@@ -1,7 +1,5 @@
 """The four library functions. Their keyword options mirror the command line's flags."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path

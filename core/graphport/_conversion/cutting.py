@@ -1,7 +1,5 @@
 """Building the part of a source graph that `--input` and `--output` select."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Mapping, Sequence
 

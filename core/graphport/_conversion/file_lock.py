@@ -1,7 +1,5 @@
 """A lock between processes and threads that ends with its holder, and leaves no file behind."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

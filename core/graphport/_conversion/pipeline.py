@@ -1,7 +1,5 @@
 """Running the passes of a phase, with clean-up between them."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The stages of a conversion, given a context. The library and the commands share them."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Writing results so that a failure never costs the earlier output."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

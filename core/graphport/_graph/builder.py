@@ -1,7 +1,5 @@
 """Adding nodes to a graph."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Running a graph with its operators' NumPy evaluations."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

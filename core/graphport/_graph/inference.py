@@ -1,7 +1,5 @@
 """Inferring a node's output types, and the values of its small outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import inf
 from typing import cast

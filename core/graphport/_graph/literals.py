@@ -1,7 +1,5 @@
 """Turning the values that a builder is given into tensors, without changing them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any, TypeAlias

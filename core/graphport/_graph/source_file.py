@@ -1,7 +1,5 @@
 """Reading source files: held open, read in slices, and checked for change."""
 
-from __future__ import annotations
-
 import os
 import stat
 import threading

@@ -1,7 +1,5 @@
 """Saying why a replacement left a graph's nodes as they were."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from graphport._errors import UsageError, printable

@@ -1,7 +1,5 @@
 """Deciding the order of passes from what each declares, never from how they were found."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from graphport._errors import PluginError

@@ -1,7 +1,5 @@
 """Options, each declared once and offered both as a flag and as a keyword."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from collections.abc import Callable, Mapping

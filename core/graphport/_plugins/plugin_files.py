@@ -1,7 +1,5 @@
 """Loading a plugin from a Python file that the user names."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import zlib

@@ -1,7 +1,5 @@
 """The start of a plugin for an operator that no extractor knows."""
 
-from __future__ import annotations
-
 import keyword
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The syntax of `--input`: NAME[1,3,?,32..512,batch]{f32}."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The command group, and turning errors into messages and exit statuses."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What commands share: flags from declared options, and a context that shows progress."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager

@@ -1,7 +1,5 @@
 """Setting up the process of a command: its streams, its signals and its garbage collector."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os
