@@ -33,6 +33,10 @@ MODULES = [
 HANDED_OUT = "Blobs Extraction InPort Match Node OutPort PassRun Pattern Report Size Tensor"
 OF_PLUGINS = """add extractor extractors files frontends operators options passes plugins runners
     writers"""
+# The modules of one package share these. The docs do not show them, and no plugin needs them.
+INTERNAL = """BASES Command.get_params Command.parse_args Context.is_enabled Context.notes
+    Context.pass_runs Context.sources Effects.outlast_call Extraction.builder Graph.operator_counts
+    Node.is_needed Pass.pattern Workaround.pattern"""
 
 
 def signature(function):
@@ -98,7 +102,8 @@ def surface():
 
 
 def listing():
-    return sorted(set(surface()))
+    internal = tuple(f".{name}" for name in INTERNAL.split())
+    return sorted({line for line in surface() if not line.partition("(")[0].endswith(internal)})
 
 
 def test_the_public_surface_is_the_pinned_one():
