@@ -5,14 +5,13 @@ from graphport import Builder, Context, Graph, Node, OutPort
 from graphport_openvino.ir.layer import Layer, add_native
 from graphport_openvino.workarounds import NEWEST, OLDEST, defect, late_pass, sample
 from graphport_ops import build
+from graphport_ops.branches import branch
 from graphport_ops.terms import Term
 
 
 def _branch(x: Term, condition: Term) -> Term:
-    bodies = Builder(Graph()), Builder(Graph())
-    for b, op in zip(bodies, (ops.Negative(), ops.Tanh()), strict=True):
-        b.result("y", b.add(op, b.parameter("x", x.port.dtype, x.port.dims)))
-    return condition.apply(ops.If(then_body=bodies[0].graph, else_body=bodies[1].graph), x)
+    bodies = (lambda b, x, op=op: [b.add(op, x)] for op in (ops.Negative(), ops.Tanh()))
+    return Term(x.b, branch(x.b, condition.port, [x.port], *bodies)[0])
 
 
 def _growing_after_a_branch(x: Term) -> Term:

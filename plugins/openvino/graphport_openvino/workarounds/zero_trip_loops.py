@@ -1,10 +1,13 @@
 """Zero-trip loops."""
 
+from functools import partial
+
 import graphport_ops as ops
-from graphport import Builder, Context, DType, Graph, Node, OutPort, Parameter, graph_pass
+from graphport import Builder, Context, DType, Graph, Node, OutPort, graph_pass
 from graphport_openvino.lowerings import writes_ir11
 from graphport_openvino.workarounds import defect
 from graphport_ops import build
+from graphport_ops.branches import branch
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
 
@@ -34,26 +37,23 @@ def zero_trip_loops(graph: Graph, context: Context) -> None:
         if runs.port.value:
             graph.discard(*b.added)
             continue
-        busy, idle = (Builder(Graph(resizable=graph.resizable), b.name, b.origin) for _ in "ab")
-        inputs = [busy.add(Parameter(type=port.type)) for port in node.sources]
-        for port in busy.add_node(node.op, *inputs, name=node.name).out_ports:
-            busy.result("", port)
-        for port in _without_iterations(idle, node):
-            idle.result("", port)
-        branch = ops.If(then_body=busy.graph, else_body=idle.graph)
-        b.replace(node, b.add_node(branch, runs.port, *node.sources).out_ports)
+        bodies = partial(_as_it_is, node), partial(_without_iterations, node)
+        b.replace(node, branch(b, runs.port, node.sources, *bodies))
+
+
+def _as_it_is(node: Node, b: Builder, *inputs: OutPort) -> list[OutPort]:
+    return b.add_node(node.op, *inputs, name=node.name).out_ports
 
 
 def _runs(b: Builder, trips: OutPort, going: OutPort) -> Term:
     return (Term(b, trips) != 0).reshape() & Term(b, going).reshape()
 
 
-def _without_iterations(b: Builder, node: Node) -> list[OutPort]:
+def _without_iterations(node: Node, b: Builder, *inputs: OutPort) -> list[OutPort]:
     """The first carried values, and no rows. A size that varies is that of an input, or else 0."""
-    inputs = [b.add(Parameter(type=port.type)) for port in node.sources]
     known = {size: (x, axis) for x in inputs for axis, size in enumerate(x.shape or ())}
     carried = node.op_as(ops.Loop).carried
-    results = inputs[2 : 2 + carried]
+    results = list(inputs[2 : 2 + carried])
     for rows in node.out_ports[carried:]:
         sizes = [
             n if isinstance(n, int) else build.size(b, *known[n]) if n in known else 0
