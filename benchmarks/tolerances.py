@@ -18,11 +18,11 @@ import onnxruntime
 
 import graphport
 import onnx
-from graphport_verify.analysis import inexactness
-from graphport_verify.comparison import QUANTIZED, measure, tolerance_for
-from graphport_verify.inputs import InputMaker
-from graphport_verify.sessions import RemoteSession
-from graphport_verify.sizes import candidate_shapes, in_order_of_promise
+from graphport_verify.comparing.inexactness import inexactness
+from graphport_verify.comparing.metrics import QUANTIZED, measure, tolerance_for
+from graphport_verify.inputs.shapes import candidate_shapes, valid_shapes_first
+from graphport_verify.inputs.values import InputGenerator
+from graphport_verify.running.sessions import RemoteSession
 
 
 def unoptimised(path):
@@ -41,7 +41,7 @@ def in_half_precision(path, folder):
 
 def usable_shapes(graph, maker, session):
     usable = []
-    for shapes in in_order_of_promise(graph, candidate_shapes(graph.input_types)):
+    for shapes in valid_shapes_first(graph, candidate_shapes(graph.input_types)):
         try:
             session.run(None, maker.make(shapes, 0))
         except Exception:
@@ -56,7 +56,7 @@ def report(path, seeds, folder):
     converted = graphport.convert(path, folder / "model.xml").files[0]
     graph, plain, context = graphport.load(path), unoptimised(path), graphport.Context()
     tolerances = [tolerance_for(inexact) for inexact in inexactness(graph)]
-    sizes = usable_shapes(graph, InputMaker(graph, 0), plain)
+    sizes = usable_shapes(graph, InputGenerator(graph, 0), plain)
     errors = {"OpenVINO": [], "itself": []}
     with (
         RemoteSession(path, None, context) as source,
@@ -64,7 +64,7 @@ def report(path, seeds, folder):
     ):
         assert list(source.interface.inputs) == list(ir.interface.inputs)
         for seed, trial in np.ndindex(seeds, 3):
-            feeds = InputMaker(graph, seed).make(sizes[-1 if trial else 0], trial)
+            feeds = InputGenerator(graph, seed).make(sizes[-1 if trial else 0], trial)
             expected = source.run(feeds)
             for name, got in (("OpenVINO", ir.run(feeds)), ("itself", plain.run(None, feeds))):
                 errors[name].append(max(d.error for d in map(measure, got, expected, tolerances)))

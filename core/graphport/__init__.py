@@ -26,6 +26,7 @@ from graphport._graph.types import Array, DType, ListType, Shape, TensorType
 from graphport._graph.unique_names import UniqueNames
 from graphport._passes.passes import CLEANUP, LOWERING, IfPresent, Pass, graph_pass, passes_in
 from graphport._passes.replacements import Decline, Match, replacement
+from graphport._plugins.adapter import Adapter
 from graphport._plugins.context import Context
 from graphport._plugins.formats import Frontend, Interface, Runner, Session, StatefulSession, Writer
 from graphport._plugins.hooks import hookimpl
@@ -43,6 +44,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CLEANUP",
     "LOWERING",
+    "Adapter",
     "Array",
     "Arrays",
     "AxisUse",

@@ -6,8 +6,9 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport_ops import DetectionOutput
-from graphport_verify.comparison import F32
-from graphport_verify.tables import join_tables, measure_tables
+from graphport_transforms.interface.adapters import join_tables
+from graphport_verify.comparing.detections import measure_tables
+from graphport_verify.comparing.metrics import F32
 from support.commands import assert_clean_failure, graphport_command
 from support.image_models import classifier, switched
 from support.onnx_models import floats, parse, write
@@ -106,7 +107,7 @@ def test_tables_are_sets_of_rows(got, expected, same):
 
 
 def test_empty_tables_tell_nothing():
-    assert not measure_tables(table(), table(), F32, OP).telling
+    assert not measure_tables(table(), table(), F32, OP).conclusive
 
 
 def test_the_tables_of_single_images_join():

@@ -5,7 +5,7 @@ import graphport
 import graphport_ops as ops
 import onnx
 from graphport import DType, Symbol, TensorType, patterns
-from graphport_verify.sizes import candidate_shapes
+from graphport_verify.inputs.shapes import candidate_shapes
 from onnx import numpy_helper
 from support.commands import assert_clean_failure, graphport_command
 from support.onnx_models import floats, parse, write

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from graphport._errors import UsageError
+from graphport._plugins.adapter import Adapter
 from graphport._reading.input_specs import InputSpec, parse_input
 
 
@@ -34,6 +35,12 @@ class Option:
     overrides: bool = False
     needs: tuple[str, ...] = ()
     """The passes that carry it out. It is an error to give it while one of them is off."""
+    adapter: Callable[..., Adapter] | None = None
+    """If it changes the model's inputs or outputs: the `Adapter` class that does so in NumPy."""
+    half_precision: bool = False
+    """Its passes round to 16-bit floats, which verification allows for."""
+    unverifiable_outputs: tuple[str, ...] = ()
+    """Outputs that it adds, and that no adapter can compute. Verification refuses such a model."""
 
     @property
     def spelling(self) -> str:

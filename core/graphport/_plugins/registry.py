@@ -110,6 +110,17 @@ class Registry:
     def pass_order(self) -> list[list[Pass]]:
         return resolve_order(self.passes.values())
 
+    @property
+    def pass_order(self) -> list[str]:
+        """The names of all passes, in the order in which they first run."""
+        return [item.name for step in self.steps for item in step.passes]
+
+    def owner(self, item: Pass | Writer | Extractor) -> str:
+        """The name of the plugin that provides it."""
+        kinds = {Pass: "passes", Writer: "writers", Extractor: "extractors"}
+        hook = next(hook for kind, hook in kinds.items() if isinstance(item, kind))
+        return self.owners[f"graphport_{hook}", item.name]
+
     def pass_named(self, name: str) -> Pass:
         if name not in self.passes:
             close = difflib.get_close_matches(name, self.passes, n=1)

@@ -1,4 +1,4 @@
-"""Fusing activations that are written out as x times a gate, in whatever order of operations."""
+"""Fusing activations that are written out as x times a gate, in any order of operations."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node, Op, OutPort, graph_pass
-from graphport_transforms.rewriting import FUSIONS, only_reader, replace, scalar
+from graphport_transforms.helpers import FUSIONS, only_consumer, replace, scalar
 
 Polynomial: TypeAlias = dict[int, float]
 """The coefficient of each power."""
@@ -99,11 +99,11 @@ def _fuse(gate: Node, argument: OutPort, forms: list[Form]) -> None:
 
 
 def _products(gate: OutPort) -> Iterator[tuple[list[Node], OutPort, Polynomial]]:
-    """Each row of nodes from the gate on that computes x * outer(gate), with x and outer."""
+    """Each chain of nodes from the gate on that computes x * outer(gate), with x and outer."""
     path, port = [gate.node], gate
-    while (node := only_reader(port)) and len(path) <= _MAX_DEPTH:
+    while (node := only_consumer(port)) and len(path) <= _MAX_DEPTH:
         path.append(node)
-        if _step(node, port):
+        if _is_scalar_op(node, port):
             port = node.out_port()
         elif isinstance(node.op, ops.Multiply):
             break
@@ -112,19 +112,19 @@ def _products(gate: OutPort) -> Iterator[tuple[list[Node], OutPort, Polynomial]]
     else:
         return
     outer, factor = _polynomial(port, gate), node.sources[node.sources[0] is port]
-    candidates = [factor, *(s for s in factor.node.sources if _step(factor.node, s))]
+    candidates = [factor, *(s for s in factor.node.sources if _is_scalar_op(factor.node, s))]
     product = port = node.out_port()
     for _ in range(_MAX_DEPTH):
         for x in candidates:
             before, after = _polynomial(factor, x), _polynomial(port, product)
             if list(before) == list(after) == [1]:
                 yield path, x, _times(outer, {0: before[1] * after[1]})
-        if not (node := only_reader(port)) or not _step(node, port):
+        if not (node := only_consumer(port)) or not _is_scalar_op(node, port):
             return
         path, port = [*path, node], node.out_port()
 
 
-def _step(node: Node, x: OutPort) -> bool:
+def _is_scalar_op(node: Node, x: OutPort) -> bool:
     """Whether the node combines `x` with a number, or negates it."""
     if isinstance(node.op, ops.Add | ops.Subtract | ops.Multiply | ops.Divide):
         return scalar(node.sources[node.sources[0] is x], x) is not None

@@ -21,7 +21,7 @@ from graphport_ops import PART_TYPES, BatchToSpace, Complex, Einsum, Imag, Real,
 Parts = tuple[OutPort, OutPort]
 
 # Applying one of these to each part alone gives the parts of the result.
-_PARTWISE = (
+_COMPONENTWISE = (
     *(ops.Identity, ops.Negative, ops.Add, ops.Subtract, ops.Select),
     *(ops.ReduceSum, ops.ReduceMean, ops.CumSum),
     *(ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Broadcast, ops.Tile),
@@ -55,7 +55,7 @@ def _lower(b: Builder, node: Node) -> Ports | None:
     op, inputs = node.op, [_parts(source) for source in node.sources]
     if isinstance(op, Complex):
         return _with_equal_shapes(b, *node.sources)
-    if isinstance(op, _PARTWISE) or (isinstance(op, Einsum) and len(inputs) == 1):
+    if isinstance(op, _COMPONENTWISE) or (isinstance(op, Einsum) and len(inputs) == 1):
         sides = (b.add_node(op, *side).out_ports for side in zip(*inputs, strict=True))
         return [b.add(Complex(), *pair) for pair in zip(*sides, strict=True)]
     match op, inputs:

@@ -3,19 +3,9 @@
 from collections.abc import Callable
 
 import graphport_ops as ops
-from graphport import (
-    Builder,
-    Context,
-    Decline,
-    DType,
-    Graph,
-    Match,
-    Operand,
-    OutPort,
-    replacement,
-)
+from graphport import Builder, Context, Decline, DType, Graph, Match, OutPort, replacement
 from graphport.patterns import Pattern, constant, either, op, value
-from graphport_transforms.rewriting import FUSIONS, scalar
+from graphport_transforms.helpers import FUSIONS, only_consumer, scalar
 
 _X = value("x", where=lambda x: x.dtype is DType.f32 and x.shape is not None)
 _MEAN = op(ops.ReduceMean, _X, constant(name="axes"), keep_dims=True)
@@ -25,12 +15,12 @@ _SQUARE = either(
     op(ops.Power, _DIFFERENCE, constant(2)), op(ops.Multiply, _DIFFERENCE, _DIFFERENCE)
 )
 _VARIANCE = op(ops.ReduceMean, _SQUARE, constant(name="variance axes"), keep_dims=True)
-_PADDED = op(ops.Add, _VARIANCE, constant(name="epsilon"))
-_DEVIATION = either(op(ops.Sqrt, _PADDED), op(ops.Power, _PADDED, constant(0.5)))
+_WITH_EPSILON = op(ops.Add, _VARIANCE, constant(name="epsilon"))
+_DEVIATION = either(op(ops.Sqrt, _WITH_EPSILON), op(ops.Power, _WITH_EPSILON, constant(0.5)))
 _INVERSE = either(
     op(ops.Divide, constant(1), _DEVIATION),
     op(ops.Power, _DEVIATION, constant(-1)),
-    op(ops.Power, _PADDED, constant(-0.5)),
+    op(ops.Power, _WITH_EPSILON, constant(-0.5)),
 )
 _SCALE, _BIAS = constant(name="scale"), constant(name="bias")
 _FACTOR = either(op(ops.Multiply, _INVERSE, _SCALE), _INVERSE)
@@ -77,15 +67,11 @@ def fuse_normalization(b: Builder, match: Match) -> OutPort:
     return b.add(ops.Add(), y, match["bias"]) if "bias" in match else y
 
 
-def _is_read_once(port: OutPort) -> bool:
-    return port.consumer_count == 1
-
-
 @replacement(
     "fuse-layer-norm",
     either(
-        op(ops.Multiply, op(ops.MVN, _X, name="norm", where=_is_read_once), _SCALE),
-        op(ops.Add, op(ops.LayerNorm, _X, _SCALE, name="norm", where=_is_read_once), _BIAS),
+        op(ops.Multiply, op(ops.MVN, _X, name="norm", where=only_consumer), _SCALE),
+        op(ops.Add, op(ops.LayerNorm, _X, _SCALE, name="norm", where=only_consumer), _BIAS),
     ),
     group=FUSIONS,
     run_after=["fuse-normalization"],
@@ -100,7 +86,7 @@ def fuse_layer_norm(b: Builder, match: Match) -> OutPort:
             raise Decline("it does not normalize the last axes")
         norm = ops.LayerNorm(axis=first - x.rank, epsilon=norm.epsilon)
     sizes = x.dims[norm.attributes["axis"] :]
-    parameters: list[Operand] = []
+    parameters: list[OutPort] = []
     for port in (match[name] for name in ("scale", "bias") if name in match):
         extra = port.rank - len(sizes)
         if port.rank > x.rank or port.dims != (1,) * extra + sizes:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, Context, Dim, Graph, Node, OutPort, Shape, dims, graph_pass
-from graphport_transforms.rewriting import FUSIONS, RESHAPES, only_reader, replace
+from graphport_transforms.helpers import FUSIONS, RESHAPES, only_consumer, replace
 
 _FORMS: dict[tuple[int, ...], tuple[bool, Literal["blocks_first", "depth_first"], int]] = {
     # For each order: whether it moves channels into space, its mode, and an axis of block size.
@@ -47,10 +47,10 @@ def _image_before(port: OutPort) -> OutPort | None:
 
 def _image_after(port: OutPort) -> OutPort | None:
     for _ in range(_LONGEST_CHAIN):
-        reader = only_reader(port)
-        if reader is None or not isinstance(reader.op, RESHAPES) or reader.sources[0] is not port:
+        node = only_consumer(port)
+        if node is None or not isinstance(node.op, RESHAPES) or node.sources[0] is not port:
             break
-        if _is_image(port := reader.out_port()):
+        if _is_image(port := node.out_port()):
             return port
     return None
 
@@ -101,13 +101,12 @@ def _at_any_size(x: OutPort, blocks: OutPort, y: OutPort) -> tuple[Shape, Shape,
             between[port.node] = None
             pending += port.node.sources
     b = Builder(Graph())
-    twins = {x: b.parameter("x", x.dtype, [None] * 4)}
+    copies = {x: b.parameter("x", x.dtype, [None] * 4)}
     while between:
         for node in list(between):
-            inputs = [twins.get(source) or source.constant for source in node.sources]
+            inputs = [copies.get(source) or source.constant for source in node.sources]
             if len(ready := [item for item in inputs if item]) == len(inputs):
-                twins.update(
-                    zip(node.out_ports, b.add_node(node.op, *ready).out_ports, strict=True)
-                )
+                outputs = b.add_node(node.op, *ready).out_ports
+                copies.update(zip(node.out_ports, outputs, strict=True))
                 del between[node]
-    return twins[x].dims, twins[blocks].dims, twins[y].dims
+    return copies[x].dims, copies[blocks].dims, copies[y].dims

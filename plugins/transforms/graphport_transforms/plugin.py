@@ -1,8 +1,8 @@
 """The entry point."""
 
 from graphport import Option, Pass, hookimpl, modules_of, passes_in
-from graphport_transforms.compression import FP16
 from graphport_transforms.interface.options import OPTIONS
+from graphport_transforms.weight_compression import FP16
 
 
 @hookimpl

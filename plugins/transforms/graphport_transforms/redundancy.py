@@ -21,7 +21,7 @@ def duplicate_nodes(graph: Graph, context: Context) -> None:
         if isinstance(node.op, Parameter | Result) or not node.op.pure or not node.is_used:
             continue
         if node.in_ports and node.in_ports[0].source.consumer_count == 1:
-            continue  # A twin would read that value too.
+            continue  # A duplicate would consume that value too.
         try:
             first = seen.setdefault(_identity(node), node)
         except TypeError:  # An attribute that cannot be hashed is never found equal.

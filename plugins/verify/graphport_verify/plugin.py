@@ -1,6 +1,7 @@
 """The entry point: `--verify`, `--blame`, `--report`, and the `verify` command."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,6 @@ import click
 
 from graphport import Context, Finding, Graph, MismatchError, Option, Report, UsageError, hookimpl
 from graphport.cli import Command, echo, working
-
-_BOTH = ("convert", "verify")
 
 
 def _not_negative(number: Any) -> Any:
@@ -26,7 +25,7 @@ def _unused_folder(given: Any) -> Path:
 
 
 def _page_path(given: Any) -> Path:
-    """The suffix keeps a slip of the hand from overwriting a model."""
+    """The suffix keeps a typo from overwriting a model."""
     path = Path(given)
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise UsageError(f"--report cannot write '{path}'", "Name a file that ends in .html.")
@@ -37,46 +36,36 @@ def _page_path(given: Any) -> Path:
 
 @hookimpl
 def graphport_options() -> list[Option]:
+    shared = partial(Option, commands=("convert", "verify"), stage="convert")
     return [
         Option("verify", "Run the source and the result, and compare them.", stage="convert"),
-        Option(
+        shared(
             "verify_inputs",
             "Verify with these arrays, keyed by input name, instead of seeded ones.",
             metavar="FILE.npz",
             parse=Path,
             flag="--inputs",
-            commands=_BOTH,
-            stage="convert",
         ),
-        Option(
+        shared(
             "seed",
             "The seed of the inputs to verify with, a whole number (default: 0).",
             metavar="N",
             parse=lambda given: _not_negative(int(str(given))),
-            commands=_BOTH,
-            stage="convert",
         ),
-        Option(
+        shared(
             "tolerance",
             "The relative error to accept, in place of the one for the model's precision.",
             metavar="ERROR",
             parse=lambda given: _not_negative(float(str(given))),
-            commands=_BOTH,
-            stage="convert",
         ),
-        Option(
-            "blame",
-            "If the outputs differ, find the first wrong node and the step that broke it.",
-            commands=_BOTH,
-            stage="convert",
+        shared(
+            "blame", "If the outputs differ, find the first wrong node and the step that broke it."
         ),
-        Option(
+        shared(
             "save_piece",
             "Like --blame, and save the smallest failing piece and its inputs in this new folder.",
             metavar="FOLDER",
             parse=_unused_folder,
-            commands=_BOTH,
-            stage="convert",
         ),
         Option(
             "report",
@@ -91,9 +80,9 @@ def graphport_options() -> list[Option]:
 @hookimpl
 def graphport_before_convert(source: Path, output: Path, context: Context) -> None:
     if context.options["verify"]:
-        from graphport_verify.sessions import require_runtimes
+        from graphport_verify.verification import require_verifiable
 
-        require_runtimes([source, output], context)
+        require_verifiable(source, output, context)
         return
     for name in ("verify_inputs", "seed", "tolerance", "blame", "save_piece"):
         if (value := context.options[name]) is not None and value is not False:

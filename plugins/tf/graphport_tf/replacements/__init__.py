@@ -13,6 +13,7 @@ OPTIONS = (
         parse=Path,
         stage="load",
         needs=("object-detection-ssd",),
+        unverifiable_outputs=("detections",),
     ),
 )
 

@@ -1,41 +1,37 @@
-"""Changing what a model takes and gives. Each pass imports its work only when it is asked for."""
+"""Changing a model's inputs and outputs. Each pass imports its code only when it runs."""
 
-from collections.abc import Callable
+from typing import Any
 
 from graphport import Context, Graph, IfPresent, Pass, deferred
+from graphport_transforms.interface.options import OPTIONS
 
 
-def _given(*options: str) -> Callable[[Graph, Context], bool]:
-    return lambda graph, context: any(context.options[name] for name in options)
+def _interface_pass(name: str, function: str, **settings: Any) -> Pass:
+    def is_needed(graph: Graph, context: Context) -> bool:
+        return any(context.options[option.name] for option in OPTIONS if name in option.needs)
+
+    run = deferred(f"{__name__}.{function}")
+    return Pass(name, run, phase="front", graph_condition=is_needed, nested=False, **settings)
 
 
-freeze = Pass(
+freeze = _interface_pass(
     "freeze",
-    deferred(f"{__name__}.freezing:freeze_inputs"),
-    phase="front",
-    graph_condition=_given("freeze"),
+    "freezing:freeze_inputs",
     run_before=["batch", "dead-nodes"],
-    nested=False,
     summary="With --freeze, replace inputs by constants.",
 )
 
 # Clean-up would fold the old batch into constants, and drop Reshapes that only suit it.
-batch = Pass(
+batch = _interface_pass(
     "batch",
-    deferred(f"{__name__}.batch_size:set_batch"),
-    phase="front",
-    graph_condition=_given("batch"),
+    "batch_size:set_batch",
     run_before=["dead-nodes"],
-    nested=False,
     summary="With --batch, set the inputs' batch, and free it where constants fix it.",
 )
 
-preprocessing = Pass(
+preprocessing = _interface_pass(
     "preprocessing",
-    deferred(f"{__name__}.preprocess:add_preprocessing"),
-    phase="front",
-    graph_condition=_given("mean", "scale", "reverse_channels", "reverse_channels_of", "layout"),
+    "preprocess:add_preprocessing",
     run_after=["batch", IfPresent("object-detection-ssd")],
-    nested=False,
     summary="Add what --layout, --reverse-channels, --mean and --scale ask for.",
 )

@@ -1,4 +1,4 @@
-"""`--freeze`: inputs become constants. Clean-up then removes what they decide against."""
+"""`--freeze`: inputs become constants. Clean-up then removes the dead branches."""
 
 import numpy as np
 

@@ -32,10 +32,10 @@ class Layout:
 
 
 def parse_layout(text: str) -> Layout:
-    sides = [_parse_side(side, text) for side in text.split("->")]
-    if len(sides) > 2:
+    layouts = [_parse_side(side, text) for side in text.split("->")]
+    if len(layouts) > 2:
         raise UsageError(f"--layout '{text}' has more than one arrow", _EXAMPLE)
-    source, target = sides[0], sides[-1]
+    source, target = layouts[0], layouts[-1]
     if {*source} - {"?", _REST} != {*target} - {"?", _REST}:
         raise UsageError(f"the two sides of --layout '{text}' name different axes", _EXAMPLE)
     return Layout(text, source, target)

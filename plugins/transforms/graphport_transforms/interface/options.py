@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from graphport import Array, Option, UsageError
+from graphport import Array, Option, UsageError, deferred
 from graphport_transforms.interface.layouts import parse_layout
 
-_BOTH = ("convert", "verify")
+_COMMANDS = ("convert", "verify")
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -140,18 +141,13 @@ def _batch(given: Any) -> int | Literal["?"]:
     return int(text)
 
 
-def _per_tensor(
-    name: str,
-    help: str,
-    metavar: str,
-    parse: Any,
-    kind: type[Option] = _PerTensor,
-    needs: str = "preprocessing",
-) -> Option:
-    return kind(
-        name, help, metavar, parse, repeatable=True, commands=_BOTH, stage="load", needs=(needs,)
-    )
+def _carried_out_by(pass_name: str, adapter: str) -> dict[str, Any]:
+    new = deferred(f"graphport_transforms.interface.adapters:{adapter}")
+    return {"commands": _COMMANDS, "stage": "load", "needs": (pass_name,), "adapter": new}
 
+
+_PREPROCESSING = _carried_out_by("preprocessing", "PreprocessingAdapter")
+_per_tensor: Callable[..., Option] = partial(_PerTensor, repeatable=True, **_PREPROCESSING)
 
 OPTIONS = (
     Option(
@@ -160,16 +156,14 @@ OPTIONS = (
         metavar="N",
         parse=_batch,
         resizes=True,
-        commands=_BOTH,
-        stage="load",
-        needs=("batch",),
+        **_carried_out_by("batch", "BatchAdapter"),
     ),
     _per_tensor(
         "freeze",
         "Replace an input by a constant, as in training=false or size=[20,15].",
         "NAME=VALUE",
         _array,
-        needs="freeze",
+        **_carried_out_by("freeze", "FreezeAdapter"),
     ),
     _per_tensor(
         "mean",
@@ -186,11 +180,16 @@ OPTIONS = (
     Option(
         "reverse_channels",
         "Turn RGB into BGR, or back, in every input with three channels, before --mean.",
-        commands=_BOTH,
-        stage="load",
-        needs=("preprocessing",),
+        **_PREPROCESSING,
     ),
-    _per_tensor("reverse_channels_of", "Reverse the channels of one input.", "NAME", _name, _Names),
+    _Names(
+        "reverse_channels_of",
+        "Reverse the channels of one input.",
+        "NAME",
+        _name,
+        repeatable=True,
+        **_PREPROCESSING,
+    ),
     _per_tensor(
         "layout",
         "Name the axes of an input or output, as in nchw, or reorder them, as in 'nhwc->nchw'.",

@@ -77,9 +77,9 @@ def _normalize(
 
 def _as_computed(port: OutPort) -> OutPort:
     """The input in the model's own type, if --input gave it another."""
-    readers = [consumer.node for consumer in port.consumers]
-    if len(readers) == 1 and isinstance(readers[0].op, ops.Convert) and not readers[0].origin:
-        return readers[0].out_port()
+    consumers = [consumer.node for consumer in port.consumers]
+    if len(consumers) == 1 and isinstance(consumers[0].op, ops.Convert) and not consumers[0].origin:
+        return consumers[0].out_port()
     return port
 
 

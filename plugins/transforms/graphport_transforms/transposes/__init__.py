@@ -12,17 +12,17 @@ def transpose_removal(graph: Graph, context: Context) -> None:
     if not any(graph.nodes(ops.Transpose)):
         return
     from graphport_transforms.transposes import regions, unit_axes
-    from graphport_transforms.transposes.views import Views
+    from graphport_transforms.transposes.cache import TransposeCache
 
     graph.prune()
-    views = Views(graph)
+    cache = TransposeCache(graph)
     # A round can join regions or leave others behind, which gives the next one more to do.
     for _ in range(_MAX_ROUNDS):
         edits = graph.edits
-        unit_axes.lower_ranks(graph, views)
-        regions.move_to_save(graph, views)
+        unit_axes.lower_ranks(graph, cache)
+        regions.move_where_cheaper(graph, cache)
         if graph.edits == edits:
-            regions.move_beside_convolutions(graph, views)
+            regions.move_beside_convolutions(graph, cache)
         if graph.edits == edits:
             break
     unit_axes.replace_by_reshapes(graph)

@@ -1,4 +1,4 @@
-"""The cheapest way to cut a directed graph in two."""
+"""The minimum cut of a directed graph."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence

@@ -8,8 +8,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import AxisUse, Builder, InPort, ListType, Node, OutPort
-from graphport_transforms.transposes.orders import Order, inverse, without
-from graphport_transforms.transposes.views import Views
+from graphport_transforms.transposes.cache import TransposeCache
+from graphport_transforms.transposes.permutations import Order, inverse, without
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +46,13 @@ class Movable:
     def output_order(self, order: Order) -> Order:
         return without(order, self.dropped)
 
-    def move(self, order: Order, views: Views) -> None:
+    def move(self, order: Order, cache: TransposeCache) -> None:
         """Rebuild the node in that order, between Transposes that keep what the graph computes."""
         node, positions = self.node, inverse(order)
         b = node.builder()
         inputs = node.sources
         for port in self.data:
-            inputs[port.index] = self._arranged(b, port, order, views)
+            inputs[port.index] = self._arranged(b, port, order, cache)
         for index, source in enumerate(node.sources):
             # New constants, since other nodes may share the old ones.
             if index in self.use.axis_inputs:
@@ -66,12 +66,12 @@ class Movable:
         }
         moved = b.add_node(node.op.replace(**attributes), *inputs, name=node.name)
         back = inverse(self.output_order(order))
-        views.replace(node, [views.transposed(b, port, back) for port in moved.out_ports])
+        cache.replace(node, [cache.transposed(b, port, back) for port in moved.out_ports])
 
-    def _arranged(self, b: Builder, port: InPort, order: Order, views: Views) -> OutPort:
+    def _arranged(self, b: Builder, port: InPort, order: Order, cache: TransposeCache) -> OutPort:
         source = port.source
         if source.rank == 0 or (source.type.size == 1 and source.constant is not None):
             return source
         missing = self.rank - source.rank
-        ordered = views.transposed(b, source, self.input_order(port, order))
+        ordered = cache.transposed(b, source, self.input_order(port, order))
         return ops.build.unsqueeze(b, ordered, sorted(inverse(order)[:missing]))

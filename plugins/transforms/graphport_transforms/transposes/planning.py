@@ -1,7 +1,7 @@
 """Choosing which nodes of a region to run in another order.
 
 Each node is either kept or moved. A tensor then costs one Transpose for each order that some
-reader needs and that its producer does not give. The cheapest choice is a minimum cut.
+consumer needs and that its producer does not give. The cheapest choice is a minimum cut.
 """
 
 from collections import Counter, defaultdict
@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import graphport_ops as ops
 from graphport import Node, OutPort
+from graphport_transforms.transposes.cache import TransposeCache, resolve
 from graphport_transforms.transposes.min_cut import Arc, source_side
 from graphport_transforms.transposes.movable import Movable
-from graphport_transforms.transposes.orders import Order, chained, identity, without
+from graphport_transforms.transposes.permutations import Order, compose, identity, without
 from graphport_transforms.transposes.unit_axes import unit_axes
-from graphport_transforms.transposes.views import Views, resolve
 
 _MOVED, _KEPT = object(), object()
 # A Transpose that shifts only axes of size 1 copies nothing, and ends as a Reshape.
@@ -30,8 +30,8 @@ class Plan(NamedTuple):
 
 
 @dataclass
-class _Need:
-    """Who needs one tensor in one order."""
+class _Demand:
+    """The consumers that need one tensor in one axis order."""
 
     producer: Movable | None
     cost_if_kept: int
@@ -45,8 +45,8 @@ class _Need:
         cost = self.cost_if_moved if self.producer in moved else self.cost_if_kept
         wanted = (
             self.always
-            or any(reader not in moved for reader in self.if_kept)
-            or any(reader in moved for reader in self.if_moved)
+            or any(consumer not in moved for consumer in self.if_kept)
+            or any(consumer in moved for consumer in self.if_moved)
         )
         return cost if wanted else 0
 
@@ -64,18 +64,23 @@ class _Need:
             return
         if self.if_kept:
             yield tail, (any_kept := object()), cost
-            yield from ((any_kept, reader, inf) for reader in self.if_kept)
+            yield from ((any_kept, consumer, inf) for consumer in self.if_kept)
         if self.if_moved:
             yield (any_moved := object()), head, cost
-            yield from ((reader, any_moved, inf) for reader in self.if_moved)
+            yield from ((consumer, any_moved, inf) for consumer in self.if_moved)
 
 
 def plan(
-    region: Sequence[Movable], order: Order, views: Views, weights: Collection[Node], *, most: bool
+    region: Sequence[Movable],
+    order: Order,
+    cache: TransposeCache,
+    weights: Collection[Node],
+    *,
+    most: bool,
 ) -> Plan:
     """Of the cheapest choices, the one that moves the fewest nodes, or the `most`."""
-    needs = _needs(region, order, views, weights)
-    arcs = [arc for need in needs for arc in need.arcs()]
+    demands = _demands(region, order, cache, weights)
+    arcs = [arc for demand in demands for arc in demand.arcs()]
     side: set[Hashable] | None
     if most:
         side = source_side([(head, tail, cost) for tail, head, cost in arcs], _KEPT, _MOVED)
@@ -83,43 +88,42 @@ def plan(
         side = source_side(arcs, _MOVED, _KEPT)
     moved = [member for member in region if side is None or (member in side) != most]
     chosen = set(moved)
-    return Plan(order, moved, sum(need.paid(()) - need.paid(chosen) for need in needs))
+    return Plan(order, moved, sum(demand.paid(()) - demand.paid(chosen) for demand in demands))
 
 
-def _needs(
-    region: Sequence[Movable], order: Order, views: Views, weights: Collection[Node]
-) -> list[_Need]:
+def _demands(
+    region: Sequence[Movable], order: Order, cache: TransposeCache, weights: Collection[Node]
+) -> list[_Demand]:
     producers = {port: member for member in region for port in member.node.out_ports}
-    readers: dict[OutPort, list[tuple[Movable, Order, Order]]] = defaultdict(list)
-    read_inside: Counter[OutPort] = Counter()
+    consumers: dict[OutPort, list[tuple[Movable, Order, Order]]] = defaultdict(list)
+    used_inside: Counter[OutPort] = Counter()
     for member in region:
         for port in member.data:
             if port.source.rank > 1 and port.source.node not in weights:
                 tensor, now = resolve(port.source)
-                readers[tensor].append((member, now, chained(now, member.input_order(port, order))))
-                read_inside[port.source] += 1
+                then = compose(now, member.input_order(port, order))
+                consumers[tensor].append((member, now, then))
+                used_inside[port.source] += 1
 
-    needs: list[_Need] = []
-    for tensor in dict.fromkeys((*producers, *readers)):
-        producer, transposes = producers.get(tensor), views.of(tensor)
-        outside = [
-            now for now, view in transposes.items() if view.consumer_count > read_inside[view]
-        ]
-        if producer and _count_value_readers(tensor) > read_inside[tensor]:
+    demands: list[_Demand] = []
+    for tensor in dict.fromkeys((*producers, *consumers)):
+        producer, transposes = producers.get(tensor), cache.of(tensor)
+        outside = [now for now, y in transposes.items() if y.consumer_count > used_inside[y]]
+        if producer and _count_value_consumers(tensor) > used_inside[tensor]:
             outside.append(identity(tensor.rank))
-        wanted = {*outside, *(either for _, *both in readers[tensor] for either in both)}
-        by_order = {each: _need(tensor, each, producer, order) for each in sorted(wanted)}
+        wanted = {*outside, *(either for _, *both in consumers[tensor] for either in both)}
+        by_order = {each: _demand(tensor, each, producer, order) for each in sorted(wanted)}
         for now in outside:
             by_order[now].always = True
-        for member, now, then in readers[tensor]:
+        for member, now, then in consumers[tensor]:
             by_order[now].always |= now == then
             by_order[now].if_kept.append(member)
             by_order[then].if_moved.append(member)
-        needs += by_order.values()
+        demands += by_order.values()
     return needs
 
 
-def _need(tensor: OutPort, wanted: Order, producer: Movable | None, order: Order) -> _Need:
+def _demand(tensor: OutPort, wanted: Order, producer: Movable | None, order: Order) -> _Demand:
     units, now = unit_axes(tensor), identity(len(wanted))
 
     def cost(given: Order) -> int:
@@ -127,9 +131,9 @@ def _need(tensor: OutPort, wanted: Order, producer: Movable | None, order: Order
             return 0
         return _RESHAPING if without(given, units) == without(wanted, units) else _COPYING
 
-    return _Need(producer, cost(now), cost(producer.output_order(order) if producer else now))
+    return _Demand(producer, cost(now), cost(producer.output_order(order) if producer else now))
 
 
-def _count_value_readers(tensor: OutPort) -> int:
+def _count_value_consumers(tensor: OutPort) -> int:
     adapting = ops.Transpose | ops.ShapeOf
-    return sum(not isinstance(reader.node.op, adapting) for reader in tensor.consumers)
+    return sum(not isinstance(consumer.node.op, adapting) for consumer in tensor.consumers)

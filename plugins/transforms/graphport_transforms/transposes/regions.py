@@ -5,43 +5,43 @@ from collections.abc import Iterator, Sequence
 
 import graphport_ops as ops
 from graphport import Graph, Node, Op, OutPort, Parameter
+from graphport_transforms.transposes.cache import TransposeCache, is_transposed, resolve
 from graphport_transforms.transposes.movable import Movable
-from graphport_transforms.transposes.orders import Order, inverse
+from graphport_transforms.transposes.permutations import Order, inverse
 from graphport_transforms.transposes.planning import Plan, plan
-from graphport_transforms.transposes.views import Views, is_view, resolve
 
 _ORDERS_TRIED = 3
 
 
-def move_to_save(graph: Graph, views: Views) -> None:
+def move_where_cheaper(graph: Graph, cache: TransposeCache) -> None:
     """Move the nodes whose moving leaves fewer Transposes."""
     weights = _weight_nodes(graph)
     for region in _regions(graph, weights, Op):
-        orders = Counter(order for order, _ in _borders(region, views, weights))
+        orders = Counter(order for order, _ in _borders(region, cache, weights))
         tried = [order for order, _ in orders.most_common(_ORDERS_TRIED)]
-        plans = [plan(region, order, views, weights, most=False) for order in tried]
+        plans = [plan(region, order, cache, weights, most=False) for order in tried]
         if plans and (best := max(plans, key=lambda each: each.saving)).saving > 0:
-            _carry_out(best, views)
+            _apply(best, cache)
 
 
-def move_beside_convolutions(graph: Graph, views: Views) -> None:
+def move_beside_convolutions(graph: Graph, cache: TransposeCache) -> None:
     """Where it costs nothing, give elementwise nodes a convolution's layout, so that they fuse."""
     weights = _weight_nodes(graph)
     for region in _regions(graph, weights, ops.Elementwise):
-        for order, beyond in _borders(region, views, weights):
+        for order, beyond in _borders(region, cache, weights):
             if isinstance(beyond.op, ops.Grouped):
-                if (found := plan(region, order, views, weights, most=True)).saving >= 0:
-                    _carry_out(found, views)
+                if (found := plan(region, order, cache, weights, most=True)).saving >= 0:
+                    _apply(found, cache)
                 break
 
 
-def _carry_out(chosen: Plan, views: Views) -> None:
+def _apply(chosen: Plan, cache: TransposeCache) -> None:
     for member in chosen.moved:
-        member.move(chosen.order, views)
+        member.move(chosen.order, cache)
 
 
 def _weight_nodes(graph: Graph) -> set[Node]:
-    """The nodes that give the same on every run. Transposing those is done once, on loading."""
+    """The nodes whose outputs are constant. Transposing those is done once, on loading."""
     weights: set[Node] = set()
     for node in graph.nodes():
         if not isinstance(node.op, Parameter) and node.op.pure and not node.op.bodies:
@@ -80,14 +80,14 @@ def _regions(graph: Graph, weights: set[Node], kind: type[Op]) -> list[list[Mova
 
 
 def _borders(
-    region: Sequence[Movable], views: Views, weights: set[Node]
+    region: Sequence[Movable], cache: TransposeCache, weights: set[Node]
 ) -> Iterator[tuple[Order, Node]]:
     """For each Transpose at the region's edge, the order that cancels it and a node beyond it."""
     ports = [port for m in region for port in (*_full_inputs(m, weights), *_full_outputs(m))]
     for port in dict.fromkeys(ports):
         tensor, order = resolve(port)
-        if is_view(port):
+        if is_transposed(port):
             yield inverse(order), tensor.node
         else:
-            for order, view in views.of(tensor).items():
-                yield order, view.consumers[0].node
+            for order, transposed in cache.of(tensor).items():
+                yield order, transposed.consumers[0].node

@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Graph, Node, OutPort
-from graphport_transforms.transposes.orders import Order, inverse, is_identity, without
-from graphport_transforms.transposes.views import Views, is_view, resolve
+from graphport_transforms.transposes.cache import TransposeCache, is_transposed, resolve
+from graphport_transforms.transposes.permutations import Order, inverse, is_identity, without
 
 
 def unit_axes(port: OutPort) -> set[int]:
@@ -21,43 +21,43 @@ def unit_axes(port: OutPort) -> set[int]:
 
 
 def _fixed_entries(vector: OutPort) -> list[int | None]:
-    """The entries of a shape that is constant, or joined from pieces of which some are."""
+    """The entries of a shape that is constant, or concatenated from parts of which some are."""
     while isinstance(vector.node.op, ops.Convert) and vector.node.sources[0].dtype.bits >= 32:
         vector = vector.node.sources[0]
     entries: list[int | None] = []
-    for piece in vector.node.sources if isinstance(vector.node.op, ops.Concat) else [vector]:
-        if piece.type.size is None:
+    for part in vector.node.sources if isinstance(vector.node.op, ops.Concat) else [vector]:
+        if part.type.size is None:
             break
-        entries += piece.ints() or [None] * piece.type.size
+        entries += part.ints() or [None] * part.type.size
     return entries
 
 
-def lower_ranks(graph: Graph, views: Views) -> None:
+def lower_ranks(graph: Graph, cache: TransposeCache) -> None:
     """Take Transposes to the lower rank of a Squeeze or an Unsqueeze, where they can meet."""
     for node in graph.nodes(ops.Squeeze, ops.Unsqueeze):
         x, axes = node.sources[0], node.sources[1].ints()
         if not axes or x.shape is None:
             continue
         if isinstance(node.op, ops.Squeeze):
-            if is_view(x) and x.consumer_count == 1:
-                _squeeze_first(node, axes, views)
+            if is_transposed(x) and x.consumer_count == 1:
+                _squeeze_first(node, axes, cache)
         elif node.out_port().consumer_count == 1:
-            for order, view in views.of(node.out_port()).items():
-                _unsqueeze_last(view.node, x, {axis % len(order) for axis in axes}, views)
+            for order, transposed in cache.of(node.out_port()).items():
+                _unsqueeze_last(transposed.node, x, {axis % len(order) for axis in axes}, cache)
 
 
-def _squeeze_first(node: Node, axes: list[int], views: Views) -> None:
+def _squeeze_first(node: Node, axes: list[int], cache: TransposeCache) -> None:
     tensor, order = resolve(node.sources[0])
     b, gone = node.builder(), sorted(order[axis] for axis in axes)
     squeezed = b.add(ops.Squeeze(), tensor, gone, name=node.name)
-    views.replace(node, [views.transposed(b, squeezed, without(order, gone))])
+    cache.replace(node, [cache.transposed(b, squeezed, without(order, gone))])
 
 
-def _unsqueeze_last(transpose: Node, x: OutPort, new: set[int], views: Views) -> None:
+def _unsqueeze_last(transpose: Node, x: OutPort, new: set[int], cache: TransposeCache) -> None:
     b, (_, order) = transpose.builder(), resolve(transpose.out_port())
-    ordered = views.transposed(b, x, without(order, new))
+    ordered = cache.transposed(b, x, without(order, new))
     positions = sorted(inverse(order)[axis] for axis in new)
-    views.replace(transpose, b.finish(ops.build.unsqueeze(b, ordered, positions)))
+    cache.replace(transpose, b.finish(ops.build.unsqueeze(b, ordered, positions)))
 
 
 def replace_by_reshapes(graph: Graph) -> None:
@@ -65,7 +65,7 @@ def replace_by_reshapes(graph: Graph) -> None:
     for node in graph.nodes(ops.Transpose):
         x, order = resolve(node.out_port())
         units = unit_axes(x)
-        if is_view(node.out_port()) and is_identity(without(order, units)):
+        if is_transposed(node.out_port()) and is_identity(without(order, units)):
             b = node.builder()
             b.replace(node, _reshaped(b, x, order, units))
 

@@ -17,9 +17,9 @@ from graphport import (
     patterns,
     replacement,
 )
-from graphport_transforms.rewriting import FOLDS
+from graphport_transforms.helpers import FOLDS
 from graphport_transforms.weights.layers import KINDS, Layer
-from graphport_transforms.weights.sides import fold_input, fold_output
+from graphport_transforms.weights.scale_folding import fold_input, fold_output
 
 
 @replacement(

@@ -14,7 +14,7 @@ _LARGEST = 2.0**20
 """Larger constants are masks and rounding tricks, which depend on where rounding happens."""
 
 ARITHMETIC = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Negative, ops.BatchNorm)
-CARRIERS = (ops.Transpose, ops.Reshape, ops.Squeeze, ops.Unsqueeze)
+LAYOUT_OPS = (ops.Transpose, ops.Reshape, ops.Squeeze, ops.Unsqueeze)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def order_of(node: Node, axis: int, channels: int) -> Array | None:
     return np.array(order) if sorted(order) == list(range(channels)) else None
 
 
-def carried_axis(node: Node, axis: int, *, forwards: bool) -> int | None:
+def mapped_axis(node: Node, axis: int, *, forwards: bool) -> int | None:
     """Where an axis is on the other side of a node that only rearranges, if it stays whole."""
     op, x, y = node.op, node.sources[0], node.out_port()
     if x.shape is None or y.shape is None:
@@ -127,8 +127,8 @@ def carried_axis(node: Node, axis: int, *, forwards: bool) -> int | None:
         if node.graph.resizable:
             return None
         wanted = near.dims[axis], product(near.dims[axis + 1 :])
-        places = [(size, product(far.dims[i + 1 :])) for i, size in enumerate(far.dims)]
-        return places.index(wanted) if wanted in places else None
+        candidates = [(size, product(far.dims[i + 1 :])) for i, size in enumerate(far.dims)]
+        return candidates.index(wanted) if wanted in candidates else None
     units, rank = node.sources[1].ints(), max(x.rank, y.rank)
     if units is None:
         return None

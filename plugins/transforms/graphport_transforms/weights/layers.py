@@ -1,4 +1,4 @@
-"""Layers that are linear in their input, and what a change on either side does to their weights."""
+"""Layers that are linear in their input, and how scales and shifts change their weights."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class Layer:
         return isinstance(self.node.op, ops.Grouped) or self.node.sources[0].rank == 2
 
     @property
-    def reads_only_input(self) -> bool:
+    def is_unpadded(self) -> bool:
         """Whether every weight meets an input value at every position, and never padding."""
         op = self.node.op
         if not isinstance(op, ops.Convolution):

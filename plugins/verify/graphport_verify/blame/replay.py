@@ -6,9 +6,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from graphport import Context, Error, Graph, PassRun, hookimpl
-from graphport_verify.blame.conclusion import Step
-
-_FP16_PASS = "weight-compression"
+from graphport_verify.blame.result import Step
+from graphport_verify.running.adaptation import given_options
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +38,12 @@ class Replay:
 
 
 def _step_of(name: str, context: Context) -> Step:
-    plugin = context.plugins.owners["graphport_passes", name]
-    if name == _FP16_PASS:
-        return Step("fp16", name, plugin)
-    is_lowering = context.plugins.passes[name].phase == "back"
-    return Step("lowering" if is_lowering else "pass", name, plugin)
+    item = context.plugins.passes[name]
+    plugin = context.plugins.owner(item)
+    for option in given_options(context):
+        if option.half_precision and name in option.needs:
+            return Step(option.name, name, plugin, option.spelling)
+    return Step("lowering" if item.phase == "back" else "pass", name, plugin)
 
 
 def replay(source: Path, converted: Path, folder: Path, context: Context) -> Replay:

@@ -7,8 +7,8 @@ from typing import Any
 
 import graphport
 from graphport import Constant, Context, Graph, Parameter, PassRun, Report, Result, SourceGraph
+from graphport_verify.comparing.verdict import OutputVerdict, Verdict
 from graphport_verify.report.drawing import describe_graphs
-from graphport_verify.verdict import OutputVerdict, Verdict
 
 _BLAME_FIELDS = ("headline", "facts", "node", "tensor")
 
@@ -86,16 +86,16 @@ def _verdict(verdict: Verdict, source: SourceGraph) -> dict[str, Any]:
         "trials": list(filter(None, dict.fromkeys(verdict.trials))),
         "notes": verdict.notes,
         "blame": blame and {key: getattr(blame, key) for key in _BLAME_FIELDS},
-        "readings": [
+        "diffs": [
             {
                 "tensor": name,
-                "node": maker.name if (maker := source.producers.get(name)) else name,
-                "error": reading.error if math.isfinite(reading.error) else None,
-                "text": str(reading.difference),
-                "limit": reading.tolerance.limit,
-                "differs": reading.differs,
+                "node": producer.name if (producer := source.producers.get(name)) else name,
+                "error": diff.error if math.isfinite(diff.error) else None,
+                "text": str(diff.difference),
+                "limit": diff.tolerance.limit,
+                "differs": diff.differs,
             }
-            for name, reading in verdict.readings.items()
+            for name, diff in verdict.diffs.items()
         ],
     }
 

@@ -13,7 +13,7 @@ _LONGEST_ATTRIBUTE = 200
 def describe_graphs(graph: Graph, source: SourceGraph) -> list[dict[str, Any]]:
     """The main graph comes first. Weights are not drawn, but listed where they are used."""
     operators = {node.name: node.op_type for node in source.walk()}
-    makers = {name: node for node in source.walk() for name in node.outputs}
+    producers = {name: node for node in source.walk() for name in node.outputs}
     pending: list[tuple[Graph, str, list[int] | None]] = [(graph, "", None)]
     described: list[dict[str, Any]] = []
     for current, title, owner in pending:  # It grows meanwhile.
@@ -31,7 +31,7 @@ def describe_graphs(graph: Graph, source: SourceGraph) -> list[dict[str, Any]]:
                 "lane": layout.lanes[number],
                 "bodies": bodies,
                 "inputs": [_input(port, index) for port in node.sources],
-                "origin": _origin(node, operators, makers),
+                "origin": _origin(node, operators, producers),
             }
             listed.append(_facts(node) | place | links)
         described.append({"title": title, "owner": owner, "nodes": listed})
@@ -67,9 +67,9 @@ def _input(port: OutPort, index: Mapping[Node, int]) -> dict[str, Any]:
 
 
 def _origin(
-    node: Node, operators: Mapping[str, str], makers: Mapping[str, SourceNode]
+    node: Node, operators: Mapping[str, str], producers: Mapping[str, SourceNode]
 ) -> list[list[str]]:
     """The source nodes that it stands for, and those that a pass removed in its favour."""
-    named = (makers[name].name for port in node.out_ports for name in port.names if name in makers)
+    named = (producers[n].name for port in node.out_ports for n in port.names if n in producers)
     names = dict.fromkeys((*node.origin, *named))
     return [[name, operators[name]] for name in names if name in operators]

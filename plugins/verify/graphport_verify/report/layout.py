@@ -1,6 +1,6 @@
 """Placing a graph in rows from top to bottom, in time that is linear in its size but for sorting.
 
-A value that skips rows gets one lane beside their nodes, which all its readers share.
+A value that skips rows gets one lane beside their nodes, which all its consumers share.
 """
 
 from collections import defaultdict
@@ -62,7 +62,7 @@ def lay_out(sources: Sequence[Sequence[int]]) -> Layout:
 
 
 def _rows(sources: Sequence[Sequence[int]]) -> list[int]:
-    """Each node is as late as its readers allow, so that side inputs stay near their use."""
+    """Each node is as late as its consumers allow, so that side inputs stay near their use."""
     rows: list[int] = []
     for own in sources:
         rows.append(1 + max((rows[source] for source in own), default=-1))

@@ -13,9 +13,9 @@ function showDetails(node, drawing) {
   const link = (other) => button("link", () => drawing.reveal(other), code(other.name));
   const part = (heading, rows) => rows.length > 0 && html("div", html("h3", heading), table([], rows.map((row) => [row])));
   const error = (names) => {
-    const found = names.map((name) => readingOf.get(name)).filter((r) => r && !node.graph.owner);
-    const reading = found.find((each) => each.differs) ?? found[0];
-    return reading && html(`div.${reading.differs ? "bad" : "good"}`, reading.text);
+    const found = names.map((name) => diffOf.get(name)).filter((r) => r && !node.graph.owner);
+    const diff = found.find((each) => each.differs) ?? found[0];
+    return diff && html(`div.${diff.differs ? "bad" : "good"}`, diff.text);
   };
   const readers = [...node.readers];
   fill(byId("details"), [

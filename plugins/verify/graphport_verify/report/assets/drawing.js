@@ -15,7 +15,7 @@ function link(graph) {
   for (const node of graph.nodes) {
     const tensors = node.outputs.flatMap((output) => output.names);
     const measured = graph.owner ? [] : node.role === "output" ? [node.name] : tensors;
-    const differs = measured.some((name) => readingOf.get(name)?.differs);
+    const differs = measured.some((name) => diffOf.get(name)?.differs);
     const family = FAMILIES.find(([, pattern]) => pattern.test(node.op))?.[0] ?? "";
     Object.assign(node, { graph, tensors, differs, readers: new Set() });
     node.family = node.role ? "end" : node.bodies.length ? "nested" : family;

@@ -1,8 +1,8 @@
 // Building elements. Strings only ever become text nodes, so no name can turn into markup.
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const readings = data.verdict?.readings ?? [];
-const readingOf = new Map(readings.map((reading) => [reading.tensor, reading]));
+const diffs = data.verdict?.diffs ?? [];
+const diffOf = new Map(diffs.map((diff) => [diff.tensor, diff]));
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
 

@@ -5,7 +5,7 @@ const drawing = new Drawing();
 function nodeFor(tensor) {
   const { nodes } = data.graphs[0];
   const { blame } = data.verdict;
-  const maker = tensor === blame?.tensor ? blame.node : readingOf.get(tensor)?.node;
+  const maker = tensor === blame?.tensor ? blame.node : diffOf.get(tensor)?.node;
   return nodes.find((node) => node.tensors.includes(tensor)) ??
     nodes.find((node) => node.origin.some(([name]) => name === maker)) ??
     nodes.find((node) => node.name === tensor);

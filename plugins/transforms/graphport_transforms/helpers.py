@@ -1,0 +1,41 @@
+"""Helpers that several passes share."""
+
+from collections.abc import Iterable
+
+import graphport_ops as ops
+from graphport import Builder, Node, Op, Operand, OutPort
+
+FUSIONS = "fusions"
+"""The group of passes that replace written-out operators."""
+FOLDS = "folds"
+"""The group of passes that merge neighbours, once the layout is settled."""
+RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
+
+
+def only_consumer(port: OutPort) -> Node | None:
+    return port.consumers[0].node if port.consumer_count == 1 else None
+
+
+def static_shape(port: OutPort) -> list[int]:
+    """For a port whose sizes are all known."""
+    return [size for size in port.dims if isinstance(size, int)]
+
+
+def scalar(port: OutPort, beside: OutPort) -> float | None:
+    """The value of a constant of one element, unless broadcasting it would add axes."""
+    if port.type.size != 1 or port.rank > len(beside.shape or ()):
+        return None
+    value = port.value
+    return None if value is None else float(value.item())
+
+
+def builder_for(node: Node, absorbed: Iterable[Node]) -> Builder:
+    """A builder whose nodes are named after `node`, and stand for the absorbed nodes too."""
+    origin = dict.fromkeys(name for each in (node, *absorbed) for name in each.origin)
+    return Builder(node.graph, node.name, tuple(origin))
+
+
+def replace(last: Node, op: Op, *inputs: Operand, absorbed: Iterable[Node]) -> None:
+    """Put one node in the place of several, under the name of the last."""
+    b = builder_for(last, absorbed)
+    b.replace(last, b.add(op, *inputs))

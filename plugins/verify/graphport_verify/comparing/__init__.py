@@ -1,0 +1,1 @@
+"""Comparing the two models' outputs and inner tensors."""

@@ -1,0 +1,1 @@
+"""Making inputs that both models accept."""

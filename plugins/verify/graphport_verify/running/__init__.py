@@ -1,0 +1,1 @@
+"""Running the source and the converted model, each in its own runtime."""
