@@ -5,7 +5,7 @@ from collections.abc import Callable
 import graphport_ops as ops
 from graphport import Builder, Context, Decline, DType, Graph, Match, OutPort, replacement
 from graphport.patterns import Pattern, constant, either, op, value
-from graphport_transforms.helpers import FUSIONS, only_consumer, scalar
+from graphport_transforms.helpers import FUSIONS, scalar
 
 _X = value("x", where=lambda x: x.dtype is DType.f32 and x.shape is not None)
 _MEAN = op(ops.ReduceMean, _X, constant(name="axes"), keep_dims=True)
@@ -67,11 +67,15 @@ def fuse_normalization(b: Builder, match: Match) -> OutPort:
     return b.add(ops.Add(), y, match["bias"]) if "bias" in match else y
 
 
+def _has_one_consumer(port: OutPort) -> bool:
+    return port.consumer_count == 1
+
+
 @replacement(
     "fuse-layer-norm",
     either(
-        op(ops.Multiply, op(ops.MVN, _X, name="norm", where=only_consumer), _SCALE),
-        op(ops.Add, op(ops.LayerNorm, _X, _SCALE, name="norm", where=only_consumer), _BIAS),
+        op(ops.Multiply, op(ops.MVN, _X, name="norm", where=_has_one_consumer), _SCALE),
+        op(ops.Add, op(ops.LayerNorm, _X, _SCALE, name="norm", where=_has_one_consumer), _BIAS),
     ),
     group=FUSIONS,
     run_after=["fuse-normalization"],

@@ -1,4 +1,4 @@
-"""Permutations of axes, called orders. As in Transpose, axis i of the result is axis `order[i]` of the original."""
+"""Permutations. As in Transpose, axis i of the output is axis `order[i]` of the input."""
 
 from collections.abc import Collection, Sequence
 from typing import TypeAlias

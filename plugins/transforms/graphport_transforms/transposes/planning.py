@@ -120,7 +120,7 @@ def _demands(
             by_order[now].if_kept.append(member)
             by_order[then].if_moved.append(member)
         demands += by_order.values()
-    return needs
+    return demands
 
 
 def _demand(tensor: OutPort, wanted: Order, producer: Movable | None, order: Order) -> _Demand:

@@ -26,7 +26,7 @@ _LARGEST_INPUT_SHIFT = 256
 
 @dataclass(frozen=True)
 class Chain:
-    """Consecutive nodes before or after a layer, listed from the layer outwards, and what they do together."""
+    """Consecutive nodes beside a layer, from the layer outwards, and what they do together."""
 
     end: OutPort
     """The tensor furthest from the layer."""

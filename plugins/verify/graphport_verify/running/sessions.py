@@ -89,7 +89,7 @@ class RemoteSession:
         return outputs
 
     def _start(self) -> None:
-        worker = [f"{__package__}.worker", *self._context.plugins.files]
+        worker = [f"{__package__}.worker", *map(str, self._context.plugins.files)]
         self._process = subprocess.Popen(
             # -P keeps the working folder, which may be a stranger's model, off the import path.
             [sys.executable, "-P", "-m", *worker],
