@@ -110,11 +110,6 @@ class Registry:
     def pass_order(self) -> list[list[Pass]]:
         return resolve_order(self.passes.values())
 
-    @property
-    def pass_order(self) -> list[str]:
-        """The names of all passes, in the order in which they first run."""
-        return [item.name for step in self.steps for item in step.passes]
-
     def owner(self, item: Pass | Writer | Extractor) -> str:
         """The name of the plugin that provides it."""
         kinds = {Pass: "passes", Writer: "writers", Extractor: "extractors"}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def without_adapters(context: Context) -> Context:
 
 def _in_pass_order(context: Context) -> dict[Callable[..., Adapter], Option]:
     """Each adapter once, though options may share it."""
-    position = {name: index for index, name in enumerate(context.plugins.pass_order)}
+    position = {item.name: i for i, item in enumerate(chain(*context.plugins.pass_order))}
     options = given_options(context)
     options.sort(key=lambda option: [position.get(name, -1) for name in option.needs])
     return {option.adapter: option for option in options if option.adapter}
