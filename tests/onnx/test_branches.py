@@ -59,6 +59,6 @@ def test_a_branch_that_cannot_run_at_the_given_shapes_goes_with_a_warning(tmp_pa
         one=[1],
     )
     report = graphport.convert(write(tmp_path, model), tmp_path / "m.xml", inputs="x[2,3]")
-    assert "one branch cannot run at these input shapes" in report.warnings[0]
+    assert "a branch cannot run at these input shapes" in report.warnings[0]
     feeds = {"x": floats(2, 3), "c": np.array(False)}
     assert_same(run(report.files[0], feeds), run_onnx(model.SerializeToString(), feeds))

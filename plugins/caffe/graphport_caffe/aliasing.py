@@ -78,7 +78,7 @@ class _Blobs:
 
     def __init__(self, inputs: Iterable[str]) -> None:
         self.current = {name: _Value(name, _Memory()) for name in inputs}
-        self.steps: list[tuple[Layer, list[_Value], list[_Value]]] = []
+        self.schedule: list[tuple[Layer, list[_Value], list[_Value]]] = []
 
     def run(self, layer: Layer) -> None:
         for blob in layer.bottoms:
@@ -101,7 +101,7 @@ class _Blobs:
             top.age = len(top.memory.writes)
             self.current[blob] = top
             tops.append(top)
-        self.steps.append((layer, bottoms, tops))
+        self.schedule.append((layer, bottoms, tops))
 
     def read(self, blob: str) -> _Value:
         """A view shows what was since written in place through another view."""
@@ -113,7 +113,7 @@ class _Blobs:
             fields = Message(if_same_size=[int(write.is_state != value.is_state)])
             updated = _Value(blob, value.memory, len(writes), value.is_state)
             layer = Layer(f"{blob}/shared", SHARED_DATA, [], [], fields)
-            self.steps.append((layer, [write, value], [updated]))
+            self.schedule.append((layer, [write, value], [updated]))
             value = self.current[blob] = updated
         return value
 
@@ -145,10 +145,10 @@ def written_once(inputs: Iterable[str], layers: Sequence[Layer]) -> list[Layer]:
         blobs.read(blob)
     names = {value: blob for blob, value in (blobs.current | fed).items()}
     unique = UniqueNames(blobs.current)
-    for layer, bottoms, tops in blobs.steps:
+    for layer, bottoms, tops in blobs.schedule:
         for top in tops:
             if top not in names:
                 names[top] = unique.claim(f"{top.blob}/{layer.name}")
         layer.bottoms = [names[value] for value in bottoms]
         layer.tops = [names[value] for value in tops]
-    return [layer for layer, _, _ in blobs.steps]
+    return [layer for layer, _, _ in blobs.schedule]

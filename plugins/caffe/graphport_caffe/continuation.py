@@ -1,9 +1,10 @@
-"""Sequences that go on from one run to the next, which a model without state cannot follow."""
+"""Sequences that continue from one run to the next, which a model without state cannot follow."""
 
 import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Match, OutPort, UnsupportedError, patterns, replacement
+from graphport_ops import build
 from graphport_ops.terms import Term
 
 _PASS = "guard-sequence-starts"
@@ -42,7 +43,5 @@ def guard_sequence_starts(b: Builder, match: Match) -> OutPort:
             raise UnsupportedError(cause, f"{_REMEDY.capitalize()}.")
         return marks
     continued = abs(Term(b, marks).take([0])).apply(ops.Sign()).sum(1, keep_dims=True).to(DType.i32)
-    # Any index but 0 is out of range, and runtimes name the node that fails.
-    zero = b.constant([0], marks.dtype)
-    name = f"{match.root.op_as(CaffeMarks).layer} ({_PASS}): {_REMEDY}"
-    return b.add(ops.Add(), marks, b.add(ops.ScatterND(), zero, continued.port, zero, name=name))
+    message = f"{match.root.op_as(CaffeMarks).layer} ({_PASS}): {_REMEDY}"
+    return build.run_time_check(b, marks, continued.port, message)

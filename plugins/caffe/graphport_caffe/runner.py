@@ -34,7 +34,7 @@ class OpenCVSession:
         by_name = {item.name: item for item in stored_layers(file)} if file else {}
         _require_runnable(layers, by_name)
         self._normalizers = [layer for layer in layers if layer.type == "MVN"]
-        self._makers = {top: layer for layer in layers for top in layer.tops}
+        self._producers = {top: layer for layer in layers for top in layer.tops}
 
         # OpenCV finds results by the names of layers, so each output gets a layer of its own.
         names = UniqueNames(layer.name for layer in layers)
@@ -73,9 +73,9 @@ class OpenCVSession:
         return [self._as_caffe_gives(name, np.array(array), feeds) for name, array in pairs]
 
     def _as_caffe_gives(self, name: str, array: Array, feeds: Mapping[str, Array]) -> Array:
-        maker = self._makers.get(name)
-        if maker and maker.type == "DetectionOutput":
-            return _padded_table(array, maker, len(next(iter(feeds.values()))))
+        producer = self._producers.get(name)
+        if producer and producer.type == "DetectionOutput":
+            return _padded_table(array, producer, len(next(iter(feeds.values()))))
         return array
 
 

@@ -43,7 +43,7 @@ _GROUPS = {
         ("--output_dir -o", "FOLDER", "where to write them; it is made if need be"),
     ),
     "inputs and outputs": (
-        ("--input", "LIST", "inputs, or places to cut at, like 'x[1,3]{f32},0:add,train->False'"),
+        ("--input", "LIST", "inputs, or points to cut at, like 'x[1,3]{f32},0:add,train->False'"),
         ("--input_shape", "LIST", "a shape for each input, like [1,3,?,32..512],[2]"),
         ("--output", "LIST", "the nodes or ports that become the outputs"),
         ("--batch -b", "N", "the size of each input's first axis, or of its layout's n"),

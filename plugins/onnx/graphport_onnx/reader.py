@@ -74,12 +74,14 @@ class Frame:
     def attributes_of(self, node: Any) -> dict[str, tuple[Any, "Frame"]]:
         """A node's attributes, but for those that refer to an attribute that is not given.
 
-        ONNX sets names that start with two underscores aside for a tool's own notes.
+        ONNX sets names that start with two underscores aside for a tool's own notes, and version
+        1 of many operators has `consumed_inputs`, a memory hint that never affects values.
         """
         return {
             item.name: self.attributes[item.ref_attr_name] if item.ref_attr_name else (item, self)
             for item in node.attribute
             if not item.name.startswith("__")
+            and item.name != "consumed_inputs"
             and (not item.ref_attr_name or item.ref_attr_name in self.attributes)
         }
 

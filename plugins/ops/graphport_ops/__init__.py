@@ -20,14 +20,7 @@ from .operators.activations import (
     Swish,
 )
 from .operators.area_resize import AreaResize
-from .operators.bitwise import (
-    BitwiseAnd,
-    BitwiseNot,
-    BitwiseOr,
-    BitwiseXor,
-    ShiftLeft,
-    ShiftRight,
-)
+from .operators.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, ShiftLeft, ShiftRight
 from .operators.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
 from .operators.control_flow import If, Loop, settled
 from .operators.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
@@ -139,10 +132,10 @@ from .operators.shaping import (
     Unsqueeze,
 )
 from .operators.space_to_batch import BatchToSpace, SpaceToBatch
+from .operators.state import ReadVariable, VariableInput, VariableOutput, WriteVariable
 from .operators.suppression import NonMaxSuppression
 from .operators.unique import Unique
-from .operators.windows import Window, Windowed
-from .variables import ReadVariable, VariableInput, VariableOutput, WriteVariable
+from .operators.windowed import Window, Windowed
 
 BASES = (
     Affine,

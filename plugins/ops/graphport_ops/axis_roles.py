@@ -1,4 +1,4 @@
-"""Which axis of an input is the batch or the channels, where the layers that read it tell."""
+"""Which axis of an input is the batch or the channels, where its consumers tell."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -72,16 +72,16 @@ def _roles(start: OutPort, start_axis: int) -> set[Role]:
     while pending:
         port, axis = pending.pop()
         for consumer in port.consumers:
-            if (meanings := _meanings(consumer)) is not None:
-                roles.update(role for role, where in meanings.items() if where == axis)
+            if (known := _known_roles(consumer)) is not None:
+                roles.update(role for role, where in known.items() if where == axis)
                 continue
-            fresh = [onward for onward in _onward(consumer, axis) if onward not in seen]
+            fresh = [pair for pair in _propagate(consumer, axis) if pair not in seen]
             seen.update(fresh)
             pending += fresh
     return roles
 
 
-def _meanings(consumer: InPort) -> dict[Role, int] | None:
+def _known_roles(consumer: InPort) -> dict[Role, int] | None:
     op = consumer.node.op
     if consumer.index != 0:
         return None
@@ -94,7 +94,7 @@ def _meanings(consumer: InPort) -> dict[Role, int] | None:
     return None
 
 
-def _onward(consumer: InPort, axis: int) -> Iterator[tuple[OutPort, int]]:
+def _propagate(consumer: InPort, axis: int) -> Iterator[tuple[OutPort, int]]:
     """Where the axis is in the consumer's outputs, if it is still whole there."""
     node, x = consumer.node, consumer.source
     op, use = node.op, node.op.axis_use()

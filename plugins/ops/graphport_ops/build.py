@@ -7,26 +7,41 @@ resizable models. Where they are fixed, folding turns them into constants.
 from collections.abc import Sequence
 
 from graphport import Builder, DType, Operand, OutPort
-from graphport_ops.operators.elementwise import Convert
-from graphport_ops.operators.indexing import Gather
+from graphport_ops.checks import normalize_axis
+from graphport_ops.operators.elementwise import Add, Convert, Multiply
+from graphport_ops.operators.indexing import Gather, ScatterND
 from graphport_ops.operators.movement import Concat, Slice
 from graphport_ops.operators.reductions import ReduceProd
-from graphport_ops.operators.shaping import Broadcast, Reshape, ShapeOf, Squeeze, Unsqueeze
+from graphport_ops.operators.shaping import (
+    Broadcast,
+    Range,
+    Reshape,
+    ShapeOf,
+    Squeeze,
+    Transpose,
+    Unsqueeze,
+)
 
 __all__ = [
+    "affine",
     "along_axis",
     "as_scalar",
     "as_vector",
     "cast",
     "count",
+    "element",
     "flip",
     "full",
     "index_vector",
+    "move_axis",
+    "positions",
     "reshape",
+    "run_time_check",
     "shape",
     "size",
     "slice_axis",
     "squeeze",
+    "stack",
     "unsqueeze",
     "vector",
 ]
@@ -115,3 +130,37 @@ def flip(b: Builder, x: OutPort, axis: int) -> OutPort:
 
 def full(b: Builder, sizes: Operand, value: float, dtype: DType) -> OutPort:
     return b.add(Broadcast(), b.constant(value, dtype), sizes)
+
+
+def move_axis(b: Builder, x: OutPort, source: int, destination: int) -> OutPort:
+    order = list(range(x.rank))
+    moved = order.pop(normalize_axis(source, x.rank))
+    order.insert(normalize_axis(destination, x.rank), moved)
+    return x if order == sorted(order) else b.add(Transpose(order=order), x)
+
+
+def stack(b: Builder, parts: Sequence[OutPort], axis: int) -> OutPort:
+    return b.add(Concat(axis=axis), *(unsqueeze(b, part, [axis]) for part in parts))
+
+
+def element(b: Builder, x: OutPort, index: int) -> OutPort:
+    """One entry of an integer vector, as an i64 scalar."""
+    return b.add(Gather(), index_vector(b, x), index)
+
+
+def positions(b: Builder, x: OutPort, axis: int) -> OutPort:
+    """0, 1, ... for each position along an axis, as i64."""
+    return b.add(Range(), 0, size(b, x, axis), 1)
+
+
+def affine(b: Builder, x: OutPort, scale: float, shift: float = 0) -> OutPort:
+    """x * scale + shift, without a node for a scale of 1 or a shift of 0."""
+    x = x if scale == 1 else b.add(Multiply(), x, scale)
+    return x if shift == 0 else b.add(Add(), x, shift)
+
+
+def run_time_check(b: Builder, x: OutPort, faults: OutPort, message: str) -> OutPort:
+    """`x`, but the run stops unless `faults`, an integer of shape [1,1], is 0."""
+    # Any other index is out of range, and runtimes name the node that fails.
+    zero = b.constant([0], x.dtype)
+    return b.add(Add(), x, b.add(ScatterND(), zero, faults, zero, name=message))

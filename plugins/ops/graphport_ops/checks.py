@@ -1,4 +1,4 @@
-"""Checks and shape arithmetic that operators' inference shares."""
+"""Checks and shape arithmetic that operators and extractors share."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,12 +25,16 @@ __all__ = [
     "broadcast_shapes",
     "current_dims",
     "current_ints",
+    "fixed_int",
+    "fixed_ints",
     "length_of",
     "normalize_axes",
     "normalize_axis",
     "require_integer",
+    "require_layout",
     "same_dtype",
     "with_dim",
+    "working_type",
 ]
 
 _MAX_LISTED = 1 << 16
@@ -48,6 +52,17 @@ def same_dtype(*ports: OutPort | None) -> DType:
 def require_integer(port: OutPort, role: str) -> None:
     if not port.dtype.is_integer:
         raise ModelError(f"its {role} must be integers, not {port.dtype}")
+
+
+def require_layout(x: OutPort, axes: str) -> None:
+    """Require the rank of a layout such as "NCHW"."""
+    if x.rank != len(axes):
+        raise ShapeError(f"it needs an input laid out as [{','.join(axes)}], not {x.type}")
+
+
+def working_type(*ports: OutPort) -> DType:
+    """The float type to compute in: f64 if any of the ports has it, or else f32."""
+    return DType.f64 if any(port.dtype is DType.f64 for port in ports) else DType.f32
 
 
 def require_one_of(name: str, value: object, choices: Iterable[object]) -> None:
@@ -122,6 +137,22 @@ def length_of(port: OutPort, what: str) -> int:
     if port.type.size > _MAX_LISTED:
         raise UnsupportedError(f"it has {port.type.size:,} {what}; the limit is {_MAX_LISTED:,}")
     return port.type.size
+
+
+def fixed_ints(port: OutPort, what: str) -> list[int]:
+    """The values of an integer input that must be constant."""
+    require_integer(port, what)
+    values = port.ints()
+    if values is None:
+        raise UnsupportedError(f"its {what} must be constant")
+    return values
+
+
+def fixed_int(port: OutPort, what: str) -> int:
+    values = fixed_ints(port, what)
+    if len(values) != 1:
+        raise ModelError(f"its {what} must be one number, not {len(values)}")
+    return values[0]
 
 
 def current_ints(port: OutPort) -> list[int] | None:

@@ -1,4 +1,4 @@
-"""Building a Loop from a function that builds one step."""
+"""Building a Loop from a function that builds one iteration."""
 
 from collections.abc import Callable, Sequence
 
@@ -21,12 +21,13 @@ def loop(
     """The last carried values, and then the collected ones.
 
     `step` takes the body's builder, the iteration number, the carried values and the fixed ones.
-    It gives the next condition if there is a first, the next carried values, and those to collect.
+    It gives the next condition, if `condition` is given, the next carried values, and those
+    to collect.
     """
     inner = Builder(Graph("body", resizable=b.graph.resizable), b.name, b.origin)
-    now = inner.parameter("iteration", DType.i64, ())
+    iteration = inner.parameter("iteration", DType.i64, ())
     given = [inner.add(Parameter(type=port.type)) for port in (*carried, *fixed)]
-    for port in (*([] if condition else [inner.constant(True)]), *step(inner, now, *given)):
+    for port in (*([] if condition else [inner.constant(True)]), *step(inner, iteration, *given)):
         inner.result("", port)
     inner.graph.prune()
     op = Loop(body=inner.graph, carried=len(carried))

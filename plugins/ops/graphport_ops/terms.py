@@ -10,6 +10,7 @@ from graphport import Builder, DType, Op, Operand, OutPort
 from graphport_ops import build
 from graphport_ops.operators import elementwise
 from graphport_ops.operators.indexing import Gather
+from graphport_ops.operators.movement import Split
 from graphport_ops.operators.reductions import ReduceSum
 from graphport_ops.operators.shaping import Range, Transpose
 
@@ -121,6 +122,14 @@ class Term:
 
     def to(self, dtype: DType) -> Term:
         return Term(self.b, build.cast(self.b, self.port, dtype))
+
+    def widened(self) -> Term:
+        """Half-precision floats as f32, for formulas that would lose digits in them."""
+        return self.to(DType.f32) if self.port.dtype in (DType.f16, DType.bf16) else self
+
+    def split(self, sizes: Sequence[int], axis: int) -> list[Term]:
+        parts = self.b.add_node(Split(axis=axis), self.port, list(sizes)).out_ports
+        return [Term(self.b, port) for port in parts]
 
     def unsqueeze(self, axes: Sequence[int]) -> Term:
         return Term(self.b, build.unsqueeze(self.b, self.port, axes))

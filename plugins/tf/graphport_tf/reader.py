@@ -9,7 +9,7 @@ from graphport_tf.files.containers import Model, open_model
 from graphport_tf.files.recognition import is_keras
 from graphport_tf.files.values import dtype_of, read_shape
 from graphport_tf.graphdef.flattening import Flattener
-from graphport_tf.graphdef.interface import PLACEHOLDERS, Readers, final_tensors
+from graphport_tf.graphdef.interface import PLACEHOLDERS, Consumers, final_tensors
 from graphport_tf.graphdef.operations import Operation, Scope, identity, split_name, tensor_name
 from graphport_tf.keras.export import exported
 from graphport_tf.replacements import prepare_source
@@ -63,7 +63,7 @@ class _Reader:
         inputs = [*model.inputs, *(op.outputs[0] for op in placeholders)]
         for op in placeholders:
             self._declare_placeholder(op)
-        self._complete_types(inputs, Readers(operations))
+        self._complete_types(inputs, Consumers(operations))
         return SourceGraph(
             inputs=inputs,
             outputs=outputs,
@@ -119,18 +119,18 @@ class _Reader:
         else:
             self._types[op.outputs[0]] = TensorType(dtype, op.attributes.get("shape"))
 
-    def _complete_types(self, inputs: list[str], readers: Readers) -> None:
+    def _complete_types(self, inputs: list[str], consumers: Consumers) -> None:
         old = self._model.meta.graph_def.versions.producer <= _LAST_WITHOUT_SCALARS
         for name in filter(self._types.__contains__, inputs):
             stated = self._types[name]
             if stated.shape is None or (old and stated.shape == ()):
-                ranked = readers.ranked(name, stated.dtype)
+                ranked = consumers.ranked(name, stated.dtype)
                 if name in self._fed and self._fed[name].shape is not None:
                     self._types[name] = TensorType(stated.dtype, None)
                 elif ranked.shape:
                     self._types[name] = ranked
         for name in self._fed.keys() - self._types.keys():
-            if dtype := readers.dtype(name):
+            if dtype := consumers.dtype(name):
                 self._types[name] = TensorType(dtype, None)
 
 

@@ -8,11 +8,33 @@ from typing import Literal
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Builder, ModelError, OutPort, ShapeError, UnsupportedError, extractor
-from graphport_caffe.extractors.common import affine
+from graphport import (
+    Builder,
+    Extraction,
+    ModelError,
+    Op,
+    OutPort,
+    ShapeError,
+    UnsupportedError,
+    extractor,
+)
 from graphport_caffe.power import CaffePower
 from graphport_caffe.weights import Blobs
 from graphport_ops import build
+from graphport_ops.build import affine
+
+_PLAIN: dict[str, Op] = {
+    "AbsVal": ops.Abs(),
+    "BNLL": ops.Softplus(),
+    "Mish": ops.Mish(),
+    "Sigmoid": ops.Sigmoid(),
+    "TanH": ops.Tanh(),
+}
+
+
+@extractor(*_PLAIN)
+def plain(b: Builder, x: OutPort, *, node: Extraction) -> OutPort:
+    return b.add(_PLAIN[node.source.op_type], x)
 
 
 @extractor("ReLU")
@@ -43,36 +65,11 @@ def elu(b: Builder, x: OutPort, *, alpha: float = 1) -> OutPort:
     return b.add(ops.Elu(alpha=float(alpha)), x)
 
 
-@extractor("Sigmoid")
-def sigmoid(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.Sigmoid(), x)
-
-
 @extractor("Swish")
 def swish(b: Builder, x: OutPort, *, beta: float = 1) -> OutPort:
     if beta == 1:
         return b.add(ops.Swish(), x)
     return b.add(ops.Multiply(), x, b.add(ops.Sigmoid(), affine(b, x, beta)))
-
-
-@extractor("Mish")
-def mish(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.Mish(), x)
-
-
-@extractor("TanH")
-def tanh(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.Tanh(), x)
-
-
-@extractor("AbsVal")
-def absolute(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.Abs(), x)
-
-
-@extractor("BNLL")
-def bnll(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.Softplus(), x)
 
 
 @extractor("Threshold")

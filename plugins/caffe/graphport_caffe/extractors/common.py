@@ -6,15 +6,11 @@ from typing import Any
 import graphport_ops as ops
 from graphport import Builder, Dim, DType, ModelError, OutPort, ShapeError
 from graphport_ops import build
+from graphport_ops.terms import Term
 
 
 def axis_of(x: OutPort, axis: int) -> int:
     return ops.checks.normalize_axis(axis, x.rank)
-
-
-def require_image(x: OutPort) -> None:
-    if x.rank != 4:
-        raise ShapeError(f"it needs an input laid out as [N,C,H,W], not {x.type}")
 
 
 def require_positive(**fields: float) -> None:
@@ -48,15 +44,10 @@ def merge_axes(b: Builder, x: OutPort, first: int, size: Dim = -1) -> OutPort:
     return b.add(ops.Reshape(special_zero=True), x, sizes)
 
 
-def affine(b: Builder, x: OutPort, scale: float, shift: float = 0) -> OutPort:
-    x = x if scale == 1 else b.add(ops.Multiply(), x, scale)
-    return x if shift == 0 else b.add(ops.Add(), x, shift)
-
-
 def counting(b: Builder, stop: OutPort | int, dtype: DType = DType.i64) -> OutPort:
     return build.cast(b, b.add(ops.Range(), 0, stop, 1), dtype)
 
 
-def clamp(b: Builder, index: OutPort, size: OutPort) -> OutPort:
+def clamp(index: Term, size: Term) -> Term:
     """The nearest index that lies within an axis."""
-    return b.add(ops.Minimum(), b.add(ops.Maximum(), index, 0), b.add(ops.Subtract(), size, 1))
+    return index.at_least(0).at_most(size - 1)

@@ -16,13 +16,7 @@ from graphport import (
     UnsupportedError,
     extractor,
 )
-from graphport_caffe.extractors.common import (
-    affine,
-    counting,
-    merge_axes,
-    require_image,
-    require_positive,
-)
+from graphport_caffe.extractors.common import counting, merge_axes, require_positive
 from graphport_ops import (
     BoxCode,
     DetectionOutput,
@@ -32,6 +26,8 @@ from graphport_ops import (
     Priors,
     build,
 )
+from graphport_ops.build import affine
+from graphport_ops.checks import require_layout
 
 _MAX_BOX_KINDS = 64
 _CODES: dict[str, BoxCode] = {
@@ -65,7 +61,7 @@ def prior_box(
     offset_h: Sequence[float] = (),
     offset_w: Sequence[float] = (),
 ) -> OutPort:
-    require_image(features)
+    require_layout(features, "NCHW")
     if max(map(len, (min_size, aspect_ratio, offset_h))) > _MAX_BOX_KINDS:
         raise UnsupportedError(f"it has more than {_MAX_BOX_KINDS} sizes, ratios or offsets")
     if len(offset_h) != len(offset_w) or len(width) != len(height) or (width and min_size):
@@ -194,7 +190,7 @@ def yolo_detection_output(
 
 def _yolo_rows(b: Builder, x: OutPort, anchors: Array, classes: int) -> OutPort:
     """A row of the table for each anchor, with its best class. The anchors are in cells."""
-    require_image(x)
+    require_layout(x, "NCHW")
     if x.dims[0] != 1:
         raise ShapeError(f"it takes one image at a time, not {x.type}")
     height, width = build.size(b, x, 2), build.size(b, x, 3)

@@ -18,9 +18,12 @@ from graphport import (
     extractor,
 )
 from graphport.text_format import Message
-from graphport_caffe.extractors.common import affine, axis_of, require_image
+from graphport_caffe.extractors.common import axis_of
 from graphport_caffe.weights import Blobs
-from graphport_ops import build
+from graphport_ops import build, formulas
+from graphport_ops.build import affine
+from graphport_ops.checks import require_layout
+from graphport_ops.terms import Term
 
 
 def _channels(x: OutPort) -> Shape:
@@ -155,7 +158,7 @@ def lrn(
     k: float = 1,
     norm_region: Literal["ACROSS_CHANNELS", "WITHIN_CHANNEL"] = "ACROSS_CHANNELS",
 ) -> OutPort:
-    require_image(x)
+    require_layout(x, "NCHW")
     if local_size < 1 or local_size % 2 == 0:
         raise ModelError(f"its local_size is {local_size}, but must be odd")
     if norm_region == "ACROSS_CHANNELS":
@@ -178,13 +181,10 @@ def mvn(
     eps: float = 1e-9,
 ) -> OutPort:
     x = build.unsqueeze(b, x, range(x.rank, 4))  # Caffe gives its top four axes.
-    mean, axes = ops.ReduceMean(keep_dims=True), list(range(1 if across_channels else 2, x.rank))
-    x = b.add(ops.Subtract(), x, b.add(mean, x, axes))
-    if not normalize_variance:
-        return x
+    mean, variance = formulas.moments(Term(b, x), range(1 if across_channels else 2, x.rank))
+    centered = Term(b, x) - mean
     # Unlike the MVN operator, Caffe adds eps after taking the root.
-    deviation = b.add(ops.Sqrt(), b.add(mean, b.add(ops.Multiply(), x, x), axes))
-    return b.add(ops.Divide(), x, b.add(ops.Add(), deviation, eps))
+    return (centered / (variance.apply(ops.Sqrt()) + eps) if normalize_variance else centered).port
 
 
 @extractor("Normalize")

@@ -6,25 +6,17 @@ from typing import Literal
 import numpy as np
 
 import graphport_ops as ops
-from graphport import (
-    Builder,
-    DType,
-    Extraction,
-    ModelError,
-    OutPort,
-    UnsupportedError,
-    extractor,
-)
+from graphport import Builder, DType, Extraction, ModelError, OutPort, UnsupportedError, extractor
 from graphport_caffe.extractors.common import (
     clamp,
     counting,
     fixed_sizes,
     merge_axes,
     per_axis,
-    require_image,
     require_positive,
 )
 from graphport_ops import build
+from graphport_ops.checks import require_layout
 from graphport_ops.terms import Term
 
 Method = Literal["MAX", "AVE", "STOCHASTIC"]
@@ -54,7 +46,7 @@ def pooling(
     torch_pooling: bool = False,
     phase: str = "TEST",
 ) -> list[OutPort]:
-    require_image(x)
+    require_layout(x, "NCHW")
     if pool == "STOCHASTIC" and phase == "TRAIN":
         cause = "its phase makes it pick values at random in inference too"
         raise UnsupportedError(cause, "Remove that field to convert the network without the noise.")
@@ -141,17 +133,10 @@ def _stray_windows(
     }
 
 
-def _gather_windows(b: Builder, x: OutPort, rows: OutPort, columns: OutPort) -> OutPort:
+def _gather_windows(b: Builder, x: OutPort, rows: Term, columns: Term) -> OutPort:
     """Given [windows, kernel] indices for both axes, the values as [N,C,down,across,kernel]."""
-    x = b.add(ops.Gather(axis=2), b.add(ops.Gather(axis=3), x, columns), rows)
-    return merge_axes(b, b.add(ops.Transpose(order=(0, 1, 2, 4, 3, 5)), x), 4)
-
-
-def _window_indices(
-    b: Builder, count: OutPort | int, kernel: OutPort | int, step: OutPort | int, pad: OutPort | int
-) -> OutPort:
-    starts = b.add(ops.Subtract(), b.add(ops.Multiply(), counting(b, count), step), pad)
-    return b.add(ops.Add(), build.unsqueeze(b, starts, [1]), counting(b, kernel))
+    windows = Term(b, x).take(columns, 3).take(rows, 2)
+    return merge_axes(b, windows.transpose(0, 1, 2, 4, 3, 5).port, 4)
 
 
 def _mask(b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None) -> OutPort:
@@ -160,20 +145,14 @@ def _mask(b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None) -> Out
         found = b.add(ops.ArgMax(axis=2), merge_axes(b, x, 2))
         return build.cast(b, build.unsqueeze(b, found, [2, 3]), x.dtype)
     # Clamping repeats the edge, which changes neither a maximum nor where it first occurs.
-    rows, columns = (
-        clamp(
-            b,
-            _window_indices(b, build.size(b, y, axis), w.kernel, w.stride, w.begin),
-            build.size(b, x, axis),
-        )
-        for axis, w in enumerate(window.windows(window.kernel), 2)
-    )
-    best = b.add(ops.ArgMax(axis=4, keep_dims=True), _gather_windows(b, x, rows, columns))
+    indices = []
+    for axis, w in enumerate(window.windows(window.kernel), 2):
+        starts = Term(b, y).size(axis).count_up().unsqueeze([1]) * w.stride - w.begin
+        indices.append(clamp(starts + w.taps, Term(b, x).size(axis)))
+    best = b.add(ops.ArgMax(axis=4, keep_dims=True), _gather_windows(b, x, *indices))
     numbers = counting(b, build.count(b, x, [2, 3]), x.dtype)
     numbers = build.reshape(b, numbers, 1, 1, build.shape(b, x, [2, 3]))
-    numbers = b.add(
-        ops.Broadcast(), _gather_windows(b, numbers, rows, columns), build.shape(b, best)
-    )
+    numbers = b.add(ops.Broadcast(), _gather_windows(b, numbers, *indices), build.shape(b, best))
     mask = build.squeeze(b, b.add(ops.GatherElements(axis=4), numbers, best), [4])
     for axis, starts in _stray_windows(b, x, y, window).items():
         mask = (starts < build.size(b, x, axis)).select(mask, -1).port
@@ -183,9 +162,7 @@ def _mask(b: Builder, x: OutPort, y: OutPort, window: ops.MaxPool | None) -> Out
 def unpool(b: Builder, x: OutPort, mask: OutPort, height: OutPort, width: OutPort) -> OutPort:
     """Put each value where the mask says, in images of zeros."""
     leading = build.shape(b, x, [0, 1])
-    blank = build.full(
-        b, build.vector(b, leading, b.add(ops.Multiply(), height, width)), 0, x.dtype
-    )
+    blank = build.full(b, build.vector(b, leading, (Term(b, height) * width).port), 0, x.dtype)
     where = build.cast(b, merge_axes(b, mask, 2), DType.i64)
     y = b.add(ops.ScatterElements(axis=2), blank, where, merge_axes(b, x, 2))
     return build.reshape(b, y, leading, height, width)
@@ -193,7 +170,7 @@ def unpool(b: Builder, x: OutPort, mask: OutPort, height: OutPort, width: OutPor
 
 @extractor("SPP")
 def pyramid(b: Builder, x: OutPort, *, pyramid_height: int, pool: Method = "MAX") -> OutPort:
-    require_image(x)
+    require_layout(x, "NCHW")
     if not 0 < pyramid_height <= _MAX_PYRAMID_HEIGHT:
         raise ModelError(f"its pyramid_height must be from 1 to {_MAX_PYRAMID_HEIGHT}")
     levels = [_pool(b, x, pool, None)]
@@ -216,15 +193,12 @@ def _pyramid_level(b: Builder, x: OutPort, method: Method, bins: int) -> OutPort
     # The windows depend on the input's size, so they are gathered by index.
     indices = []
     for axis in (2, 3):
-        size = build.size(b, x, axis)
-        side = b.add(ops.Divide(), b.add(ops.Add(), size, bins - 1), bins)
-        spare = b.add(ops.Subtract(), b.add(ops.Multiply(), side, bins), size)
-        pad = b.add(ops.Divide(), b.add(ops.Add(), spare, 1), 2)
+        size = Term(b, x).size(axis)
+        side = (size + (bins - 1)) / bins
+        starts = Term(b, counting(b, bins)) * side - (side * bins - size + 1) / 2
+        index = starts.unsqueeze([1]) + side.count_up()
         # The edge stands in for the padding: for an average, an edge of zeros.
-        index = _window_indices(b, bins, side, side, pad)
-        if method == "AVE":
-            index, size = b.add(ops.Add(), index, 1), b.add(ops.Add(), size, 2)
-        indices.append(clamp(b, index, size))
+        indices.append(clamp(index + 1, size + 2) if method == "AVE" else clamp(index, size))
     if method == "AVE":
         x = b.add(ops.Pad(), x, [0, 0, 1, 1], [0, 0, 1, 1])
     reduction = ops.ReduceMax() if method == "MAX" else ops.ReduceMean()

@@ -4,8 +4,9 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, OutPort, extractor
-from graphport_caffe.extractors.common import affine, axis_of, merge_axes, require_positive
+from graphport_caffe.extractors.common import axis_of, merge_axes, require_positive
 from graphport_ops import build
+from graphport_ops.build import affine
 
 
 @extractor("Reduction")

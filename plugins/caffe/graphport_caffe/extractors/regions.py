@@ -18,8 +18,10 @@ from graphport import (
     dims,
     extractor,
 )
-from graphport_caffe.extractors.common import affine, counting, merge_axes, require_image
+from graphport_caffe.extractors.common import counting, merge_axes
 from graphport_ops import NonMaxSuppression, PSROIPooling, ROIPooling, build
+from graphport_ops.build import affine
+from graphport_ops.checks import require_layout
 
 # The first three are the layer's own. The others come from the project's configuration, which is
 # not in the model: these are its defaults, and param_str may set them too.
@@ -110,7 +112,7 @@ def proposal(
     (stride,), scales, ratios, (before,), (after,), (overlap,), (least,) = settings.values()
     anchors = _anchors(ratios, scales)
     for port, channels in ((scores, 2 * len(anchors)), (deltas, 4 * len(anchors))):
-        require_image(port)
+        require_layout(port, "NCHW")
         if not (dims.may_equal(port.dims[0], 1) and dims.may_equal(port.dims[1], channels)):
             raise ShapeError(f"it needs one image of {channels} channels, not {port.type}")
 

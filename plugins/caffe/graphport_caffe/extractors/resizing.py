@@ -4,17 +4,14 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, UnsupportedError, extractor
-from graphport_caffe.extractors.common import (
-    affine,
-    clamp,
-    counting,
-    fixed_sizes,
-    require_image,
-    require_positive,
-)
+from graphport_caffe.extractors.common import clamp, fixed_sizes, require_positive
 from graphport_caffe.extractors.pooling import unpool
 from graphport_caffe.extractors.shaping import trim
 from graphport_ops import build
+from graphport_ops.build import affine
+from graphport_ops.checks import require_layout
+from graphport_ops.formulas import cubic_filter, safe_divisor
+from graphport_ops.terms import Term
 
 _AXES = (2, 3)
 Filter = Literal["NEAREST", "LINEAR", "CUBIC"]
@@ -35,7 +32,7 @@ def interp(
     pad_end: int = 0,
 ) -> OutPort:
     """DeepLab's and PSPNet's: bilinear, with the corners aligned. Negative pads crop first."""
-    require_image(x)
+    require_layout(x, "NCHW")
     if max(pad_beg, pad_end) > 0:
         raise ModelError("its pad_beg and pad_end may only be negative or 0")
     x = trim(b, x, dict.fromkeys(_AXES, (-pad_beg, -pad_end)))
@@ -74,7 +71,7 @@ def upsample(
     pad_out_w: bool = False,
 ) -> OutPort:
     """With one bottom, YOLO's, which repeats pixels. With a pooling's mask, SegNet's."""
-    require_image(x)
+    require_layout(x, "NCHW")
     if (scale_h is None) != (scale_w is None) or (upsample_h is None) != (upsample_w is None):
         raise ModelError("it needs both a height and a width, or neither")
     scales = [scale if given is None else given for given in (scale_h, scale_w)]
@@ -108,7 +105,7 @@ def resample(
     factor: float = 1,
 ) -> OutPort:
     """FlowNet's, which samples at the centers of pixels if both axes change by the same ratio."""
-    require_image(x)
+    require_layout(x, "NCHW")
     old, ratio = fixed_sizes(x), None
     if like is not None or height or width:
         if factor != 1:
@@ -139,47 +136,24 @@ def resample(
 def _resample_by_axis(
     b: Builder, x: OutPort, sizes: OutPort, kind: Filter, antialias: bool
 ) -> OutPort:
-    old, new = (build.cast(b, port, x.dtype) for port in (build.shape(b, x, _AXES), sizes))
-    steps = b.add(ops.Divide(), old, new)
-    widths = b.constant([1, 1], x.dtype)
+    y, dtype = Term(b, x), x.dtype
+    steps = y.shape(_AXES).to(dtype) / Term(b, sizes).to(dtype)
+    widths = Term(b, b.constant([1, 1], dtype))
     if antialias:
-        shrinks = b.add(ops.Greater(), b.add(ops.ReduceMax(), steps, [0]), 1)
-        widths = b.add(ops.Select(), shrinks, steps, widths)
+        widths = (steps.apply(ops.ReduceMax(), [0]) > 1).select(steps, widths)
     for index, axis in enumerate(_AXES):
-        step, other = (b.add(ops.Gather(), steps, which) for which in (index, 1 - index))
-        positions = b.add(
-            ops.Multiply(), counting(b, b.add(ops.Gather(), sizes, index), x.dtype), step
-        )
+        positions = Term(b, sizes).take(index).count_up().to(dtype) * steps.take(index)
         # The fork starts each axis half a step of the other axis in, and its models expect that.
-        positions = b.add(ops.Add(), positions, affine(b, other, 0.5))
-        size = build.size(b, x, axis)
+        positions += steps.take(1 - index) * 0.5
         if kind == "NEAREST":
-            x = b.add(ops.Gather(axis=axis), x, clamp(b, build.cast(b, positions, DType.i64), size))
+            y = y.take(clamp(positions.to(DType.i64), y.size(axis)), axis)
             continue
-        positions = build.unsqueeze(b, affine(b, positions, 1, -0.5), [1])
-        distances = b.add(ops.Abs(), b.add(ops.Subtract(), positions, counting(b, size, x.dtype)))
-        distances = b.add(ops.Divide(), distances, b.add(ops.Gather(), widths, index))
-        weights = _filter(b, distances, kind)
-        total = b.add(ops.ReduceSum(keep_dims=True), weights, [1])
-        total = b.add(ops.Select(), b.add(ops.Equal(), total, 0), 1, total)
-        weights = b.add(ops.Divide(), weights, total)
+        pixels = y.size(axis).count_up().to(dtype)
+        distances = abs((positions - 0.5).unsqueeze([1]) - pixels) / widths.take(index)
+        weights = (1 - distances).at_least(0) if kind == "LINEAR" else cubic_filter(distances, -0.5)
+        weights /= safe_divisor(weights.sum(1, keep_dims=True))
         if axis == 2:
-            x = b.add(ops.MatMul(), weights, x)
+            y = weights.apply(ops.MatMul(), y)
         else:
-            x = b.add(ops.MatMul(transpose_b=True), x, weights)
-    return x
-
-
-def _filter(b: Builder, distances: OutPort, kind: Filter) -> OutPort:
-    if kind == "LINEAR":
-        return b.add(ops.Relu(), affine(b, distances, -1, 1))
-    distances = b.add(ops.Minimum(), distances, 2)
-
-    def cubic(first: float, second: float, *others: float) -> OutPort:
-        y = affine(b, distances, first, second)
-        for coefficient in others:
-            y = affine(b, b.add(ops.Multiply(), y, distances), 1, coefficient)
-        return y
-
-    near = b.add(ops.LessEqual(), distances, 1)
-    return b.add(ops.Select(), near, cubic(1.5, -2.5, 0, 1), cubic(-0.5, 2.5, -4, 2))
+            y = y.apply(ops.MatMul(transpose_b=True), weights)
+    return y.port

@@ -148,11 +148,10 @@ def tile(b: Builder, x: OutPort, *, tiles: int, axis: int = 1) -> OutPort:
 @extractor("ShuffleChannel")
 def shuffle_channel(b: Builder, x: OutPort, *, group: int = 1) -> OutPort:
     require_positive(group=group)
-    channels = b.add(ops.Divide(), build.size(b, x, 1), group)
-    groups = build.reshape(
-        b, x, build.size(b, x, 0), group, channels, build.count(b, x, range(2, x.rank))
-    )
-    return b.add(ops.Reshape(), b.add(ops.Transpose(order=(0, 2, 1, 3)), groups), build.shape(b, x))
+    data = Term(b, x)
+    channels = data.size(1) / group
+    groups = data.reshape(data.size(0), group, channels, build.count(b, x, range(2, x.rank)))
+    return groups.transpose(0, 2, 1, 3).apply(ops.Reshape(), data.shape()).port
 
 
 @extractor("BatchReindex")

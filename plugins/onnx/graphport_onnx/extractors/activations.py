@@ -5,20 +5,17 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, UnsupportedError, extractor
-from graphport_onnx.extractors.common import Ints
 from graphport_onnx.extractors.shaping import flatten
 from graphport_ops import build, checks
 
 
 @extractor("LeakyRelu")
-def leaky_relu(
-    b: Builder, x: OutPort, *, alpha: float = 0.01, consumed_inputs: Ints = ()
-) -> OutPort:
+def leaky_relu(b: Builder, x: OutPort, *, alpha: float = 0.01) -> OutPort:
     return b.add(ops.LeakyRelu(slope=alpha), x)
 
 
 @extractor("PRelu")
-def prelu_1(b: Builder, x: OutPort, slope: OutPort, *, consumed_inputs: Ints = ()) -> OutPort:
+def prelu_1(b: Builder, x: OutPort, slope: OutPort) -> OutPort:
     # Before NumPy broadcasting came in, a vector meant one slope for each channel.
     per_channel = slope.rank == 1 and x.rank > 2
     return prelu(b, x, build.along_axis(b, slope, 1, x.rank) if per_channel else slope)
@@ -30,19 +27,12 @@ def prelu(b: Builder, x: OutPort, slope: OutPort) -> OutPort:
 
 
 @extractor("Elu")
-def elu(b: Builder, x: OutPort, *, alpha: float = 1.0, consumed_inputs: Ints = ()) -> OutPort:
+def elu(b: Builder, x: OutPort, *, alpha: float = 1.0) -> OutPort:
     return b.add(ops.Elu(alpha=alpha), x)
 
 
 @extractor("Selu")
-def selu_1(
-    b: Builder,
-    x: OutPort,
-    *,
-    alpha: float = 1.6732,
-    gamma: float = 1.0507,
-    consumed_inputs: Ints = (),
-) -> OutPort:
+def selu_1(b: Builder, x: OutPort, *, alpha: float = 1.6732, gamma: float = 1.0507) -> OutPort:
     return selu(b, x, alpha=alpha, gamma=gamma)
 
 
@@ -54,9 +44,7 @@ def selu(
 
 
 @extractor("HardSigmoid")
-def hard_sigmoid(
-    b: Builder, x: OutPort, *, alpha: float = 0.2, beta: float = 0.5, consumed_inputs: Ints = ()
-) -> OutPort:
+def hard_sigmoid(b: Builder, x: OutPort, *, alpha: float = 0.2, beta: float = 0.5) -> OutPort:
     return b.add(ops.HardSigmoid(alpha=alpha, beta=beta), x)
 
 
@@ -66,14 +54,7 @@ def gelu(b: Builder, x: OutPort, *, approximate: Literal["none", "tanh"] = "none
 
 
 @extractor("Clip")
-def clip_1(
-    b: Builder,
-    x: OutPort,
-    *,
-    min: float = -math.inf,
-    max: float = math.inf,
-    consumed_inputs: Ints = (),
-) -> OutPort:
+def clip_1(b: Builder, x: OutPort, *, min: float = -math.inf, max: float = math.inf) -> OutPort:
     return b.add(ops.Clamp(min=min, max=max), x)
 
 
@@ -126,7 +107,6 @@ def dropout(
     ratio: float = 0.5,
     seed: int = 0,
     is_test: int = 1,
-    consumed_inputs: Ints = (),
 ) -> list[OutPort]:
     """Outside training, it passes everything through."""
     trains = training is not None and training.ints() != [0]

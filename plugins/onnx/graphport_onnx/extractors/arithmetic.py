@@ -5,41 +5,17 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, Op, OutPort, UnsupportedError, extractor
-from graphport_onnx.extractors.common import Ints
 from graphport_onnx.values import dtype_of
-from graphport_ops import build
+from graphport_ops import build, formulas
+from graphport_ops.terms import Term
 
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Floor HardSwish IsNaN Log Mish
+    Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh"""
 _UNARY: dict[str, type[Op]] = {
-    "Abs": ops.Abs,
-    "Acos": ops.Acos,
-    "Acosh": ops.Acosh,
-    "Asin": ops.Asin,
-    "Asinh": ops.Asinh,
-    "Atan": ops.Atan,
-    "Atanh": ops.Atanh,
+    **{name: getattr(ops, name) for name in _SAME_NAME.split()},
     "Ceil": ops.Ceiling,
-    "Cos": ops.Cos,
-    "Cosh": ops.Cosh,
-    "Erf": ops.Erf,
-    "Exp": ops.Exp,
-    "Floor": ops.Floor,
-    "HardSwish": ops.HardSwish,
-    "IsNaN": ops.IsNaN,
-    "Log": ops.Log,
-    "Mish": ops.Mish,
     "Neg": ops.Negative,
     "Not": ops.LogicalNot,
-    "Relu": ops.Relu,
-    "Round": ops.Round,
-    "Sigmoid": ops.Sigmoid,
-    "Sign": ops.Sign,
-    "Sin": ops.Sin,
-    "Sinh": ops.Sinh,
-    "Softplus": ops.Softplus,
-    "Softsign": ops.Softsign,
-    "Sqrt": ops.Sqrt,
-    "Tan": ops.Tan,
-    "Tanh": ops.Tanh,
 }
 _BINARY: dict[str, type[Op]] = {
     "Add": ops.Add,
@@ -62,7 +38,7 @@ _TYPE_NAMES |= {"BOOL": 9, "FLOAT16": 10, "DOUBLE": 11, "UINT32": 12, "UINT64": 
 
 
 @extractor(*_UNARY)
-def unary(b: Builder, x: OutPort, *, node: Extraction, consumed_inputs: Ints = ()) -> OutPort:
+def unary(b: Builder, x: OutPort, *, node: Extraction) -> OutPort:
     return b.add(_UNARY[node.source.op_type](), x)
 
 
@@ -75,7 +51,6 @@ def binary_1(
     node: Extraction,
     broadcast: int = 0,
     axis: int | None = None,
-    consumed_inputs: Ints = (),
 ) -> OutPort:
     if broadcast and axis is not None:
         # The second input lines up with the first from `axis` on, not from the end.
@@ -101,22 +76,30 @@ def mod(b: Builder, x: OutPort, y: OutPort, *, fmod: Literal[0, 1] = 0) -> OutPo
 
 
 @extractor(*_VARIADIC)
-def variadic(
-    b: Builder, first: OutPort, *others: OutPort, node: Extraction, consumed_inputs: Ints = ()
-) -> OutPort:
+def variadic(b: Builder, first: OutPort, *others: OutPort, node: Extraction) -> OutPort:
     op = _VARIADIC[node.source.op_type]()
     return reduce(lambda total, x: b.add(op, total, x), others, first)
 
 
 @extractor("Mean")
-def mean(b: Builder, first: OutPort, *others: OutPort, consumed_inputs: Ints = ()) -> OutPort:
+def mean(b: Builder, first: OutPort, *others: OutPort) -> OutPort:
     total = reduce(lambda total, x: b.add(ops.Add(), total, x), others, first)
     return b.add(ops.Divide(), total, 1 + len(others))
 
 
 @extractor("Reciprocal")
-def reciprocal(b: Builder, x: OutPort, *, consumed_inputs: Ints = ()) -> OutPort:
+def reciprocal(b: Builder, x: OutPort) -> OutPort:
     return b.add(ops.Divide(), 1, x)
+
+
+@extractor("Expm1", since=29)
+def expm1(b: Builder, x: OutPort) -> OutPort:
+    return formulas.expm1(Term(b, x)).port
+
+
+@extractor("Log1p", since=29)
+def log1p(b: Builder, x: OutPort) -> OutPort:
+    return formulas.log1p(Term(b, x)).port
 
 
 @extractor("IsInf", since=10)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, ModelError, OutPort, SourceGraph, extractor
-from graphport_onnx.extractors.common import positions, widened
+from graphport_onnx.extractors.common import positions
 from graphport_onnx.values import dtype_of
 from graphport_ops import build, checks
 from graphport_ops.terms import Term
@@ -47,7 +47,7 @@ def flex_attention(
     def modified(x: Term, body: SourceGraph | None) -> Term:
         return Term(b, node.inline(body, [x.port])[0]) if body else x
 
-    q, k, v = (widened(b, port) for port in (queries, keys, values))
+    q, k, v = (Term(b, port).widened() for port in (queries, keys, values))
     shared = q.size(1).count_up() / (q.size(1) / k.size(1))
     if queries.dims[1] != keys.dims[1] or b.graph.resizable:
         k, v = k.take(shared, 1), v.take(shared, 1)

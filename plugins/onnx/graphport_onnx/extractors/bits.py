@@ -15,7 +15,7 @@ from graphport import (
     extractor,
 )
 from graphport_onnx.values import dtype_of
-from graphport_ops import build, checks
+from graphport_ops import build, checks, formulas
 from graphport_ops.terms import Term
 
 _KINDS: dict[str, Op] = {
@@ -64,5 +64,4 @@ def bit_cast(b: Builder, x: OutPort, *, to: int) -> OutPort:
         return build.cast(b, x, dtype)
     if not (dtype.is_integer and x.dtype.is_integer and dtype.bits <= 16):
         raise UnsupportedError(f"no target can read the bits of {x.dtype} as {dtype}")
-    least = dtype.limits[0]
-    return ((Term(b, x).to(DType.i32) - least) % (1 << dtype.bits) + least).to(dtype).port
+    return formulas.wrap_integers(Term(b, x), dtype).port

@@ -6,8 +6,6 @@ from graphport import (
     Extraction,
     Graph,
     OutPort,
-    Parameter,
-    ShapeError,
     SourceGraph,
     TensorType,
     UnsupportedError,
@@ -15,6 +13,7 @@ from graphport import (
 )
 from graphport_onnx import sequences
 from graphport_ops import build
+from graphport_ops.branches import body, runnable_bodies
 
 
 @extractor("If")
@@ -28,28 +27,14 @@ def if_(
 ) -> list[OutPort]:
     if (known := condition.value) is not None:
         return node.inline(then_branch if known.item() else else_branch)
-    bodies: list[Graph] = []
-    failures: list[ShapeError] = []
-    for branch in (then_branch, else_branch):
-        try:
-            bodies.append(node.body(branch))
-        except ShapeError as error:
-            failures.append(error)
-    if not bodies:
-        raise failures[0]
+    bodies = list(runnable_bodies(node, [then_branch, else_branch]).values())
     captured = sequences.flatten(b, node.captured)
-    if failures:
-        # At these shapes the source fails whenever it takes that branch, and runtimes would
-        # refuse to load it at all.
-        node.warn(
-            "one branch cannot run at these input shapes, so the other is now always taken "
-            f"({failures[0].node}: {failures[0].cause})"
-        )
+    if len(bodies) == 1:
         return sequences.inline(b, bodies[0], captured)
-    first, second = ([item.in_port().source.type for item in body.outputs] for body in bodies)
+    first, second = ([item.in_port().source.type for item in each.outputs] for each in bodies)
     if len(first) == len(second) and list(map(_layout, first)) != list(map(_layout, second)):
         raise UnsupportedError("its branches give sequences or optionals of different lengths")
-    then_body, else_body = (_of_tensors(body, captured) for body in bodies)
+    then_body, else_body = (_of_tensors(b, each, captured) for each in bodies)
     op = ops.If(then_body=then_body, else_body=else_body)
     results = b.add_node(op, build.as_scalar(b, condition), *captured).out_ports
     return sequences.rebuild(b, results, first)
@@ -59,13 +44,11 @@ def _layout(type: TensorType) -> object:
     return (type.form, len(type.parts)) if isinstance(type, sequences.SequenceType) else None
 
 
-def _of_tensors(body: Graph, captured: list[OutPort]) -> Graph:
+def _of_tensors(b: Builder, graph: Graph, captured: list[OutPort]) -> Graph:
     """The branch, taking and giving the tensors that its sequences are made of."""
-    if not any(sequences.is_sequence(port) for node in body.nodes() for port in node.out_ports):
-        return body
-    b = Builder(Graph(body.name, resizable=body.resizable))
-    given = [b.add(Parameter(type=port.type)) for port in captured]
-    for port in sequences.flatten(b, sequences.inline(b, body, given)):
-        b.result("", port)
-    b.graph.prune()
-    return b.graph
+
+    def flattened(inner: Builder, *inputs: OutPort) -> list[OutPort]:
+        return sequences.flatten(inner, sequences.inline(inner, graph, inputs))
+
+    ports = (port for node in graph.nodes() for port in node.out_ports)
+    return body(b, captured, flattened) if any(map(sequences.is_sequence, ports)) else graph

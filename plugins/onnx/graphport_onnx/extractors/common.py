@@ -3,36 +3,16 @@
 from collections.abc import Sequence
 
 import graphport_ops as ops
-from graphport import Builder, DType, OutPort, UnsupportedError
-from graphport_ops import checks
+from graphport import Builder, OutPort
 from graphport_ops.terms import Term
 
 Ints = Sequence[int]
 Floats = Sequence[float]
 
 
-def fixed_ints(port: OutPort, what: str) -> list[int]:
-    values = port.ints()
-    if values is None:
-        raise UnsupportedError(f"its {what} must be constant")
-    return values
-
-
 def given(port: OutPort | None) -> OutPort | None:
     """An optional input, with an empty tensor taken as omitted."""
     return None if port is None or port.type.size == 0 else port
-
-
-def move_axis(b: Builder, x: OutPort, source: int, destination: int) -> OutPort:
-    order = list(range(x.rank))
-    moved = order.pop(checks.normalize_axis(source, x.rank))
-    order.insert(checks.normalize_axis(destination, x.rank), moved)
-    return x if order == sorted(order) else b.add(ops.Transpose(order=order), x)
-
-
-def widened(b: Builder, x: OutPort) -> Term:
-    """Half-precision floats as f32, for formulas whose steps would lose digits in them."""
-    return Term(b, x).to(DType.f32 if x.dtype in (DType.f16, DType.bf16) else x.dtype)
 
 
 def positions(b: Builder, x: OutPort, axis: int) -> Term:

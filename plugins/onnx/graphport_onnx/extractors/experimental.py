@@ -1,18 +1,18 @@
 """Operators that ONNX had as experiments until opset 9. Early exporters wrote them."""
 
 import graphport_ops as ops
-from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
+from graphport import Builder, DType, ModelError, OutPort, extractor
 from graphport_onnx.extractors.common import Floats, Ints
 from graphport_onnx.extractors.movement import slice_
 from graphport_onnx.extractors.normalization import mean_variance_norm
 from graphport_onnx.values import dtype_of
 from graphport_ops import build
+from graphport_ops.checks import require_layout
 from graphport_ops.terms import Term
 
 
 def _image(b: Builder, x: OutPort) -> Term:
-    if x.rank != 4:
-        raise ShapeError(f"it needs an input laid out as [N,C,H,W], not {x.type}")
+    require_layout(x, "NCHW")
     return Term(b, x)
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, DType, Op, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.checks import working_type
 from graphport_ops.terms import Term
 
 Reduction = Literal["none", "add", "mul", "min", "max", "mean"]
@@ -62,7 +63,7 @@ def scatter_elements(
 
 def _mean(b: Builder, add: Op, x: OutPort, indices: OutPort, updates: OutPort) -> OutPort:
     """The mean of each element and its updates. Integers are rounded down."""
-    wide = DType.i64 if x.dtype.is_integer else DType.f64 if x.dtype is DType.f64 else DType.f32
+    wide = DType.i64 if x.dtype.is_integer else working_type(x)
     total = Term(b, x).to(wide).apply(add, indices, build.cast(b, updates, wide))
     first, more = (build.full(b, build.shape(b, port), 1, wide) for port in (x, updates))
     count = b.add(add, first, indices, more)

@@ -20,7 +20,7 @@ from graphport import (
     limits,
 )
 from graphport_onnx import sequences
-from graphport_onnx.extractors.common import Ints, move_axis
+from graphport_onnx.extractors.common import Ints
 from graphport_ops import build, settled
 from graphport_ops.loops import loop
 
@@ -40,7 +40,7 @@ def _translate(
 ) -> Graph:
     """Translate a body for types that hold in every iteration.
 
-    The input at each position of `carried` is fed back from the output `shift` places before it.
+    The input at each position of `carried` is fed back from the output `shift` positions before it.
     """
     types = list(types)
     varying: set[Symbol] = set()
@@ -57,9 +57,11 @@ def _translate(
 
 def _require_one_shape(rows: Sequence[OutPort], outer: Sequence[OutPort]) -> None:
     """Collected items stand for a sequence only if no iteration can give another shape."""
-    steady = {size for port in outer for size in port.shape or ()}
+    invariant = {size for port in outer for size in port.shape or ()}
     for port in rows:
-        if port.shape is None or not all(isinstance(n, int) or n in steady for n in port.dims[1:]):
+        if port.shape is None or not all(
+            isinstance(n, int) or n in invariant for n in port.dims[1:]
+        ):
             cause = "the items that it adds to a sequence are not known to have one shape"
             raise UnsupportedError(cause, _FIX_SHAPES)
 
@@ -110,11 +112,13 @@ def _tensor_loop(
     types = [port.type for port in (*_counters(b, body, limit), *initial)]
     graph = _translate(node, body, types, range(2, len(types)), 1)
 
-    def step(inner: Builder, now: OutPort, *values: OutPort) -> list[OutPort]:
-        goes_on, *results = sequences.inline(inner, graph, [*_counters(inner, body, now), *values])
-        return [build.as_scalar(inner, goes_on), *results]
+    def iteration(inner: Builder, number: OutPort, *values: OutPort) -> list[OutPort]:
+        next_condition, *results = sequences.inline(
+            inner, graph, [*_counters(inner, body, number), *values]
+        )
+        return [build.as_scalar(inner, next_condition), *results]
 
-    return loop(b, limit, initial, sequences.flatten(b, node.captured), step, condition)
+    return loop(b, limit, initial, sequences.flatten(b, node.captured), iteration, condition)
 
 
 def _collecting_loop(
@@ -172,18 +176,20 @@ def _unrolled(
 ) -> list[OutPort] | None:
     """Every iteration written out, or None if their number is open or too great."""
     trips, state = limit.ints(), list(initial)
-    steps: list[list[OutPort]] = []
-    while trips and trips != [len(steps)] and condition.ints() == [1]:
-        if len(steps) == sequences.MAX_ITEMS:
+    iterations: list[list[OutPort]] = []
+    while trips and trips != [len(iterations)] and condition.ints() == [1]:
+        if len(iterations) == sequences.MAX_ITEMS:
             return None
         limits.require_node_count(len(b.graph))
-        counters = _counters(b, body, b.constant(len(steps), DType.i64))
+        counters = _counters(b, body, b.constant(len(iterations), DType.i64))
         condition, *results = node.inline(body, [*counters, *state])
         state = results[: len(state)]
-        steps.append(results[len(state) :])
-    if trips != [len(steps)] and condition.ints() != [0]:
+        iterations.append(results[len(state) :])
+    if trips != [len(iterations)] and condition.ints() != [0]:
         return None
-    columns = ([build.unsqueeze(b, p, [0]) for p in ports] for ports in zip(*steps, strict=True))
+    columns = (
+        [build.unsqueeze(b, p, [0]) for p in ports] for ports in zip(*iterations, strict=True)
+    )
     return state + [b.add(ops.Concat(axis=0), *column) for column in columns]
 
 
@@ -200,13 +206,13 @@ def _scan(
 ) -> list[OutPort]:
     """Run a body on the states, a row of each series, and the fixed values."""
 
-    def step(inner: Builder, now: OutPort, *values: OutPort) -> list[OutPort]:
+    def iteration(inner: Builder, number: OutPort, *values: OutPort) -> list[OutPort]:
         given = list(values)
         for index in range(len(states), len(states) + len(series)):
-            given[index] = inner.add(ops.Gather(), given[index], now)
+            given[index] = inner.add(ops.Gather(), given[index], number)
         return sequences.inline(inner, graph, given)
 
-    return loop(b, build.size(b, series[0], 0), states, [*series, *fixed], step)
+    return loop(b, build.size(b, series[0], 0), states, [*series, *fixed], iteration)
 
 
 def _states_and_series(
@@ -269,14 +275,16 @@ def scan(
 ) -> list[OutPort]:
     states, series = _states_and_series(body, values, num_scan_inputs)
     pairs = zip(series, _one_each(scan_input_axes, len(series), "input axes"), strict=True)
-    series = [move_axis(b, port, axis, 0) if axis else port for port, axis in pairs]
+    series = [build.move_axis(b, port, axis, 0) if axis else port for port, axis in pairs]
     types = [*(port.type for port in states), *map(_row_type, series)]
     graph = _translate(node, body, types, range(len(states)), 0)
     series = _flipped(b, series, scan_input_directions, 0)
     results = _scan(b, graph, states, series, sequences.flatten(b, node.captured))
     rows = _flipped(b, results[len(states) :], scan_output_directions, 0)
     pairs = zip(rows, _one_each(scan_output_axes, len(rows), "output axes"), strict=True)
-    return results[: len(states)] + [move_axis(b, p, 0, axis) if axis else p for p, axis in pairs]
+    return results[: len(states)] + [
+        build.move_axis(b, p, 0, axis) if axis else p for p, axis in pairs
+    ]
 
 
 @extractor("SequenceMap", since=17)
@@ -292,12 +300,14 @@ def sequence_map(
     if len(columns) == len(mapped):
         if len(set(map(len, columns))) > 1:
             raise ModelError("its sequences differ in length")
-        steps = []
+        iterations = []
         for row in zip(*columns, strict=True):
             limits.require_node_count(len(b.graph))
             chosen = dict(enumerate(given)) | dict(zip(mapped, row, strict=True))
-            steps.append(node.inline(body, list(chosen.values())))
-        return [sequences.listed(b, ports[0].dtype, ports) for ports in zip(*steps, strict=True)]
+            iterations.append(node.inline(body, list(chosen.values())))
+        return [
+            sequences.listed(b, ports[0].dtype, ports) for ports in zip(*iterations, strict=True)
+        ]
     whole = [index for index in range(len(given)) if index not in mapped]
     series = [sequences.as_rows(b, given[index]) for index in mapped]
     types = [*map(_row_type, series), *(given[index].type for index in whole)]

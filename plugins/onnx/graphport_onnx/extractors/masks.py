@@ -5,15 +5,14 @@ from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
 from graphport_onnx.extractors.common import positions
 from graphport_onnx.extractors.shaping import flatten
 from graphport_onnx.values import dtype_of
-from graphport_ops import build, checks
+from graphport_ops import build, checks, formulas
 from graphport_ops.terms import Term
 
 
 def _diagonals(b: Builder, x: OutPort) -> Term:
-    """For each element of the last two axes, how far it lies above the main diagonal."""
     if x.shape is not None and x.rank < 2:
         raise ShapeError(f"it needs a matrix, not {x.type}")
-    return Term(b, x).size(-1).count_up() - Term(b, x).size(-2).count_up().unsqueeze([1])
+    return formulas.diagonal_offsets(Term(b, x))
 
 
 @extractor("Trilu", since=14)
@@ -63,7 +62,4 @@ def reverse_sequence(
 ) -> OutPort:
     if {batch_axis, time_axis} != {0, 1}:
         raise ModelError("its batch_axis and time_axis must be 0 and 1, in either order")
-    step, length = positions(b, x, time_axis), Term(b, lengths).along_axis(batch_axis, x.rank)
-    source = (step < length).select(length - 1 - step, step)
-    everywhere = source.apply(ops.Broadcast(), build.shape(b, x))
-    return b.add(ops.GatherElements(axis=time_axis), x, everywhere.port)
+    return formulas.reverse_sequence(Term(b, x), Term(b, lengths), batch_axis, time_axis).port

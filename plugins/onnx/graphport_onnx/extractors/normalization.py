@@ -14,9 +14,9 @@ from graphport import (
     UnsupportedError,
     extractor,
 )
-from graphport_onnx.extractors.common import Ints, widened
+from graphport_onnx.extractors.common import Ints
 from graphport_onnx.values import dtype_of
-from graphport_ops import build
+from graphport_ops import build, formulas
 from graphport_ops.terms import Term
 
 
@@ -35,7 +35,6 @@ def batch_norm(
     training_mode: int = 0,
     spatial: int = 1,
     is_test: int = 1,
-    consumed_inputs: Ints = (),
 ) -> Ports:
     """Without `spatial`, each position has its own values."""
     unit = [1] if x.shape is not None and x.rank == 1 else []  # A vector has one channel.
@@ -54,14 +53,6 @@ def batch_norm(
     return b.add(ops.Reshape(), normalized, build.shape(b, x))
 
 
-def _moments(x: Term, axes: Ints) -> tuple[Term, Term]:
-    """The mean and the variance, with the axes kept."""
-    average = ops.ReduceMean(keep_dims=True)
-    mean = x.apply(average, list(axes))
-    centered = x - mean
-    return mean, (centered * centered).apply(average, list(axes))
-
-
 def _training(
     b: Builder,
     x: OutPort,
@@ -71,7 +62,9 @@ def _training(
     momentum: float,
 ) -> list[OutPort]:
     """Normalize by the batch's own moments, and give the next running ones."""
-    moments = [term.reshape(-1) for term in _moments(widened(b, x), [0, *range(2, x.rank)])]
+    moments = [
+        term.reshape(-1) for term in formulas.moments(Term(b, x).widened(), [0, *range(2, x.rank)])
+    ]
     vectors = (build.cast(b, port, x.dtype) for port in (*learned, *(m.port for m in moments)))
     updated = (
         (Term(b, old) * momentum + new.to(old.dtype) * (1 - momentum)).port
@@ -111,28 +104,22 @@ def group_norm(
 def mean_variance_norm(
     b: Builder, x: OutPort, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9
 ) -> OutPort:
-    data = widened(b, x)
-    mean, variance = _moments(data, axes or range(x.rank))
+    data = Term(b, x).widened()
+    mean, variance = formulas.moments(data, axes or range(x.rank))
     return ((data - mean) / (variance.apply(ops.Sqrt()) + epsilon)).to(x.dtype).port
 
 
 @extractor("LpNormalization")
 def lp_norm(b: Builder, x: OutPort, *, axis: int = -1, p: Literal[1, 2] = 2) -> OutPort:
-    data = widened(b, x)
+    data = Term(b, x).widened()
     norm = (abs(data) if p == 1 else data * data).sum(axis, keep_dims=True)
     norm = norm if p == 1 else norm.apply(ops.Sqrt())
-    return (data / norm.equals(0).select(1, norm)).to(x.dtype).port
+    return (data / formulas.safe_divisor(norm)).to(x.dtype).port
 
 
 @extractor("InstanceNormalization")
 def instance_norm(
-    b: Builder,
-    x: OutPort,
-    scale: OutPort,
-    bias: OutPort,
-    *,
-    epsilon: float = 1e-5,
-    consumed_inputs: Ints = (),
+    b: Builder, x: OutPort, scale: OutPort, bias: OutPort, *, epsilon: float = 1e-5
 ) -> OutPort:
     return b.add(ops.InstanceNorm(epsilon=epsilon), x, scale, bias)
 
@@ -152,7 +139,9 @@ def layer_norm(
     y = b.add(ops.LayerNorm(axis=axis, epsilon=epsilon), x, scale, *([bias] if bias else []))
     if not node.uses_output(1) and not node.uses_output(2):
         return [y]
-    mean, variance = _moments(Term(b, x).to(dtype_of(stash_type)), range(axis % x.rank, x.rank))
+    mean, variance = formulas.moments(
+        Term(b, x).to(dtype_of(stash_type)), range(axis % x.rank, x.rank)
+    )
     return [y, mean.port, (1 / (variance + epsilon).apply(ops.Sqrt())).port]
 
 

@@ -1,11 +1,10 @@
 """onnxruntime's fused attention. Heads are laid out as [batch, heads, tokens, size] throughout."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, UnsupportedError, extractor
-from graphport_onnx.extractors.common import Ints, given, widened
+from graphport_onnx.extractors.common import Ints, given
 from graphport_onnx.extractors.ort_quantized import matmul_to_float
 from graphport_ops import build
 from graphport_ops.terms import Term
@@ -17,10 +16,6 @@ def _width(x: OutPort, what: str) -> int:
     if not isinstance(size := x.dims[-1], int):
         raise UnsupportedError(f"the last size of its {what} must be fixed")
     return size
-
-
-def _split(x: Term, sizes: Sequence[int]) -> list[Term]:
-    return [Term(x.b, p) for p in x.b.add_node(ops.Split(axis=-1), x.port, list(sizes)).out_ports]
 
 
 def _as_heads(x: Term, heads: int) -> Term:
@@ -41,7 +36,7 @@ def _joined_heads(x: Term) -> Term:
 
 def _scores(query: Term, key: Term, scale: float) -> Term:
     """In f32 at least. A scale of 0 means 1 / sqrt(the size of a head)."""
-    query, key = widened(query.b, query.port), widened(key.b, key.port)
+    query, key = query.widened(), key.widened()
     factor = scale or 1 / query.size(3).to(query.port.dtype).apply(ops.Sqrt())
     return query.apply(ops.MatMul(transpose_b=True), key) * factor
 
@@ -100,7 +95,7 @@ def _self_attention(
     b, sizes = projected.b, sizes or [_width(projected.port, "weights") // 3] * 3
     if len(sizes) != 3:
         raise ModelError(f"its qkv_hidden_sizes {list(sizes)} are not three")
-    query, key, value = (_as_heads(part, heads) for part in _split(projected, sizes))
+    query, key, value = (_as_heads(part, heads) for part in projected.split(sizes, -1))
     if past:
         key = Term(b, past).take(0).apply(ops.Concat(axis=2), key)
         value = Term(b, past).take(1).apply(ops.Concat(axis=2), value)
@@ -195,7 +190,7 @@ def multi_head_attention(
     parts = [Term(b, port) for port in (query, key, value)]
     if bias:
         width = _width(query, "query")
-        biases = _split(Term(b, bias), [width, width, _width(bias, "bias") - 2 * width])
+        biases = Term(b, bias).split([width, width, _width(bias, "bias") - 2 * width], -1)
         parts = [x + own if x.port.rank == 3 else x for x, own in zip(parts, biases, strict=True)]
     q = _as_heads(parts[0], num_heads)
     k, v = (x if x.port.rank == 4 else _as_heads(x, num_heads) for x in parts[1:])
@@ -208,23 +203,23 @@ def multi_head_attention(
     return [_attended(scores, v), k.port, v.port]
 
 
-def _rotated(x: Term, places: Term, cosines: OutPort, sines: OutPort, interleaved: int) -> Term:
-    """Turn pairs of each head's first features. `places` is [batch, tokens]."""
+def _rotated(x: Term, positions: Term, cosines: OutPort, sines: OutPort, interleaved: int) -> Term:
+    """Rotate pairs of each head's first features. `positions` is [batch, tokens]."""
     b, size, half = x.b, _width(x.port, "heads"), _width(cosines, "cosines")
     if 2 * half > size:
         raise ModelError(f"it has {half} angles for heads of {size} features")
-    cos, sin = (Term(b, table).take(places).unsqueeze([1]) for table in (cosines, sines))
+    cos, sin = (Term(b, table).take(positions).unsqueeze([1]) for table in (cosines, sines))
     spans = [(0, 2 * half, 2), (1, 2 * half, 2)] if interleaved else [(0, half), (half, 2 * half)]
     real, imaginary = (Term(b, build.slice_axis(b, x.port, 3, *span)) for span in spans)
     first, second = real * cos - imaginary * sin, imaginary * cos + real * sin
     if interleaved:
         pairs = first.unsqueeze([4]).apply(ops.Concat(axis=4), second.unsqueeze([4]))
-        turned = pairs.apply(ops.Reshape(special_zero=True), [0, 0, 0, 2 * half])
+        rotated = pairs.apply(ops.Reshape(special_zero=True), [0, 0, 0, 2 * half])
     else:
-        turned = first.apply(ops.Concat(axis=3), second)
+        rotated = first.apply(ops.Concat(axis=3), second)
     if 2 * half == size:
-        return turned
-    return turned.apply(ops.Concat(axis=3), build.slice_axis(b, x.port, 3, 2 * half))
+        return rotated
+    return rotated.apply(ops.Concat(axis=3), build.slice_axis(b, x.port, 3, 2 * half))
 
 
 @extractor("com.microsoft.RotaryEmbedding")
@@ -241,19 +236,19 @@ def rotary_embedding(
     is_packed_batching: Literal[0] = 0,
     scale: float = 1.0,
 ) -> OutPort:
-    """`position_ids` has a place for each token, or only that of the first."""
-    turned = 2 * _width(cosines, "cosines")
+    """`position_ids` has a position for each token, or only that of the first."""
+    rotated = 2 * _width(cosines, "cosines")
     if scale != 1:
         raise UnsupportedError(f"the scale {scale} is not supported")
     heads = Term(b, x)
     if x.rank != 4:
-        heads = _as_heads(heads, num_heads or _width(x, "input") // turned)
-    if turned != (rotary_embedding_dim or _width(heads.port, "heads")):
-        raise UnsupportedError("its tables must have one angle for each pair that it turns")
-    places = Term(b, position_ids)
+        heads = _as_heads(heads, num_heads or _width(x, "input") // rotated)
+    if rotated != (rotary_embedding_dim or _width(heads.port, "heads")):
+        raise UnsupportedError("its tables must have one angle for each pair that it rotates")
+    positions = Term(b, position_ids)
     if position_ids.rank < 2:
-        places = (heads.size(2).count_up() + places).unsqueeze([0])
-    result = _rotated(heads, places, cosines, sines, interleaved)
+        positions = (heads.size(2).count_up() + positions).unsqueeze([0])
+    result = _rotated(heads, positions, cosines, sines, interleaved)
     return (result if x.rank == 4 else _joined_heads(result)).port
 
 
@@ -279,7 +274,7 @@ def group_query_attention(
     value: OutPort | None = None,
     past_key: OutPort | None = None,
     past_value: OutPort | None = None,
-    last_places: OutPort | None = None,
+    last_positions: OutPort | None = None,
     total_length: OutPort | None = None,
     cosines: OutPort | None = None,
     sines: OutPort | None = None,
@@ -303,7 +298,7 @@ def group_query_attention(
     """Without a key and a value, the query holds all three. Rows are padded at their end."""
     if others:
         raise UnsupportedError("head_sink and the inputs after it are not supported")
-    if not last_places or not total_length:
+    if not last_positions or not total_length:
         raise ModelError("seqlens_k or total_sequence_length is missing")
     if kv_num_heads < 1 or num_heads % kv_num_heads:
         raise ModelError(f"{num_heads} heads cannot share {kv_num_heads} keys")
@@ -312,20 +307,20 @@ def group_query_attention(
         parts = [Term(b, port) for port in (query, key, value)]
     else:
         size = _width(query, "query") // sum(counts)
-        parts = _split(Term(b, query), [count * size for count in counts])
+        parts = Term(b, query).split([count * size for count in counts], -1)
     q, k, v = map(_as_heads, parts, counts)
     count, total = q.size(2), Term(b, build.as_scalar(b, total_length)).to(DType.i64)
-    lengths = Term(b, last_places).to(DType.i64).reshape(-1, 1) + 1
+    lengths = Term(b, last_positions).to(DType.i64).reshape(-1, 1) + 1
     is_prompt = count.equals(total)
     cached = is_prompt.select(0, lengths - count)
-    places = cached + count.count_up()
+    positions = cached + count.count_up()
     if do_rotary:
         if not cosines or not sines:
             raise ModelError("do_rotary needs tables of cosines and sines")
-        angles = places
+        angles = positions
         if position_ids:  # A prompt counts on from the very first.
             stated = Term(b, position_ids)
-            angles = is_prompt.select(places + stated.reshape(-1).take(0), stated)
+            angles = is_prompt.select(positions + stated.reshape(-1).take(0), stated)
         q, k = (_rotated(x, angles, cosines, sines, rotary_interleaved) for x in (q, k))
     k, v = _cache(given(past_key), k, cached, total), _cache(given(past_value), v, cached, total)
 
@@ -336,9 +331,9 @@ def group_query_attention(
         scores = (scores / softcap).apply(ops.Tanh()) * softcap
     if score_bias:
         scores += build.cast(b, score_bias, scores.port.dtype)
-    slots, places = total.count_up(), places.unsqueeze([1, 3])
-    seen = (slots <= places) & (slots < lengths.unsqueeze([1, 3]))
+    slots, positions = total.count_up(), positions.unsqueeze([1, 3])
+    seen = (slots <= positions) & (slots < lengths.unsqueeze([1, 3]))
     if local_window_size >= 0:
-        seen &= slots > places - local_window_size
+        seen &= slots > positions - local_window_size
     masked = seen.select(scores, -scores.port.dtype.largest)
     return [_attended(masked, values.take(shared, 1)), k.port, v.port]

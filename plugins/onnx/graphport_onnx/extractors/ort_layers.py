@@ -4,7 +4,6 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_onnx.extractors.common import move_axis, widened
 from graphport_ops import build
 from graphport_ops.checks import normalize_axis
 from graphport_ops.terms import Term
@@ -39,8 +38,8 @@ def fused_matmul(
     transBatchB: int = 0,
 ) -> OutPort:
     """With `transBatch`, the rows of an operand come before its batch axes."""
-    x = move_axis(b, x, 0, -2) if transBatchA else x
-    y = move_axis(b, y, 0, -2) if transBatchB else y
+    x = build.move_axis(b, x, 0, -2) if transBatchA else x
+    y = build.move_axis(b, y, 0, -2) if transBatchB else y
     product = b.add(ops.MatMul(transpose_a=bool(transA), transpose_b=bool(transB)), x, y)
     return product if alpha == 1 else b.add(ops.Multiply(), product, alpha)
 
@@ -61,7 +60,7 @@ def simplified_layer_norm(
     stash_type: Literal[1] = 1,
 ) -> list[OutPort]:
     """onnxruntime puts this operator in the default domain."""
-    wide = widened(b, x)
+    wide = Term(b, x).widened()
     root = _root_mean_square(wide, axis, epsilon)
     y = wide / root * build.cast(b, scale, wide.port.dtype)
     return [y.to(scale.dtype).port, (1 / root).to(DType.f32).port]
@@ -119,8 +118,8 @@ def embed_layer_norm(
     """The second output counts each row's tokens. `mask_index_type` says if anything reads it."""
     if not (words and positions and scale and shift) or bool(segment_ids) != bool(segments):
         raise ModelError("one of its tables, or the scale or shift of its norm, is missing")
-    places = position_ids or Term(b, ids).size(1).count_up()
-    total = Term(b, words).take(ids) + Term(b, positions).take(places)
+    indices = position_ids or Term(b, ids).size(1).count_up()
+    total = Term(b, words).take(ids) + Term(b, positions).take(indices)
     if segments and segment_ids:
         total += Term(b, segments).take(segment_ids)
     if mask:

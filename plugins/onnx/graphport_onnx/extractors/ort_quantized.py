@@ -1,14 +1,16 @@
 """onnxruntime's quantized operators, as Dequantize, their float form and Quantize."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, UnsupportedError, extractor
-from graphport_onnx.extractors.common import Ints, move_axis
+from graphport_onnx.extractors.common import Ints
 from graphport_onnx.extractors.convolution import AutoPad, geometry
 from graphport_onnx.extractors.ort_layers import embed_layer_norm
 from graphport_onnx.extractors.quantization import dequantize, matmul_integer
 from graphport_ops import build
+from graphport_ops.layouts import Layout
 from graphport_ops.terms import Term
 
 
@@ -77,7 +79,7 @@ def softmax(b: Builder, *inputs: OutPort | None, opset: int, axis: int = -1) -> 
 @extractor("com.microsoft.QLinearGlobalAveragePool")
 def global_pool(b: Builder, *inputs: OutPort | None, channels_last: int = 0) -> OutPort:
     def function(x: OutPort) -> OutPort:
-        axes = range(1, x.rank - 1) if channels_last else range(2, x.rank)
+        axes = Layout(x.rank, bool(channels_last)).spatial_axes
         return b.add(ops.ReduceMean(keep_dims=True), x, list(axes))
 
     return _unary(b, function, *inputs)
@@ -101,10 +103,8 @@ def pool(
     op = ops.AvgPool(
         kernel=kernel_shape, ceil_mode=bool(ceil_mode), count_pads=bool(count_include_pad), **window
     )
-    channels = -1 if channels_last else 1
-    return _unary(
-        b, lambda x: move_axis(b, b.add(op, move_axis(b, x, channels, 1)), 1, channels), *inputs
-    )
+    layout = Layout(len(kernel_shape) + 2, bool(channels_last))
+    return _unary(b, partial(layout.apply, b, op), *inputs)
 
 
 def _dequantize_each(b: Builder, triples: Sequence[OutPort]) -> list[OutPort]:

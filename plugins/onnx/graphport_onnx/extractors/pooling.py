@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 import graphport_ops as ops
 from graphport import Builder, Extraction, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, widened
+from graphport_onnx.extractors.common import Ints
 from graphport_onnx.extractors.convolution import AutoPad, geometry
 from graphport_ops import build
 from graphport_ops.checks import length_of
@@ -52,45 +50,36 @@ def max_pool(
     y = b.add(op, x)
     if not node.uses_output(1):
         return [y]
-    return [y, _maxima_places(op, Term(b, x), Term(b, y), column_major=storage_order == 1).port]
+    return [y, _maxima_indices(op, Term(b, x), Term(b, y), column_major=storage_order == 1).port]
 
 
-def _places(window: ops.Window, count: Term) -> tuple[Term, Term]:
-    """Where each of `count` windows starts, as a column, and each tap's distance from there."""
-    starts = count.count_up().unsqueeze([1]) * window.stride - window.begin
-    return starts, Term(count.b, count.b.constant(np.arange(window.kernel) * window.dilation))
-
-
-def _flat(places: Sequence[Term], sizes: Sequence[Term], column_major: bool = False) -> Term:
-    """From [window, tap] places on each axis, the index in a whole image: [*windows, *taps]."""
-    count = len(places)
+def _flat_index(indices: Sequence[Term], sizes: Sequence[Term], column_major: bool = False) -> Term:
+    """From [window, tap] indices on each axis, the index in a whole image: [*windows, *taps]."""
+    count = len(indices)
     spread = [
-        place.unsqueeze([other for other in range(2 * count) if other % count != axis])
-        for axis, place in enumerate(places)
+        position.unsqueeze([other for other in range(2 * count) if other % count != axis])
+        for axis, position in enumerate(indices)
     ]
     pairs = list(zip(spread, sizes, strict=True))[:: -1 if column_major else 1]
     index = pairs[0][0]
-    for place, size in pairs[1:]:
-        index = index * size + place
+    for position, size in pairs[1:]:
+        index = index * size + position
     return index
 
 
-def _maxima_places(op: ops.MaxPool, x: Term, y: Term, column_major: bool) -> Term:
+def _maxima_indices(op: ops.MaxPool, x: Term, y: Term, column_major: bool) -> Term:
     """For each window, where its first greatest element lies in the flattened input."""
-    places, sizes = [], [x.size(axis) for axis in range(2, 2 + len(op.kernel))]
-    for axis, (window, size) in enumerate(zip(op.windows(op.kernel), sizes, strict=True), 2):
-        starts, taps = _places(window, y.size(axis))
-        if op.auto_pad != "explicit":
-            total = ((y.size(axis) - 1) * window.stride + window.extent - size).at_least(0)
-            starts -= (total + int(op.auto_pad == "same_lower")) / 2
+    indices, sizes = [], [x.size(axis) for axis in range(2, 2 + len(op.kernel))]
+    for window, size in zip(op.floor_windows(), sizes, strict=True):
+        starts = window.starts(size, op.auto_pad)
         # A tap in the padding repeats the nearest one that is not.
         first, last = starts % window.dilation, size - 1 - (size - 1 - starts) % window.dilation
-        places.append((starts + taps).at_least(first).at_most(last))
+        indices.append((starts + window.taps).at_least(first).at_most(last))
     planes, area = (build.count(x.b, x.port, axes) for axes in ([0, 1], range(2, 2 + len(sizes))))
     taps_in_all = math.prod(op.kernel)
-    values = x.reshape(planes, area).take(_flat(places, sizes).reshape(-1, taps_in_all), 1)
+    values = x.reshape(planes, area).take(_flat_index(indices, sizes).reshape(-1, taps_in_all), 1)
     best = values.apply(ops.ArgMax(axis=2)) + values.size(1).count_up() * taps_in_all
-    within = _flat(places, sizes, column_major).reshape(-1).take(best)
+    within = _flat_index(indices, sizes, column_major).reshape(-1).take(best)
     return (within + Term(x.b, planes).count_up().unsqueeze([1]) * area).reshape(y.shape())
 
 
@@ -130,13 +119,13 @@ def col2im(
 ) -> OutPort:
     count = length_of(image_shape, "image's axes")
     windows = ops.Windowed(**geometry("NOTSET", pads, strides, dilations)).windows([1] * count)
-    places, padded = [], []
+    indices, padded = [], []
     for axis, w in enumerate(windows):
         size, block = (Term(b, port).take(axis) for port in (image_shape, block_shape))
         padded.append(size + (w.begin + w.end))
         blocks = (padded[-1] - (block - 1) * w.dilation - 1) / w.stride + 1
-        places.append(block.count_up().unsqueeze([1]) * w.dilation + blocks.count_up() * w.stride)
-    x, index = Term(b, columns), _flat(places, padded).reshape(1, -1)
+        indices.append(block.count_up().unsqueeze([1]) * w.dilation + blocks.count_up() * w.stride)
+    x, index = Term(b, columns), _flat_index(indices, padded).reshape(1, -1)
     channels = x.size(1) / b.add(ops.ReduceProd(), block_shape, [0])
     rows = x.reshape(x.size(0) * channels, index.size(1))
     sizes = build.vector(b, *(size.port for size in padded))
@@ -157,7 +146,7 @@ def global_pool(b: Builder, x: OutPort, *, node: Extraction) -> OutPort:
 
 @extractor("GlobalLpPool")
 def global_lp_pool(b: Builder, x: OutPort, *, p: float = 2) -> OutPort:
-    powers = abs(widened(b, x)).apply(ops.Power(), p)
+    powers = abs(Term(b, x).widened()).apply(ops.Power(), p)
     total = powers.apply(ops.ReduceSum(keep_dims=True), list(range(2, x.rank)))
     return total.apply(ops.Power(), 1 / p).to(x.dtype).port
 
@@ -179,5 +168,5 @@ def lp_pool(
     op = ops.AvgPool(kernel=kernel_shape, ceil_mode=bool(ceil_mode), count_pads=True, **window)
     # With the overhang as padding, every mean is the sum over the whole kernel's size.
     op = op.replace(ceil_mode=False, pads_end=[w.end for w in op.floor_windows()])
-    total = abs(widened(b, x)).apply(ops.Power(), p).apply(op) * math.prod(kernel_shape)
+    total = abs(Term(b, x).widened()).apply(ops.Power(), p).apply(op) * math.prod(kernel_shape)
     return total.apply(ops.Power(), 1 / p).to(x.dtype).port

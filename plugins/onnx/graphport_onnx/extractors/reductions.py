@@ -4,7 +4,7 @@ import math
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, around_axis, given, widened
+from graphport_onnx.extractors.common import Ints, around_axis, given
 from graphport_ops import build
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
@@ -42,7 +42,7 @@ def reduce(
     if kind == "ReduceL1":
         x = b.add(ops.Abs(), x)
     elif kind in ("ReduceL2", "ReduceSumSquare"):
-        x = b.add(ops.Multiply(), *[widened(b, x).port] * 2)
+        x = b.add(ops.Multiply(), *[Term(b, x).widened().port] * 2)
     total = b.add(_PLAIN.get(kind, ops.ReduceSum)(keep_dims=bool(keepdims)), x, over)
     last = {"ReduceL2": ops.Sqrt(), "ReduceLogSum": ops.Log()}.get(kind)
     if last:
@@ -52,7 +52,7 @@ def reduce(
 
 def _log_sum_exp(b: Builder, x: OutPort, axes: OutPort, keep_dims: bool) -> OutPort:
     """The greatest element is taken out first, so that no exponential overflows."""
-    values = widened(b, x) if x.dtype.is_float else Term(b, x).to(DType.f64)
+    values = Term(b, x).widened() if x.dtype.is_float else Term(b, x).to(DType.f64)
     greatest = values.apply(ops.ReduceMax(keep_dims=True), axes)
     shift = (abs(greatest) < math.inf).select(greatest, 0)
     total = (values - shift).apply(ops.Exp()).apply(ops.ReduceSum(keep_dims=True), axes)
@@ -109,7 +109,7 @@ def cum_prod(
 
     sizes = Term(b, x).shape()
     where = Term(b, build.as_scalar(b, axis)).to(DType.i64) % x.rank
-    rows = widened(b, x).reshape(*around_axis(sizes, where)).port
+    rows = Term(b, x).widened().reshape(*around_axis(sizes, where)).port
     rows = build.flip(b, rows, 1) if reverse else rows
     rows = _earlier(Term(b, rows), b.constant(1)).port if exclusive else rows
     rows, _ = loop(b, -1, [rows, b.constant(1)], [], double_reach, b.constant(True))
@@ -118,5 +118,5 @@ def cum_prod(
 
 def _earlier(rows: Term, distance: OutPort) -> Term:
     """The elements that lie a distance back along axis 1, or 1 where there are none."""
-    place = rows.size(1).count_up() - distance
-    return (place >= 0).unsqueeze([1]).select(rows.take(place.at_least(0), 1), 1)
+    position = rows.size(1).count_up() - distance
+    return (position >= 0).unsqueeze([1]).select(rows.take(position.at_least(0), 1), 1)

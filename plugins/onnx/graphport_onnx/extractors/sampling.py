@@ -4,7 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_onnx.extractors.common import Ints, widened
+from graphport_onnx.extractors.common import Ints
 from graphport_onnx.extractors.convolution import check_kernel, geometry
 from graphport_ops import Padding, build
 from graphport_ops.checks import length_of
@@ -32,13 +32,13 @@ def affine_grid(b: Builder, theta: OutPort, size: OutPort, *, align_corners: int
     count = length_of(size, "sizes") - 2
     if count not in (2, 3):
         raise ModelError(f"it needs 4 or 5 sizes, not {count + 2}")
-    matrices = widened(b, theta).unsqueeze(range(1, 1 + count))
+    matrices = Term(b, theta).widened().unsqueeze(range(1, 1 + count))
     grid = matrices.take(count, -1)
     for axis in range(count):
         length = Term(b, size).take(2 + axis)
         index, span = (term.to(matrices.port.dtype) for term in (length.count_up(), length))
-        place = index * 2 / (span - 1).at_least(1) if align_corners else (index * 2 + 1) / span
-        grid += matrices.take(count - 1 - axis, -1) * (place - 1).along_axis(1 + axis, 2 + count)
+        position = index * 2 / (span - 1).at_least(1) if align_corners else (index * 2 + 1) / span
+        grid += matrices.take(count - 1 - axis, -1) * (position - 1).along_axis(1 + axis, 2 + count)
     return grid.to(theta.dtype).port
 
 

@@ -1,17 +1,8 @@
 """Operators on sequences and optionals."""
 
 import graphport_ops as ops
-from graphport import (
-    Builder,
-    DType,
-    ModelError,
-    OutPort,
-    ShapeError,
-    UnsupportedError,
-    extractor,
-)
+from graphport import Builder, DType, ModelError, OutPort, ShapeError, UnsupportedError, extractor
 from graphport_onnx import sequences
-from graphport_onnx.extractors.common import move_axis
 from graphport_onnx.values import dtype_of
 from graphport_ops import build, checks
 from graphport_ops.checks import length_of
@@ -33,7 +24,7 @@ def sequence_length(b: Builder, sequence: OutPort) -> OutPort:
     return sequences.length(b, sequence)
 
 
-def _place(position: OutPort, count: int, spare: int = 0) -> int | None:
+def _fixed_index(position: OutPort, count: int, spare: int = 0) -> int | None:
     """A fixed position, counted from the front. `spare` is how far it may lie past the end."""
     if (known := position.ints()) is None:
         return None
@@ -46,8 +37,8 @@ def _place(position: OutPort, count: int, spare: int = 0) -> int | None:
 def sequence_at(b: Builder, sequence: OutPort, position: OutPort) -> OutPort:
     if sequences.form_of(sequence) != "stacked":
         items = sequences.parts(b, sequence)
-        if (place := _place(position, len(items))) is not None:
-            return items[place]
+        if (index := _fixed_index(position, len(items))) is not None:
+            return items[index]
     return b.add(ops.Gather(), sequences.as_rows(b, sequence), build.as_scalar(b, position))
 
 
@@ -66,8 +57,8 @@ def sequence_erase(b: Builder, sequence: OutPort, position: OutPort | None = Non
 def _splice(b: Builder, sequence: OutPort, position: OutPort, new: list[OutPort]) -> OutPort:
     """Insert the one new item or, without any, remove the item at the position."""
     removed, items = 1 - len(new), sequences.as_items(b, sequence)
-    if items is not None and (place := _place(position, len(items), len(new))) is not None:
-        return sequences.listed(b, sequence.dtype, items[:place] + new + items[place + removed :])
+    if items is not None and (index := _fixed_index(position, len(items), len(new))) is not None:
+        return sequences.listed(b, sequence.dtype, items[:index] + new + items[index + removed :])
     rows, at = sequences.as_rows(b, sequence), Term(b, build.index_vector(b, position))
     at = (at < 0).select(at + build.size(b, rows, 0), at)
     before = build.slice_axis(b, rows, 0, 0, at.port)
@@ -82,7 +73,7 @@ def split_to_sequence(
 ) -> OutPort:
     axis = checks.normalize_axis(axis, x.rank)
     if split is None or (split.shape == () and split.ints() == [1]):
-        rows = move_axis(b, x, axis, 0)
+        rows = build.move_axis(b, x, axis, 0)
         kept = keepdims or split is not None
         return sequences.stacked(b, build.unsqueeze(b, rows, [axis + 1]) if kept else rows)
     if split.shape == ():
@@ -112,7 +103,7 @@ def concat_from_sequence(b: Builder, sequence: OutPort, *, axis: int, new_axis: 
         return b.add(ops.Concat(axis=axis), *items)
     rank = found[0].rank
     axis = checks.normalize_axis(axis, rank if new_axis else rank - 1)
-    rows = move_axis(b, found[0], 0, axis)
+    rows = build.move_axis(b, found[0], 0, axis)
     if new_axis:
         return rows
     before, after = build.shape(b, rows, range(axis)), build.shape(b, rows, range(axis + 2, rank))

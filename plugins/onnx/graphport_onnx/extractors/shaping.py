@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, ModelError, OutPort, UnsupportedError, dims, extractor
-from graphport_onnx.extractors.common import Ints, fixed_ints
+from graphport_onnx.extractors.common import Ints
 from graphport_ops import build
 
 
@@ -20,7 +20,7 @@ def size(b: Builder, x: OutPort) -> OutPort:
 
 
 @extractor("Reshape")
-def reshape_1(b: Builder, x: OutPort, *, shape: Ints, consumed_inputs: Ints = ()) -> OutPort:
+def reshape_1(b: Builder, x: OutPort, *, shape: Ints) -> OutPort:
     return reshape(b, x, b.constant(shape))
 
 
@@ -80,7 +80,9 @@ def expand(b: Builder, x: OutPort, shape: OutPort) -> OutPort:
 
 @extractor("Tile")
 def tile_1(b: Builder, x: OutPort, tiles: OutPort, axis: OutPort) -> OutPort:
-    (along,) = fixed_ints(axis, "axis")
+    if (axes := axis.ints()) is None:  # It may be a float.
+        raise UnsupportedError("its axis must be constant")
+    (along,) = axes
     repeats = (tiles if other == along % x.rank else 1 for other in range(x.rank))
     return tile(b, x, build.vector(b, *repeats))
 

@@ -6,24 +6,9 @@ import numpy as np
 
 from graphport import Array, AxisUse, Builder, Op, OutPort, TensorType, dims
 from graphport_ops.checks import normalize_axis, widened
-from graphport_ops.operators.elementwise import (
-    Abs,
-    Add,
-    Binary,
-    Divide,
-    Elementwise,
-    Erf,
-    Exp,
-    Less,
-    Log,
-    Maximum,
-    Minimum,
-    Multiply,
-    Select,
-    Subtract,
-    Tanh,
-)
-from graphport_ops.operators.reductions import ReduceMax, ReduceSum
+from graphport_ops.operators.elementwise import Binary, Elementwise, Erf, Exp, Log, Tanh
+from graphport_ops.operators.reductions import ReduceMax
+from graphport_ops.terms import Term
 
 
 def _sigmoid(x: Array) -> Array:
@@ -35,7 +20,7 @@ class Relu(Elementwise):
         return np.asarray(np.maximum(x, 0))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        return b.add(Maximum(), x, 0)
+        return Term(b, x).at_least(0).port
 
 
 class PRelu(Binary):
@@ -51,7 +36,7 @@ class PRelu(Binary):
         return np.where(x < 0, x * slope, x)
 
     def decompose(self, b: Builder, x: OutPort, slope: OutPort) -> OutPort:
-        return b.add(Select(), b.add(Less(), x, 0), b.add(Multiply(), x, slope), x)
+        return (Term(b, x) < 0).select(Term(b, x) * slope, x).port
 
 
 class LeakyRelu(Elementwise):
@@ -73,11 +58,11 @@ class Clamp(Elementwise):
         return raised if self.max == math.inf else np.minimum(raised, np.asarray(self.max, x.dtype))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        for op, bound, idle in ((Maximum(), self.min, -math.inf), (Minimum(), self.max, math.inf)):
-            if bound != idle:
-                with np.errstate(over="ignore"):  # Exporters write f32's ends for "no bound".
-                    x = b.add(op, x, np.asarray(bound, x.dtype.numpy))
-        return x
+        y, dtype = Term(b, x), x.dtype.numpy
+        with np.errstate(over="ignore"):  # Exporters write f32's ends for "no bound".
+            y = y if self.min == -math.inf else y.at_least(np.asarray(self.min, dtype))
+            y = y if self.max == math.inf else y.at_most(np.asarray(self.max, dtype))
+        return y.port
 
 
 class Sigmoid(Elementwise):
@@ -94,8 +79,7 @@ class HardSigmoid(Elementwise):
         return np.asarray(np.clip(widened(x) * self.alpha + self.beta, 0, 1))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        line = b.add(Add(), b.add(Multiply(), x, self.alpha), self.beta)
-        return b.add(Clamp(min=0.0, max=1.0), line)
+        return (Term(b, x) * self.alpha + self.beta).apply(Clamp(min=0.0, max=1.0)).port
 
 
 class HardSwish(Elementwise):
@@ -103,7 +87,7 @@ class HardSwish(Elementwise):
         return np.asarray(x * np.clip(widened(x) / 6 + 0.5, 0, 1))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        return b.add(Multiply(), x, b.add(HardSigmoid(alpha=1 / 6), x))
+        return (Term(b, x) * b.add(HardSigmoid(alpha=1 / 6), x)).port
 
 
 class Swish(Elementwise):
@@ -113,7 +97,7 @@ class Swish(Elementwise):
         return np.asarray(x * _sigmoid(x))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        return b.add(Multiply(), x, b.add(Sigmoid(), x))
+        return (Term(b, x) * b.add(Sigmoid(), x)).port
 
 
 class Elu(Elementwise):
@@ -123,8 +107,8 @@ class Elu(Elementwise):
         return np.where(x < 0, self.alpha * np.expm1(widened(x)), x)
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        curve = b.add(Multiply(), b.add(Subtract(), b.add(Exp(), x), 1), self.alpha)
-        return b.add(Select(), b.add(Less(), x, 0), curve, x)
+        curve = (Term(b, x).apply(Exp()) - 1) * self.alpha
+        return (Term(b, x) < 0).select(curve, x).port
 
 
 class Selu(Elementwise):
@@ -135,7 +119,7 @@ class Selu(Elementwise):
         return self.gamma * Elu(alpha=self.alpha).evaluate(x)
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        return b.add(Multiply(), b.add(Elu(alpha=self.alpha), x), self.gamma)
+        return (Term(b, x).apply(Elu(alpha=self.alpha)) * self.gamma).port
 
 
 class Gelu(Elementwise):
@@ -151,13 +135,12 @@ class Gelu(Elementwise):
         return np.asarray(0.5 * x * (1 + curve))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
+        t = Term(b, x)
         if self.approximate:
-            factor = b.add(Add(), b.add(Multiply(), b.add(Multiply(), x, x), 0.044715), 1)
-            inner = b.add(Multiply(), b.add(Multiply(), x, factor), math.sqrt(2 / math.pi))
-            curve = b.add(Tanh(), inner)
+            curve = (t * (t * t * 0.044715 + 1) * math.sqrt(2 / math.pi)).apply(Tanh())
         else:
-            curve = b.add(Erf(), b.add(Divide(), x, math.sqrt(2)))
-        return b.add(Multiply(), b.add(Multiply(), x, 0.5), b.add(Add(), curve, 1))
+            curve = (t / math.sqrt(2)).apply(Erf())
+        return (t * 0.5 * (curve + 1)).port
 
 
 class Softplus(Elementwise):
@@ -165,8 +148,8 @@ class Softplus(Elementwise):
         return np.asarray(np.logaddexp(0, widened(x)))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        decay = b.add(Exp(), b.add(Multiply(), b.add(Abs(), x), -1))
-        return b.add(Add(), b.add(Relu(), x), b.add(Log(), b.add(Add(), decay, 1)))
+        decay = (abs(Term(b, x)) * -1).apply(Exp())
+        return (Term(b, x).apply(Relu()) + (decay + 1).apply(Log())).port
 
 
 class Softsign(Elementwise):
@@ -174,7 +157,7 @@ class Softsign(Elementwise):
         return np.asarray(x / (1 + np.abs(widened(x))))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        return b.add(Divide(), x, b.add(Add(), b.add(Abs(), x), 1))
+        return (Term(b, x) / (abs(Term(b, x)) + 1)).port
 
 
 class Mish(Elementwise):
@@ -182,7 +165,7 @@ class Mish(Elementwise):
         return np.asarray(x * np.tanh(Softplus().evaluate(x)))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        return b.add(Multiply(), x, b.add(Tanh(), b.add(Softplus(), x)))
+        return (Term(b, x) * b.add(Tanh(), b.add(Softplus(), x))).port
 
 
 class _AlongAxis(Op):
@@ -204,9 +187,9 @@ class LogSoftmax(_AlongAxis):
         return np.asarray(shifted - np.log(np.exp(shifted).sum(self.axis, keepdims=True)))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        shifted = b.add(Subtract(), x, b.add(ReduceMax(keep_dims=True), x, [self.axis]))
-        total = b.add(ReduceSum(keep_dims=True), b.add(Exp(), shifted), [self.axis])
-        return b.add(Subtract(), shifted, b.add(Log(), total))
+        shifted = Term(b, x) - b.add(ReduceMax(keep_dims=True), x, [self.axis])
+        total = shifted.apply(Exp()).sum(self.axis, keep_dims=True)
+        return (shifted - total.apply(Log())).port
 
 
 class Softmax(_AlongAxis):

@@ -39,8 +39,8 @@ class AreaResize(Op):
             old, new = y.size(axis), Term(b, sizes).take(index)
             aligned = (new > 1).to(DType.i64) * int(self.align_corners)
             step = (old - aligned).to(DType.f32) / (new - aligned).to(DType.f32)
-            place = new.count_up().to(DType.f32).unsqueeze([1])
-            start, stop = place * step, (place + 1) * step
+            position = new.count_up().to(DType.f32).unsqueeze([1])
+            start, stop = position * step, (position + 1) * step
             taps = start.floor() + (step.ceil() + 1).to(DType.i64).count_up().to(DType.f32)
             weights = ((taps + 1).at_most(stop) - taps.at_least(start)).at_least(0) / step
             pixels = y.take(taps.to(DType.i64).at_most(old - 1), axis)

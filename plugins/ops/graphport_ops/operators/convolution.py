@@ -18,7 +18,7 @@ from graphport import (
 from graphport_ops import build
 from graphport_ops.checks import checked_size, merge, same_dtype, widened
 from graphport_ops.operators.movement import Pad
-from graphport_ops.operators.windows import Window, Windowed, image_dims, patches, require_room
+from graphport_ops.operators.windowed import Windowed, image_dims, patches, require_room
 from graphport_ops.terms import Term
 
 _MAX_RANK = 5
@@ -78,14 +78,7 @@ class Convolution(Grouped):
         if weights.rank <= _MAX_RANK:
             return None
         size, w = Term(b, x).size(2), self.windows(kernel_of(weights))[0]
-        begin: Term | int = w.begin
-        span = size + (w.begin + w.end - w.extent)
-        if self.auto_pad != "explicit":
-            span = size - 1
-            total = (w.extent - 1 - span % w.stride).at_least(0)
-            begin = (total + int(self.auto_pad == "same_lower")) / 2
-        starts = (span / w.stride + 1).count_up() * w.stride - begin
-        rows = starts.unsqueeze([1]) + _taps(w)
+        rows = w.starts(size, self.auto_pad) + w.taps
         rest = Term(b, weights).shape(range(3, weights.rank))
         merged = Term(b, weights).reshape(Term(b, weights).size(0), -1, rest)
         return _without_first_axis(self, Term(b, x), rows, merged, bias)
@@ -137,7 +130,7 @@ class ConvolutionTranspose(Grouped):
         extra = self.output_padding[0] if self.output_padding else 0
         count = (size - 1) * w.stride + (w.extent + extra - w.begin - w.end)
         # Only the taps that fall on a multiple of the stride meet a row of the input.
-        reach = (count.count_up() + w.begin).unsqueeze([1]) - _taps(w)
+        reach = (count.count_up() + w.begin).unsqueeze([1]) - w.taps
         rows = reach / w.stride
         rows = (rows * w.stride).equals(reach).select(rows, -1)
         given = Term(b, weights)
@@ -145,10 +138,6 @@ class ConvolutionTranspose(Grouped):
         merged = swapped.reshape(-1, given.shape([1, *range(3, weights.rank)]))
         op = self.replace(output_padding=self.output_padding[1:])
         return _without_first_axis(op, Term(b, x), rows, merged, bias)
-
-
-def _taps(window: Window) -> list[int]:
-    return list(range(0, window.extent, window.dilation))
 
 
 def _without_first_axis(

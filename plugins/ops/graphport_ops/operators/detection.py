@@ -13,26 +13,16 @@ from graphport import Array, Builder, Dim, DType, ModelError, Op, OutPort, Shape
 from graphport_ops import build
 from graphport_ops.checks import checked_size, current_dims, merge, require_one_of, same_dtype
 from graphport_ops.operators.activations import Clamp
-from graphport_ops.operators.elementwise import (
-    Add,
-    Divide,
-    Equal,
-    Exp,
-    Greater,
-    Less,
-    Maximum,
-    Minimum,
-    Multiply,
-    Select,
-    Subtract,
-)
-from graphport_ops.operators.indexing import Gather, GatherElements, ScatterND
+from graphport_ops.operators.elementwise import Exp
+from graphport_ops.operators.indexing import GatherElements, ScatterND
 from graphport_ops.operators.movement import Concat
-from graphport_ops.operators.reductions import ReduceSum, TopK
-from graphport_ops.operators.shaping import Broadcast, Range, Transpose
+from graphport_ops.operators.reductions import TopK
+from graphport_ops.operators.shaping import Broadcast
 from graphport_ops.operators.suppression import NonMaxSuppression
+from graphport_ops.terms import Term
 
 BoxCode = Literal["corner", "center_size", "corner_size"]
+_CLIP = Clamp(min=0, max=1)
 
 
 class Priors(Op):
@@ -116,22 +106,19 @@ class PriorBoxClustered(Priors):
         return list(zip(self.widths, self.heights, strict=True))
 
     def decompose(self, b: Builder, grid: OutPort, image: OutPort) -> OutPort:
-        pixels = build.cast(b, image, DType.f32)
+        pixels, cells = Term(b, image).to(DType.f32), Term(b, grid)
         if self.steps:
-            steps = b.constant(self.steps, DType.f32)
+            steps = Term(b, b.constant(self.steps, DType.f32))
         else:
-            steps = b.add(Divide(), pixels, build.cast(b, grid, DType.f32))
-        boxes = b.constant(self._reach)
+            steps = pixels / cells.to(DType.f32)
+        boxes = Term(b, b.constant(self._reach))
         for axis, sides in ((1, [1, 0, 1, 0]), (0, [0, 1, 0, 1])):
-            cells = build.cast(b, b.add(Range(), 0, b.add(Gather(), grid, axis), 1), DType.f32)
-            step = b.add(Multiply(), b.add(Gather(), steps, axis), sides)
-            cells = build.along_axis(b, b.add(Add(), cells, self.offset), axis, 4)
-            boxes = b.add(Add(), boxes, b.add(Multiply(), cells, step))
-        boxes = b.add(Divide(), boxes, b.add(Gather(), pixels, [1, 0, 1, 0]))
-        if self.clip:
-            boxes = b.add(Clamp(min=0, max=1), boxes)
-        variances = b.add(Broadcast(), b.constant(self.variance, DType.f32), build.shape(b, boxes))
-        return build.reshape(b, b.add(Concat(axis=0), boxes, variances), 2, -1)
+            index, step = cells.take(axis).count_up().to(DType.f32), steps.take(axis) * sides
+            boxes += (index + self.offset).along_axis(axis, 4) * step
+        boxes /= pixels.take([1, 0, 1, 0])
+        boxes = boxes.apply(_CLIP) if self.clip else boxes
+        variances = b.add(Broadcast(), b.constant(self.variance, DType.f32), boxes.shape().port)
+        return boxes.apply(Concat(axis=0), variances).reshape(2, -1).port
 
 
 class DetectionOutput(Op):
@@ -189,100 +176,91 @@ class DetectionOutput(Op):
 
     def decompose(self, b: Builder, offsets: OutPort, scores: OutPort, priors: OutPort) -> OutPort:
         labels = [label for label in range(self.classes) if label != self.background]
-        batch = build.size(b, scores, 0)
-        count = b.add(Divide(), build.size(b, priors, 2), 4)
-        boxes = self._decode(b, build.reshape(b, offsets, batch, count, self._box_sets, 4), priors)
-        scores = b.add(Gather(axis=2), build.reshape(b, scores, batch, count, self.classes), labels)
-        scores = b.add(Transpose(order=(0, 2, 1)), scores)
+        batch, count = Term(b, scores).size(0), Term(b, priors).size(2) / 4
+        shifts = Term(b, offsets).reshape(batch, count, self._box_sets, 4)
+        boxes = self._decode(shifts, Term(b, priors))
+        by_class = Term(b, scores).reshape(batch, count, self.classes).take(labels, 2)
 
         # The candidates, as [batch, labels, ranked], are in the order that the table has.
-        ranked = b.add(Minimum(), count, self.top_k) if self.top_k > 0 else count
-        scores, chosen = b.add_node(TopK(axis=2), scores, ranked).out_ports
-        images = build.along_axis(b, b.add(Range(), 0, batch, 1), 0, 3)
-        classes = b.constant(np.array(labels).reshape(1, -1, 1))
-        chosen = b.add(Add(), chosen, b.add(Multiply(), images, count))
+        by_class = by_class.transpose(0, 2, 1)
+        ranked = count.at_most(self.top_k) if self.top_k > 0 else count
+        best, chosen = _top(by_class, ranked)
+        images = batch.count_up().along_axis(0, 3)
+        classes = Term(b, b.constant(np.array(labels).reshape(1, -1, 1)))
+        chosen += images * count
         if not self.share_location:
-            chosen = b.add(Add(), b.add(Multiply(), chosen, self.classes), classes)
-        boxes = b.add(Gather(), build.reshape(b, boxes, -1, 4), chosen)
-        survivors = self._suppress(b, boxes, scores, ranked)
+            chosen = chosen * self.classes + classes
+        boxes = boxes.reshape(-1, 4).take(chosen)
+        survivors = self._suppress(boxes, best, ranked)
 
-        if self.clip_after_nms:
-            boxes = b.add(Clamp(min=0, max=1), boxes)
+        boxes = boxes.apply(_CLIP) if self.clip_after_nms else boxes
         columns = [
-            b.add(Broadcast(), build.cast(b, column, scores.dtype), build.shape(b, scores))
-            for column in (images, classes, scores)
+            column.to(scores.dtype).apply(Broadcast(), best.shape())
+            for column in (images, classes, best)
         ]
-        rows = b.add(Concat(axis=3), *(build.unsqueeze(b, c, [3]) for c in columns), boxes)
-        each = b.constant(self._rows_for_image)
-        if not self._rows_for_image:
-            each = b.add(Multiply(), count, self.classes)
-        table = _table(b, rows, build.reshape(b, survivors, batch, -1), each)
-        return build.unsqueeze(b, table, [0, 1])
+        rows = b.add(Concat(axis=3), *(c.unsqueeze([3]).port for c in columns), boxes.port)
+        limit = self._rows_for_image
+        each = Term(b, b.constant(limit)) if limit else count * self.classes
+        return _table(Term(b, rows), survivors.reshape(batch, -1), each).unsqueeze([0, 1]).port
 
-    def _decode(self, b: Builder, offsets: OutPort, priors: OutPort) -> OutPort:
+    def _decode(self, offsets: Term, priors: Term) -> Term:
         """The boxes, shaped like the offsets: [batch, priors, sets, 4]."""
-
-        def row(index: int) -> OutPort:
-            values = b.add(Gather(axis=1), priors, index)
-            return build.reshape(b, values, build.size(b, priors, 0), -1, 1, 4)
-
-        prior = row(0)
+        prior = priors.take(0, 1).reshape(priors.size(0), -1, 1, 4)
         if not self.variance_in_offsets:
-            offsets = b.add(Multiply(), offsets, row(1))
-        low, high = _halves(b, prior)
-        size = b.add(Subtract(), high, low)
+            offsets *= priors.take(1, 1).reshape(priors.size(0), -1, 1, 4)
+        low, high = _halves(prior)
+        size = high - low
         if self.code == "center_size":
-            shift, growth = _halves(b, offsets)
-            center = b.add(Multiply(), b.add(Add(), low, high), 0.5)
-            center = b.add(Add(), b.add(Multiply(), shift, size), center)
-            reach = b.add(Multiply(), b.add(Exp(), growth), b.add(Multiply(), size, 0.5))
-            corners = b.add(Subtract(), center, reach), b.add(Add(), center, reach)
-            boxes = b.add(Concat(axis=3), *corners)
+            shift, growth = _halves(offsets)
+            center = (low + high) * 0.5
+            center, reach = shift * size + center, growth.apply(Exp()) * (size * 0.5)
+            boxes = (center - reach).apply(Concat(axis=3), center + reach)
+        elif self.code == "corner_size":
+            boxes = prior + offsets * size.apply(Concat(axis=3), size)
         else:
-            if self.code == "corner_size":
-                offsets = b.add(Multiply(), offsets, b.add(Concat(axis=3), size, size))
-            boxes = b.add(Add(), prior, offsets)
-        return b.add(Clamp(min=0, max=1), boxes) if self.clip_before_nms else boxes
+            boxes = prior + offsets
+        return boxes.apply(_CLIP) if self.clip_before_nms else boxes
 
-    def _suppress(self, b: Builder, boxes: OutPort, scores: OutPort, ranked: OutPort) -> OutPort:
+    def _suppress(self, boxes: Term, scores: Term, ranked: Term) -> Term:
         """The scores, with minus infinity for each candidate that is dropped."""
-        boxes, scores = (
-            build.reshape(b, boxes, -1, ranked, 4),
-            build.reshape(b, scores, -1, 1, ranked),
-        )
+        b, dtype = scores.b, scores.port.dtype
+        boxes, scores = boxes.reshape(-1, ranked, 4), scores.reshape(-1, 1, ranked)
         if self.code != "center_size":
             # A box that is inside out overlaps nothing, where suppression would turn it around.
-            low, high = _halves(b, boxes)
-            boxes = b.add(Concat(axis=2), low, b.add(Maximum(), low, high))
+            low, high = _halves(boxes)
+            boxes = low.apply(Concat(axis=2), low.at_least(high))
         thresholds = self.nms_threshold, self.confidence_threshold
-        picked = b.add(NonMaxSuppression(), boxes, scores, ranked, *thresholds)
-        marks = build.full(b, build.shape(b, picked, [0]), 1, scores.dtype)
-        blank = build.full(b, build.shape(b, scores), 0, scores.dtype)
-        kept = b.add(Greater(), b.add(ScatterND(), blank, picked, marks), 0)
-        return b.add(Select(), kept, scores, -math.inf)
+        picked = boxes.apply(NonMaxSuppression(), scores, ranked, *thresholds)
+        marks = build.full(b, picked.shape([0]).port, 1, dtype)
+        blank = Term(b, build.full(b, scores.shape().port, 0, dtype))
+        return (blank.apply(ScatterND(), picked, marks) > 0).select(scores, -math.inf)
 
 
-def _halves(b: Builder, boxes: OutPort) -> tuple[OutPort, OutPort]:
-    axis = boxes.rank - 1
-    return build.slice_axis(b, boxes, axis, 0, 2), build.slice_axis(b, boxes, axis, 2, 4)
+def _halves(boxes: Term) -> list[Term]:
+    b, axis = boxes.b, boxes.port.rank - 1
+    return [Term(b, build.slice_axis(b, boxes.port, axis, start, start + 2)) for start in (0, 2)]
 
 
-def _table(b: Builder, rows: OutPort, scores: OutPort, each: OutPort) -> OutPort:
+def _top(scores: Term, count: Term) -> list[Term]:
+    """The best scores along the last axis, and their indices."""
+    node = scores.b.add_node(TopK(axis=scores.port.rank - 1), scores.port, count.port)
+    return [Term(scores.b, port) for port in node.out_ports]
+
+
+def _table(rows: Term, scores: Term, each: Term) -> Term:
     """The rows of the `each` best finite scores of every image, in their own order, and padding."""
-    batch, candidates = build.size(b, scores, 0), build.size(b, scores, 1)
-    taken, total = b.add(Minimum(), each, candidates), build.count(b, scores)
-    best, where = b.add_node(TopK(axis=1), scores, taken).out_ports
-    numbers = build.reshape(b, b.add(Range(), 0, total, 1), batch, candidates)
-    where = b.add(GatherElements(axis=1), numbers, where)
+    b, batch, candidates = scores.b, scores.size(0), scores.size(1)
+    taken, total = each.at_most(candidates), Term(b, build.count(b, scores.port))
+    best, where = _top(scores, taken)
+    where = total.count_up().reshape(batch, candidates).apply(GatherElements(axis=1), where)
     # What is missing points past the last row, at the padding, and so sorts to the end.
-    where = build.reshape(b, b.add(Select(), b.add(Greater(), best, -math.inf), where, total), -1)
-    length = b.add(Multiply(), batch, each)
-    spare = b.add(Multiply(), batch, b.add(Subtract(), each, taken))
-    where = b.add(Concat(axis=0), where, b.add(Broadcast(), total, build.vector(b, spare)))
-    where = b.add(TopK(axis=0, largest=False), where, length)
-    found = b.add(ReduceSum(), build.cast(b, b.add(Less(), where, total), DType.i64), [0])
-    is_end = b.add(Equal(), b.add(Range(), 0, length, 1), found)
-    padding = np.zeros((2, 7), rows.dtype.numpy)
+    where = (best > -math.inf).select(where, total).reshape(-1)
+    length, spare = batch * each, batch * (each - taken)
+    where = where.apply(Concat(axis=0), total.apply(Broadcast(), build.vector(b, spare.port)))
+    where = where.apply(TopK(axis=0, largest=False), length)
+
+    found = (where < total).to(DType.i64).sum(0)
+    is_end = length.count_up().equals(found)
+    padding = np.zeros((2, 7), rows.port.dtype.numpy)
     padding[1, 0] = -1
-    padded = b.add(Concat(axis=0), build.reshape(b, rows, -1, 7), padding)
-    return b.add(Gather(), padded, b.add(Add(), where, build.cast(b, is_end, DType.i64)))
+    return rows.reshape(-1, 7).apply(Concat(axis=0), padding).take(where + is_end.to(DType.i64))

@@ -18,13 +18,8 @@ from graphport import (
     Symbol,
     TensorType,
 )
-from graphport_ops.checks import (
-    checked_size,
-    current_dims,
-    normalize_axes,
-    require_one_of,
-    widened,
-)
+from graphport_ops.checks import checked_size, current_dims, normalize_axes, require_one_of, widened
+from graphport_ops.formulas import cubic_filter
 from graphport_ops.operators.elementwise import Round
 from graphport_ops.terms import Term
 
@@ -204,13 +199,6 @@ class Interpolate(Op):
             if self.coordinates == "half_pixel_symmetric":
                 positions += (size - count / scale) / 2
         return positions, float(scale)
-
-
-def cubic_filter(distance: Term, a: float) -> Term:
-    """Keys's cubic convolution kernel."""
-    near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
-    far = (((distance - 5) * distance + 8) * distance - 4) * a
-    return (distance <= 1).select(near, (distance < 2).select(far, 0))
 
 
 def scaled_size(size: Dim, scale: float) -> Dim:

@@ -3,8 +3,15 @@
 import numpy as np
 
 from graphport import Array, Builder, DType, Op, OutPort, Shape, ShapeError, TensorType
-from graphport_ops import build
-from graphport_ops.checks import broadcast_shapes, merge, same_dtype, unknown_shape, widened
+from graphport_ops import build, formulas
+from graphport_ops.checks import (
+    broadcast_shapes,
+    merge,
+    same_dtype,
+    unknown_shape,
+    widened,
+    working_type,
+)
 from graphport_ops.loops import loop
 from graphport_ops.operators.elementwise import Add, Multiply
 from graphport_ops.operators.indexing import GatherElements
@@ -100,7 +107,7 @@ class Determinant(Op):
         return np.asarray(np.linalg.det(widened(x)))
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
-        wide = Term(b, x).to(DType.f64 if x.dtype is DType.f64 else DType.f32)
+        wide = Term(b, x).to(working_type(x))
         count, size = build.count(b, x, range(x.rank - 2)), wide.size(-1)
         ones = build.full(b, build.vector(b, count, 1, 1), 1, wide.port.dtype)
         carried = [wide.reshape(count, size, size).port, ones]
@@ -116,6 +123,6 @@ def _eliminate(b: Builder, column: OutPort, matrices: OutPort, product: OutPort)
     order = row.equals(column).select(best, row.equals(best).select(column, row))
     x = x.apply(GatherElements(axis=1), order.apply(Broadcast(), x.shape()))
     pivot = x.take(at, 1).take(at, 2)
-    factors = (row > column).select(x.take(at, 2) / pivot.equals(0).select(1, pivot), 0)
+    factors = (row > column).select(x.take(at, 2) / formulas.safe_divisor(pivot), 0)
     signed = best.equals(column).select(pivot, -pivot)
     return [(x - factors * x.take(at, 1)).port, (signed * product).port]

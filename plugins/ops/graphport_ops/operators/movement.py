@@ -218,16 +218,16 @@ class Pad(Op):
             if any(pads is None or pads[axis] for pads in known):
                 before, after = (Term(b, port).to(DType.i64).take(axis) for port in (begin, end))
                 size = y.size(axis) + before.at_most(0) + after.at_most(0)
-                place = (y.size(axis) + before + after).count_up() - before.at_least(0)
+                position = (y.size(axis) + before + after).count_up() - before.at_least(0)
                 if self.mode == "edge":
-                    place = place.at_least(0).at_most(size - 1)
+                    position = position.at_least(0).at_most(size - 1)
                 elif self.mode == "wrap":
-                    place = place % size.at_least(1)
+                    position = position % size.at_least(1)
                 else:
                     repeats = int(self.mode == "symmetric")
                     period = ((size + (repeats - 1)) * 2).at_least(1)
-                    place = (place % period).at_most(period - repeats - place % period)
-                y = y.take(place - before.at_most(0), axis)
+                    position = (position % period).at_most(period - repeats - position % period)
+                y = y.take(position - before.at_most(0), axis)
         return y.port
 
     def axis_use(self) -> AxisUse:

@@ -4,17 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphport import (
-    Array,
-    AxisUse,
-    Builder,
-    DType,
-    ModelError,
-    Op,
-    OutPort,
-    ShapeError,
-    TensorType,
-)
+from graphport import Array, AxisUse, Builder, ModelError, Op, OutPort, ShapeError, TensorType
 from graphport_ops import build
 from graphport_ops.checks import (
     broadcast_shapes,
@@ -23,11 +13,13 @@ from graphport_ops.checks import (
     normalize_axis,
     same_dtype,
     widened,
+    working_type,
 )
 from graphport_ops.operators.elementwise import Add, Divide, Multiply, Power, Sqrt, Subtract
 from graphport_ops.operators.movement import Pad
 from graphport_ops.operators.pooling import AvgPool
 from graphport_ops.operators.reductions import ReduceMean
+from graphport_ops.terms import Term
 
 
 def _per_channel(x: OutPort, *vectors: OutPort) -> TensorType:
@@ -59,24 +51,14 @@ class BatchNorm(Op):
         scale, bias, mean, variance = (_channels(vector, x) for vector in vectors)
         return np.asarray((x - mean) / np.sqrt(variance + self.epsilon) * scale + bias)
 
-    def decompose(
-        self,
-        b: Builder,
-        x: OutPort,
-        scale: OutPort,
-        bias: OutPort,
-        mean: OutPort,
-        variance: OutPort,
-    ) -> OutPort:
+    def decompose(self, b: Builder, x: OutPort, *vectors: OutPort) -> OutPort:
         # In half precision, epsilon would vanish and the shift would lose its digits.
-        wide = DType.f64 if x.dtype is DType.f64 else DType.f32
-        scale, bias, mean, variance = (
-            build.cast(b, v, wide) for v in (scale, bias, mean, variance)
-        )
-        factor = b.add(Divide(), scale, b.add(Sqrt(), b.add(Add(), variance, self.epsilon)))
-        shift = b.add(Subtract(), bias, b.add(Multiply(), mean, factor))
-        scaled = b.add(Multiply(), build.cast(b, x, wide), build.along_axis(b, factor, 1, x.rank))
-        return build.cast(b, b.add(Add(), scaled, build.along_axis(b, shift, 1, x.rank)), x.dtype)
+        wide = working_type(x)
+        scale, bias, mean, variance = (Term(b, vector).to(wide) for vector in vectors)
+        factor = scale / (variance + self.epsilon).apply(Sqrt())
+        shift = bias - mean * factor
+        scaled = Term(b, x).to(wide) * factor.along_axis(1, x.rank)
+        return (scaled + shift.along_axis(1, x.rank)).to(x.dtype).port
 
 
 class MVN(Op):

@@ -9,7 +9,7 @@ from graphport_ops import build
 from graphport_ops.checks import widened
 from graphport_ops.operators.convolution import Convolution
 from graphport_ops.operators.movement import Pad
-from graphport_ops.operators.windows import Window, Windowed, image_dims, patches
+from graphport_ops.operators.windowed import Window, Windowed, image_dims, patches
 from graphport_ops.terms import Term
 
 

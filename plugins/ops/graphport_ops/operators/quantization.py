@@ -30,23 +30,11 @@ from graphport_ops.checks import (
 )
 from graphport_ops.operators.activations import Clamp
 from graphport_ops.operators.convolution import Convolution, Grouped, kernel_of
-from graphport_ops.operators.elementwise import (
-    Add,
-    Divide,
-    Equal,
-    Floor,
-    Maximum,
-    Minimum,
-    Multiply,
-    Round,
-    Select,
-    Subtract,
-    Widen,
-)
-from graphport_ops.operators.indexing import Gather
+from graphport_ops.operators.elementwise import Round, Widen
 from graphport_ops.operators.matrices import MatMul
 from graphport_ops.operators.reductions import ReduceMax, ReduceMin
-from graphport_ops.operators.shaping import Range, Reshape
+from graphport_ops.operators.shaping import Reshape
+from graphport_ops.terms import Term
 
 _EXACT_IN_F32 = 2**24
 
@@ -94,9 +82,8 @@ class Affine(Op):
     def spread(self, b: Builder, values: OutPort, x: OutPort) -> OutPort:
         """The scale or the zero point, made to broadcast against the data."""
         if self.block_size:
-            positions = b.add(Range(), 0, build.size(b, x, self.axis), 1)
-            blocks = b.add(Divide(), positions, self.block_size)
-            return b.add(Gather(axis=self.axis), values, blocks)
+            blocks = Term(b, x).size(self.axis).count_up() / self.block_size
+            return Term(b, values).take(blocks, self.axis).port
         if values.type.size == 1:
             return build.as_scalar(b, values)
         return build.along_axis(b, values, self.axis, x.rank)
@@ -119,13 +106,13 @@ class Quantize(Affine):
     def steps(self, b: Builder, x: OutPort, scale: OutPort) -> OutPort:
         """round(x / scale), as f32."""
         x, scale = build.cast(b, x, DType.f32), build.cast(b, scale, DType.f32)
-        return b.add(Round(), b.add(Divide(), x, self.spread(b, scale, x)))
+        return (Term(b, x) / self.spread(b, scale, x)).apply(Round()).port
 
     def levels(self, b: Builder, x: OutPort, scale: OutPort, zero_point: OutPort) -> OutPort:
         """The result, as f32."""
         zero = self.spread(b, build.cast(b, zero_point, DType.f32), x)
         least, greatest = zero_point.dtype.limits
-        return b.add(Clamp(min=least, max=greatest), b.add(Add(), self.steps(b, x, scale), zero))
+        return (Term(b, self.steps(b, x, scale)) + zero).apply(Clamp(min=least, max=greatest)).port
 
     def decompose(self, b: Builder, x: OutPort, scale: OutPort, zero_point: OutPort) -> OutPort:
         return build.cast(b, self.levels(b, x, scale, zero_point), zero_point.dtype)
@@ -189,15 +176,15 @@ def centered(b: Builder, x: OutPort, zero_point: OutPort | None, dtype: DType) -
     steps = b.add(Widen(to=dtype), x) if x.dtype.bits < dtype.bits else build.cast(b, x, dtype)
     if zero_point is None or _is_zero(zero_point):
         return steps
-    return b.add(Subtract(), steps, centered(b, zero_point, None, dtype))
+    return (Term(b, steps) - centered(b, zero_point, None, dtype)).port
 
 
 def scaled(b: Builder, x: OutPort, scale: OutPort, zero_point: OutPort | None) -> OutPort:
     """(x - zero point) * scale, in the scale's type. The three broadcast."""
     # Half precision holds only the integers of 8 bits exactly.
     working = scale.dtype if x.dtype.bits <= 8 or scale.dtype.bits >= 32 else DType.f32
-    product = b.add(Multiply(), centered(b, x, zero_point, working), build.cast(b, scale, working))
-    return build.cast(b, product, scale.dtype)
+    product = Term(b, centered(b, x, zero_point, working)) * Term(b, scale).to(working)
+    return product.to(scale.dtype).port
 
 
 class DynamicQuantize(Op):
@@ -208,12 +195,11 @@ class DynamicQuantize(Op):
 
     def decompose(self, b: Builder, x: OutPort) -> list[OutPort]:
         axes = list(range(x.rank))
-        least = b.add(Minimum(), b.add(ReduceMin(), x, axes), 0)
-        span = b.add(Subtract(), b.add(Maximum(), b.add(ReduceMax(), x, axes), 0), least)
-        scale = b.add(Divide(), b.add(Select(), b.add(Equal(), span, 0), 255, span), 255)
-        zero = b.add(Round(), b.add(Divide(), b.add(Subtract(), 0, least), scale))
-        zero_point = build.cast(b, b.add(Clamp(min=0, max=255), zero), DType.u8)
-        return [b.add(Quantize(), x, scale, zero_point), scale, zero_point]
+        least = Term(b, x).apply(ReduceMin(), axes).at_most(0)
+        span = Term(b, x).apply(ReduceMax(), axes).at_least(0) - least
+        scale = span.equals(0).select(255, span) / 255
+        zero = ((0 - least) / scale).apply(Round()).apply(Clamp(min=0, max=255)).to(DType.u8)
+        return [b.add(Quantize(), x, scale.port, zero.port), scale.port, zero.port]
 
 
 class IntegerProduct(Op):
@@ -234,25 +220,25 @@ class IntegerProduct(Op):
         """Each operand less its zero point, as f32."""
         raise NotImplementedError
 
-    def _summed(self, b: Builder, x: OutPort, y: OutPort) -> OutPort:
-        return build.cast(b, b.add(Round(), b.add(self.product(), x, y)), DType.i32)
+    def _summed(self, x: Term, y: Term) -> Term:
+        return x.apply(self.product(), y).apply(Round()).to(DType.i32)
 
     def decompose(self, b: Builder, *inputs: OutPort) -> OutPort:
         # Runtimes sum in f32. Taking long sums in hexadecimal digits keeps them exact.
-        x, y = self.operands(b, *inputs)
+        x, y = (Term(b, port) for port in self.operands(b, *inputs))
         if dims.bounds(self.terms(*inputs[:2]))[1] * 255 * 255 <= _EXACT_IN_F32:
-            return self._summed(b, x, y)
+            return self._summed(x, y).port
         parts = [
-            b.add(Multiply(), self._summed(b, x_digit, y_digit), x_worth * y_worth)
-            for x_worth, x_digit in _digits(b, x)
-            for y_worth, y_digit in _digits(b, y)
+            self._summed(x_digit, y_digit) * (x_worth * y_worth)
+            for x_worth, x_digit in _digits(x)
+            for y_worth, y_digit in _digits(y)
         ]
-        return reduce(lambda total, part: b.add(Add(), total, part), parts)
+        return reduce(Term.__add__, parts).port
 
 
-def _digits(b: Builder, x: OutPort) -> list[tuple[int, OutPort]]:
-    high = b.add(Floor(), b.add(Multiply(), x, 1 / 16))
-    return [(16, high), (1, b.add(Subtract(), x, b.add(Multiply(), high, 16)))]
+def _digits(x: Term) -> list[tuple[int, Term]]:
+    high = (x * (1 / 16)).floor()
+    return [(16, high), (1, x - high * 16)]
 
 
 class MatMulInteger(IntegerProduct):

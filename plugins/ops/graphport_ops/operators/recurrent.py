@@ -12,7 +12,7 @@ from graphport_ops.operators import activations
 from graphport_ops.operators.elementwise import Add, Multiply, Tanh
 from graphport_ops.operators.indexing import Gather
 from graphport_ops.operators.matrices import MatMul
-from graphport_ops.operators.movement import Concat, Split
+from graphport_ops.operators.movement import Concat
 from graphport_ops.terms import Term
 
 Direction = Literal["forward", "reverse", "bidirectional"]
@@ -200,8 +200,7 @@ def _only_first_step_differs(keep: OutPort) -> bool:
 def _parts(x: Term, count: int, axis: int = -1) -> list[Term]:
     size = x.port.dims[axis]
     assert isinstance(size, int)
-    node = x.b.add_node(Split(axis=axis % x.port.rank), x.port, [size // count] * count)
-    return [Term(x.b, port) for port in node.out_ports]
+    return x.split([size // count] * count, axis % x.port.rank)
 
 
 def _times(x: Term, weights: Term) -> Term:

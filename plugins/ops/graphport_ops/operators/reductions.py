@@ -4,17 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from graphport import (
-    Array,
-    AxisUse,
-    DType,
-    Op,
-    OutPort,
-    ShapeError,
-    Symbol,
-    TensorType,
-    dims,
-)
+from graphport import Array, AxisUse, DType, Op, OutPort, ShapeError, Symbol, TensorType, dims
 from graphport_ops.checks import (
     as_ints,
     checked_size,

@@ -10,10 +10,11 @@ import numpy as np
 
 from graphport import Builder, DType, ModelError, Op, OutPort, ShapeError, TensorType
 from graphport_ops import build
-from graphport_ops.checks import merge, require_integer, require_one_of, same_dtype
+from graphport_ops.checks import merge, require_integer, require_one_of, same_dtype, working_type
+from graphport_ops.formulas import cubic_filter
 from graphport_ops.operators.convolution import Convolution, Grouped, kernel_of
 from graphport_ops.operators.elementwise import Round
-from graphport_ops.operators.interpolation import Mode, cubic_filter
+from graphport_ops.operators.interpolation import Mode
 from graphport_ops.operators.movement import Concat
 from graphport_ops.operators.reductions import ReduceMax, ReduceSum
 from graphport_ops.terms import Term
@@ -24,7 +25,7 @@ Padding = Literal["zeros", "border", "reflection"]
 class _Tap(NamedTuple):
     """Along one axis, a pixel that contributes to each sample."""
 
-    place: Term
+    position: Term
     weight: Term
 
 
@@ -42,32 +43,28 @@ def _zero_outside(taps: Sequence[_Tap], size: Term) -> list[_Tap]:
 
 
 def _weighted(x: Term, taps: Sequence[Sequence[_Tap]], image: Term | None = None) -> list[Term]:
-    """Each combination of taps times its pixels, as [*samples, C]. Places are clamped.
+    """Each combination of taps times its pixels, as [*samples, C]. Positions are clamped.
 
     The first axis of the samples is the batch, unless `image` says which one each reads.
     """
     rank = x.port.rank
     if image is None:
-        image = x.size(0).count_up().along_axis(0, taps[0][0].place.port.rank)
+        image = x.size(0).count_up().along_axis(0, taps[0][0].position.port.rank)
     rows = x.transpose(0, *range(2, rank), 1)
     rows = rows.reshape(build.count(x.b, x.port, [0, *range(2, rank)]), x.size(1))
     terms = []
     for chosen in product(*taps):
         index = image
-        for axis, (place, _) in enumerate(chosen, 2):
-            last = (x.size(axis) - 1).to(place.port.dtype)
-            index = index * x.size(axis) + place.at_least(0).at_most(last).to(DType.i64)
+        for axis, (position, _) in enumerate(chosen, 2):
+            last = (x.size(axis) - 1).to(position.port.dtype)
+            index = index * x.size(axis) + position.at_least(0).at_most(last).to(DType.i64)
         weight = reduce(Term.__mul__, (tap.weight for tap in chosen))
         terms.append(rows.take(index) * weight.unsqueeze([-1]))
     return terms
 
 
-def _computing_type(*ports: OutPort) -> DType:
-    return DType.f64 if any(port.dtype is DType.f64 for port in ports) else DType.f32
-
-
 class GridSample(Op):
-    """Inputs: data, and a grid [N, *samples, axes] of places from -1 to 1, last axis first."""
+    """Inputs: data, and a grid [N, *samples, axes] of positions from -1 to 1, last axis first."""
 
     mode: Mode = "linear"
     padding: Padding = "zeros"
@@ -83,18 +80,20 @@ class GridSample(Op):
         return TensorType(x.dtype, (batch, x.dims[1], *grid.dims[1:-1]))
 
     def decompose(self, b: Builder, x: OutPort, grid: OutPort) -> OutPort:
-        data, places = (Term(b, port).to(_computing_type(x, grid)) for port in (x, grid))
+        data, positions = (Term(b, port).to(working_type(x, grid)) for port in (x, grid))
         taps = [
-            self._axis_taps(places.take(x.rank - 1 - axis, -1), data.size(axis).to(data.port.dtype))
+            self._axis_taps(
+                positions.take(x.rank - 1 - axis, -1), data.size(axis).to(data.port.dtype)
+            )
             for axis in range(2, x.rank)
         ]
         total = reduce(Term.__add__, _weighted(data, taps))
         return total.transpose(0, x.rank - 1, *range(1, x.rank - 1)).to(x.dtype).port
 
-    def _axis_taps(self, place: Term, size: Term) -> list[_Tap]:
+    def _axis_taps(self, position: Term, size: Term) -> list[_Tap]:
         margin = 0 if self.align_corners else 0.5
         span = size - 1 if self.align_corners else size
-        taps = _taps((place + 1) * span / 2 - margin, self.mode)
+        taps = _taps((position + 1) * span / 2 - margin, self.mode)
         if self.padding == "zeros":
             return _zero_outside(taps, size)
         if self.padding == "border":
@@ -131,7 +130,7 @@ class ROIAlign(Op):
 
     def decompose(self, b: Builder, x: OutPort, regions: OutPort, images: OutPort) -> OutPort:
         # Samples are laid out as [region, row, sample in the row, column, sample in the column].
-        data, corners = (Term(b, port).to(_computing_type(x)) for port in (x, regions))
+        data, corners = (Term(b, port).to(working_type(x)) for port in (x, regions))
         corners = corners * self.scale - 0.5 * self.half_pixel
         (rows, down), (columns, across) = (self._axis_taps(data, corners, i) for i in range(2))
         image = Term(b, images).to(DType.i64).along_axis(0, 5)
@@ -161,7 +160,7 @@ class ROIAlign(Op):
         if self.mode == "avg":
             counts = counts & (sample < count)
         taps = _taps(position.at_least(0).at_most(size - 1), "linear")
-        return [_Tap(place, counts.select(weight, 0)) for place, weight in taps], count
+        return [_Tap(position, counts.select(weight, 0)) for position, weight in taps], count
 
 
 class DeformableConvolution(Grouped):
@@ -199,15 +198,15 @@ class DeformableConvolution(Grouped):
         mask: OutPort | None = None,
     ) -> OutPort:
         # Samples are laid out as [N * offset_groups, tap, *output].
-        kernel, rank, dtype = kernel_of(weights), x.rank, _computing_type(x)
+        kernel, rank, dtype = kernel_of(weights), x.rank, working_type(x)
         data, moves = Term(b, x).to(dtype), Term(b, offsets).to(dtype)
         spatial, count = range(2, rank), math.prod(kernel)
         items, output = data.size(0) * self.offset_groups, moves.shape(spatial)
         grouped = data.reshape(items, data.size(1) / self.offset_groups, data.shape(spatial))
         moves = moves.reshape(items, count, len(kernel), output)
-        taps, places = [], np.indices(kernel).reshape(len(kernel), -1)
+        taps, positions = [], np.indices(kernel).reshape(len(kernel), -1)
         for index, window in enumerate(self.windows(kernel)):
-            first = Term(b, b.constant(places[index] * window.dilation - window.begin))
+            first = Term(b, b.constant(positions[index] * window.dilation - window.begin))
             steps = output.take(index).count_up() * window.stride
             grid = first.along_axis(1, rank) + steps.along_axis(2 + index, rank)
             linear = _taps(moves.take(index, 2) + grid.to(dtype), "linear")

@@ -15,7 +15,7 @@ JOINS = ("TensorArrayConcatV3", "TensorListConcat", "TensorListConcatV2")
 _SETTERS = ("TensorArrayWriteV3", "TensorListSetItem")
 
 
-def make_choice(
+def make_conditional(
     op: Operation, branches: Sequence[tuple[Scope, Sequence[str], Sequence[Operation]]]
 ) -> Operation:
     """Give an If or a Case its branches: for each a scope, its results, and all that it runs."""
@@ -45,16 +45,18 @@ def make_loop(
     origin = Scope(inner).origin
     changing: list[tuple[str, str, str, str]] = []
     outside: list[Operation] = []
-    for first, now, then, last in zip(op.inputs, current, following, op.outputs, strict=True):
-        if origin(then) == now:
-            inner.append(identity(now, first, now))
+    for first, argument, result, last in zip(
+        op.inputs, current, following, op.outputs, strict=True
+    ):
+        if origin(result) == argument:
+            inner.append(identity(argument, first, argument))
             outside.append(identity(last, first, last, [op.name]))
         else:
-            changing.append((first, now, then, last))
+            changing.append((first, argument, result, last))
     op.inputs, current, following, op.outputs = ([row[i] for row in changing] for i in range(4))
     scope = Scope(inner)
     inherit_changes(op, scope, inner)
-    if not {*current}.isdisjoint(op.changes):  # The loop passes variables from turn to turn.
+    if not {*current}.isdisjoint(op.changes):  # The loop passes variables between iterations.
         op.changes = [*op.changes, *op.inputs]
     op.attributes = {
         "cond": scope.graph(f"{op.name}/cond", current, [condition]),
@@ -72,23 +74,25 @@ def mark_lists(operations: Sequence[Operation]) -> None:
     if not loops:
         return
     origin = Scope(operations).origin
-    readers: dict[str, set[str]] = defaultdict(set)
+    consumers: dict[str, set[str]] = defaultdict(set)
     whole: set[str] = set()
     for op in operations:
-        gathers_all = op.op_type == "TensorArrayGatherV3" and origin.maker(op.inputs[0], "Range")
+        gathers_all = op.op_type == "TensorArrayGatherV3" and origin.producer(op.inputs[0], "Range")
         if gathers_all or op.op_type == "TensorListStack":
             whole.update(map(origin, op.inputs))
         if op.op_type not in PASSING:
             for name in op.reads:
-                readers[origin(name)].add(op.op_type)
+                consumers[origin(name)].add(op.op_type)
     for op in loops:
         joined = [
-            i for i, name in enumerate(op.outputs) if readers[name] and readers[name] <= {*JOINS}
+            i
+            for i, name in enumerate(op.outputs)
+            if consumers[name] and consumers[name] <= {*JOINS}
         ]
         uniform = [index for index, name in enumerate(op.outputs) if name in whole]
         op.attributes = {**op.attributes, "joined": joined, "uniform": uniform}
         body = op.attributes["body"]
         inside = Origins(body.nodes)
         for index in uniform:
-            if write := inside.maker(body.outputs[index], *_SETTERS):
+            if write := inside.producer(body.outputs[index], *_SETTERS):
                 write.attributes = {**write.attributes, "uniform": True}

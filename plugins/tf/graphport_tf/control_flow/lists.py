@@ -59,10 +59,8 @@ def fitted(b: Builder, items: OutPort, rows: OutPort) -> OutPort:
     extra: list[OutPort | int] = [0] * items.rank
     for axis, (own, other) in enumerate(zip(items.dims, rows.dims, strict=True)):
         if axis and own != other and dims.may_equal(own, 0):
-            is_open = b.add(ops.Equal(), build.size(b, items, axis), 0)
-            extra[axis] = b.add(
-                ops.Multiply(), build.cast(b, is_open, DType.i64), build.size(b, rows, axis)
-            )
+            is_open = Term(b, items).size(axis).equals(0).to(DType.i64)
+            extra[axis] = (is_open * build.size(b, rows, axis)).port
     if not any(extra):
         return items
     return b.add(ops.Pad(), items, [0] * items.rank, build.vector(b, *extra))
@@ -141,7 +139,5 @@ def _unless_empty(b: Builder, indices: OutPort, items: OutPort, rows: OutPort) -
     ]
     if not axes:
         return indices
-    # An index of 1 is out of range, and runtimes name the node that fails.
-    index = Term(b, build.count(b, rows, axes)).equals(0).to(DType.i64).unsqueeze([0, 1]).port
-    zero, name = b.constant([0]), f"{b.name}: {_ONE_SHAPE}, which is not empty"
-    return b.add(ops.Add(), indices, b.add(ops.ScatterND(), zero, index, zero, name=name))
+    empty = Term(b, build.count(b, rows, axes)).equals(0).to(DType.i64).unsqueeze([0, 1]).port
+    return build.run_time_check(b, indices, empty, f"{b.name}: {_ONE_SHAPE}, which is not empty")

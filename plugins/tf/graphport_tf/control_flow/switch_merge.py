@@ -1,6 +1,6 @@
 """Rebuilding branches and loops from TensorFlow 1's Switch, Merge, Enter and Exit.
 
-Every operation runs in a region: the whole graph, the frame of a loop, or one side of a condition.
+Every operation runs in a region: the whole graph, a loop's frame, or one branch of a condition.
 The innermost regions are turned into bodies first.
 """
 
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from graphport import ModelError
-from graphport_tf.control_flow.bodies import make_choice, make_loop, mark_lists
+from graphport_tf.control_flow.bodies import make_conditional, make_loop, mark_lists
 from graphport_tf.graphdef.operations import Operation, Scope, identity, in_order
 
 DATAFLOW = frozenset({"Switch", "_SwitchN", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"})
@@ -36,13 +36,13 @@ class _Frame(_Region):
 @dataclass(eq=False)
 class _Condition:
     switch: Operation
-    sides: list[_Side] = field(default_factory=list)
+    sides: list[_Branch] = field(default_factory=list)
     merges: dict[Operation, list[str]] = field(default_factory=dict)
     """With what each takes from each side."""
 
 
 @dataclass(eq=False, kw_only=True)
-class _Side(_Region):
+class _Branch(_Region):
     condition: _Condition
     index: int
 
@@ -77,8 +77,8 @@ class _Regions:
             assert region.parent
             if isinstance(region, _Frame):
                 region.parent.operations += self._loop(region)
-            elif isinstance(region, _Side) and region.index == 0:
-                region.parent.operations += _choices(region.condition)
+            elif isinstance(region, _Branch) and region.index == 0:
+                region.parent.operations += _conditionals(region.condition)
         return self._root.operations
 
     def _in_order(self) -> list[Operation]:
@@ -135,11 +135,11 @@ class _Regions:
 
     def _place_in_frame(self, op: Operation, frame: _Frame) -> bool:
         """Place a node if it is one of those that make up the loop itself."""
-        makers = [maker.op_type for maker in self._scope.makers(op.inputs)]
-        if op.op_type == "Merge" and makers[:1] == ["Enter"] and len(op.inputs) == 2:
+        producer_types = [producer.op_type for producer in self._scope.producers_of(op.inputs)]
+        if op.op_type == "Merge" and producer_types[:1] == ["Enter"] and len(op.inputs) == 2:
             frame.merges.append(op)
             self._of_node[op.name] = self._of_tensor[f"{op.name}:0"] = frame
-        elif op.op_type == "Switch" and makers[1:] == ["LoopCond"]:
+        elif op.op_type == "Switch" and producer_types[1:] == ["LoopCond"]:
             frame.last[op.inputs[0]] = f"{op.name}:0"
             self._of_tensor[f"{op.name}:0"] = frame
             self._pass(op, frame, 1)
@@ -157,7 +157,7 @@ class _Regions:
         if key not in self._conditions:
             condition = self._conditions[key] = _Condition(op)
             for index in range(min(op.attributes.get("num_outs", 2), len(self._scope.operations))):
-                condition.sides.append(_Side(condition=condition, index=index))
+                condition.sides.append(_Branch(condition=condition, index=index))
                 self._nest(condition.sides[-1], region)
         for side in self._conditions[key].sides:
             self._pass(op, side, side.index)
@@ -165,7 +165,7 @@ class _Regions:
 
     def _merge(self, op: Operation, region: _Region) -> None:
         taken = {self._of_tensor.get(name): name for name in op.inputs}
-        if isinstance(region, _Side) and region.parent:
+        if isinstance(region, _Branch) and region.parent:
             sides = region.condition.sides
             if len(op.inputs) == len(sides) and taken.keys() == set(sides):
                 region.condition.merges[op] = [taken[side] for side in sides]
@@ -189,14 +189,14 @@ class _Regions:
         return make_loop(op, frame.operations, current, frame.condition, following)
 
 
-def _choices(condition: _Condition) -> list[Operation]:
+def _conditionals(condition: _Condition) -> list[Operation]:
     """Unrelated conditionals may share a predicate, so each group of merges gets its own node."""
     for side in condition.sides:
         mark_lists(side.operations)
     scopes = [Scope(side.operations) for side in condition.sides]
     binary = condition.switch.op_type == "Switch"
     made = []
-    for group in _sharing_work(condition, scopes):
+    for group in _merge_groups(condition, scopes):
         branches = []
         for index, scope in enumerate(scopes):
             results = [condition.merges[merge][index] for merge in group]
@@ -205,11 +205,11 @@ def _choices(condition: _Condition) -> list[Operation]:
         outputs = [f"{merge.name}:0" for merge in group]
         op = Operation(f"{group[0].name}/{kind}", kind, condition.switch.inputs[1:], outputs)
         op.after = [name for _, _, run in branches for inner in run for name in inner.after]
-        made.append(make_choice(op, branches[::-1] if binary else branches))
+        made.append(make_conditional(op, branches[::-1] if binary else branches))
     return made
 
 
-def _sharing_work(condition: _Condition, scopes: Sequence[Scope]) -> list[list[Operation]]:
+def _merge_groups(condition: _Condition, scopes: Sequence[Scope]) -> list[list[Operation]]:
     """Group the merges whose branches have computations in common."""
     groups = {merge: [merge] for merge in condition.merges}
     owners: dict[Operation, Operation] = {}

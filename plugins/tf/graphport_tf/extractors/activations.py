@@ -2,8 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, Op, OutPort, extractor
+from graphport_ops import build
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import positions
 
 _PLAIN: dict[str, Op] = {
     "Elu": ops.Elu(),
@@ -42,7 +42,7 @@ def cross_entropy(b: Builder, logits: OutPort, labels: OutPort) -> list[OutPort]
 
 @extractor("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(b: Builder, logits: OutPort, labels: OutPort) -> list[OutPort]:
-    classes = Term(b, positions(b, logits, 1)).to(labels.dtype)
+    classes = Term(b, build.positions(b, logits, 1)).to(labels.dtype)
     chosen = Term(b, labels).unsqueeze([1]).equals(classes)
     logarithms = Term(b, logits).apply(ops.LogSoftmax())
     gradient = logarithms.apply(ops.Exp()) - chosen.to(logits.dtype)

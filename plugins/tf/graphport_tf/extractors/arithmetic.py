@@ -1,6 +1,5 @@
 """Elementwise arithmetic, comparisons, logic and casts."""
 
-import math
 from functools import reduce
 
 import graphport_ops as ops
@@ -15,34 +14,17 @@ from graphport import (
     dims,
     extractor,
 )
-from graphport_ops import build
+from graphport_ops import build, formulas
 from graphport_ops.terms import Term
 from graphport_tf.replacements.erfc import Erfc
 
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp IsInf Log LogicalNot Sign Sin
+    Sinh Sqrt Tan Tanh"""
 _UNARY: dict[str, Op] = {
-    "Abs": ops.Abs(),
-    "Acos": ops.Acos(),
-    "Acosh": ops.Acosh(),
-    "Asin": ops.Asin(),
-    "Asinh": ops.Asinh(),
-    "Atan": ops.Atan(),
-    "Atanh": ops.Atanh(),
-    "Cos": ops.Cos(),
-    "Cosh": ops.Cosh(),
-    "Erf": ops.Erf(),
+    **{name: getattr(ops, name)() for name in _SAME_NAME.split()},
     "Erfc": Erfc(),
-    "Exp": ops.Exp(),
-    "IsInf": ops.IsInf(),
     "IsNan": ops.IsNaN(),
-    "Log": ops.Log(),
-    "LogicalNot": ops.LogicalNot(),
     "Neg": ops.Negative(),
-    "Sign": ops.Sign(),
-    "Sin": ops.Sin(),
-    "Sinh": ops.Sinh(),
-    "Sqrt": ops.Sqrt(),
-    "Tan": ops.Tan(),
-    "Tanh": ops.Tanh(),
 }
 _ROUNDING: dict[str, Op] = {
     "Ceil": ops.Ceiling(),
@@ -115,34 +97,19 @@ def rsqrt(b: Builder, x: OutPort) -> OutPort:
     return reciprocal(b, b.add(ops.Sqrt(), x))
 
 
-# Adding 1 rounds away the digits of a small number, so below this a series takes over.
-_SMALL = 0.05
-
-
 @extractor("Log1p")
 def log1p(b: Builder, x: OutPort) -> OutPort:
-    t = Term(b, x)
-    series = t * (1 - t * (1 / 2 - t * (1 / 3 - t * (1 / 4 - t * (1 / 5)))))
-    return (abs(t) < _SMALL).select(series, (t + 1).apply(ops.Log())).port
+    return formulas.log1p(Term(b, x)).port
 
 
 @extractor("Expm1")
 def expm1(b: Builder, x: OutPort) -> OutPort:
-    t = Term(b, x)
-    series = t * (t * (t * (t * (1 / 24) + 1 / 6) + 1 / 2) + 1)
-    return (abs(t) < _SMALL).select(series, t.apply(ops.Exp()) - 1).port
+    return formulas.expm1(Term(b, x)).port
 
 
 @extractor("Atan2")
 def atan2(b: Builder, y: OutPort, x: OutPort) -> OutPort:
-    rise, run = Term(b, y), Term(b, x)
-    # The reciprocal tells -0 from 0, and the sign of a zero decides between pi and -pi.
-    left, below = (((t < 0) | (1 / t < 0)) for t in (run, rise))
-    # Two zeros and two infinities have no quotient.
-    slope = rise.equals(0).select(0, abs(rise).equals(abs(run)).select(1, abs(rise) / abs(run)))
-    acute = slope.apply(ops.Atan())
-    upper = left.select(math.pi - acute, acute)
-    return below.select(-upper, upper).port
+    return formulas.atan2(Term(b, y), Term(b, x)).port
 
 
 def _zero_where_zero(b: Builder, tested: OutPort, value: OutPort) -> OutPort:

@@ -1,7 +1,7 @@
 """Operators on the bits of integers."""
 
 from graphport import Builder, DType, Extraction, Op, OutPort, UnsupportedError, extractor
-from graphport_ops import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor
+from graphport_ops import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, formulas
 from graphport_ops.terms import Term
 
 _KINDS: dict[str, Op] = {
@@ -23,5 +23,4 @@ def bitcast(b: Builder, x: OutPort, *, type: DType) -> OutPort:
         return x
     if not (type.is_integer and x.dtype.is_integer and type.bits == x.dtype.bits <= 16):
         raise UnsupportedError(f"the bits of {x.dtype} cannot be read as {type}")
-    least = type.limits[0]
-    return ((Term(b, x).to(DType.i32) - least) % (1 << type.bits) + least).to(type).port
+    return formulas.wrap_integers(Term(b, x), type).port

@@ -1,20 +1,13 @@
 """Branches and loops. The reader has given them their bodies: see `control_flow.bodies`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import graphport_ops as ops
-from graphport import (
-    Builder,
-    Extraction,
-    Graph,
-    OutPort,
-    Parameter,
-    ShapeError,
-    SourceGraph,
-    extractor,
-)
+from graphport import Builder, Extraction, Graph, OutPort, SourceGraph, extractor
+from graphport_ops.branches import branch, runnable_bodies
 from graphport_tf.control_flow import lists
-from graphport_tf.control_flow.loops import LoopBuilder, truth
+from graphport_tf.control_flow.loops import LoopBuilder, subgraph, truth
 
 
 @extractor("While", "StatelessWhile")
@@ -55,42 +48,20 @@ def _first_that_holds(
     """The results of the first branch whose test holds, or else of the last, which has none."""
     used = [index for index in range(len(node.source.outputs)) if node.uses_output(index)]
     possible: list[tuple[OutPort | None, SourceGraph]] = []
-    for test, branch in zip([*tests, None], branches, strict=True):
+    for test, source in zip([*tests, None], branches, strict=True):
         known = True if test is None else test.value
         if known is None or known:
-            outputs = [branch.outputs[index] for index in used]
-            possible.append(
-                (test, SourceGraph([], outputs, branch.needed(outputs), name=branch.name))
-            )
+            possible.append((test, subgraph(source, [], [source.outputs[i] for i in used])))
         if known:
             break
     if len(possible) == 1:
         ports = node.inline(possible[0][1])
     else:
-        ports = _choose(b, _runnable(node, possible), node.captured)
+        bodies = runnable_bodies(node, [source for _, source in possible])
+        _agree_on_lists(list(bodies.values()))
+        ports = _choose(b, [(possible[i][0], body) for i, body in bodies.items()], node.captured)
     results = dict(zip(used, ports, strict=True))
     return [results.get(index) or b.constant(0) for index in range(len(node.source.outputs))]
-
-
-def _runnable(
-    node: Extraction, branches: Sequence[tuple[OutPort | None, SourceGraph]]
-) -> list[tuple[OutPort | None, Graph]]:
-    """Translate the branches, leaving out those in which TensorFlow would fail at these shapes."""
-    bodies, failures = [], []
-    for test, branch in branches:
-        try:
-            bodies.append((test, node.body(branch)))
-        except ShapeError as error:
-            failures.append(error)
-    if not bodies:
-        raise failures[0]
-    for failure in failures:
-        node.warn(
-            "a branch cannot run at these input shapes, so another is now taken in its place "
-            f"({failure.node}: {failure.cause})"
-        )
-    _agree_on_lists([body for _, body in bodies])
-    return bodies
 
 
 def _agree_on_lists(bodies: Sequence[Graph]) -> None:
@@ -115,15 +86,10 @@ def _choose(
     for test in others:
         condition = b.add(ops.LogicalOr(), condition, test)
     tests = [test for half in halves for test, _ in half[:-1] if test]
-    bodies = []
-    for half in halves:
-        inner = Builder(Graph(half[0][1].name, resizable=b.graph.resizable), b.name, b.origin)
-        given = [inner.add(Parameter(type=port.type)) for port in (*values, *tests)]
-        twins = dict(zip(tests, given[len(values) :], strict=True))
-        part = [(twins.get(test) if test else None, body) for test, body in half]
-        for index, port in enumerate(_choose(inner, part, given[: len(values)])):
-            inner.result(f"{inner.graph.name}/{index}", port)
-        inner.graph.prune()
-        bodies.append(inner.graph)
-    op = ops.If(then_body=bodies[0], else_body=bodies[1])
-    return b.add_node(op, condition, *values, *tests).out_ports
+
+    def half(index: int, inner: Builder, *inputs: OutPort) -> list[OutPort]:
+        inside = dict(zip(tests, inputs[len(values) :], strict=True))
+        part = [(inside.get(test) if test else None, body) for test, body in halves[index]]
+        return _choose(inner, part, inputs[: len(values)])
+
+    return branch(b, condition, [*values, *tests], partial(half, 0), partial(half, 1))

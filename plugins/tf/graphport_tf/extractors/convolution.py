@@ -14,9 +14,24 @@ from graphport import (
 )
 from graphport_ops import build
 from graphport_ops.checks import length_of
-from graphport_ops.terms import Term
-from graphport_tf.extractors.common import Ints, element
-from graphport_tf.extractors.layout import Format, Layout, Padding
+from graphport_ops.layouts import Layout
+from graphport_ops.windows import convolve_to_size, same_padding
+from graphport_tf.extractors.common import Ints
+
+Format = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
+Padding = Literal["SAME", "VALID", "EXPLICIT"]
+
+
+def geometry(
+    layout: Layout, kernel: Ints, strides: Ints, padding: Padding, dilations: Ints, pads: Ints
+) -> dict[str, Any]:
+    """TensorFlow's window attributes as those of `ops.Windowed`."""
+    strides, dilations = layout.spatial(strides, "strides"), layout.spatial(dilations, "dilations")
+    window: dict[str, Any] = {"strides": strides, "dilations": dilations}
+    if padding == "EXPLICIT":
+        begin, end = (layout.spatial(pads[side::2], "paddings", 0) for side in (0, 1))
+        return window | {"pads_begin": begin, "pads_end": end}
+    return window | same_padding(kernel, strides, dilations) if padding == "SAME" else window
 
 
 def _sizes(filters: OutPort, layout: Layout) -> list[int]:
@@ -47,12 +62,12 @@ def _groups(channels: object, per_group: int) -> int:
 def _convolve(
     b: Builder, x: OutPort, filters: OutPort, layout: Layout, groups: int | None, *window: Any
 ) -> OutPort:
-    """`window` is what `Layout.geometry` takes after the kernel."""
+    """`window` is what `geometry` takes after the kernel."""
     *kernel, per_group, _ = _sizes(filters, layout)
-    x = layout.enter(b, x)
+    x = layout.to_channels_first(b, x)
     groups = groups or _groups(x.shape and x.dims[1], per_group)
-    op = ops.Convolution(groups=groups, **layout.geometry(kernel, *window))
-    return layout.leave(b, b.add(op, x, _weights(b, filters)))
+    op = ops.Convolution(groups=groups, **geometry(layout, kernel, *window))
+    return layout.restore(b, b.add(op, x, _weights(b, filters)))
 
 
 @extractor("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -67,7 +82,6 @@ def convolution(
     explicit_paddings: Ints = (),
     data_format: Format | None = None,
     dilations: Ints = (),
-    use_cudnn_on_gpu: bool = True,
 ) -> OutPort:
     kind, groups = node.source.op_type, None
     layout = Layout.of(data_format or ("NDHWC" if kind == "Conv3D" else "NHWC"))
@@ -108,7 +122,6 @@ def transposed(
     explicit_paddings: Ints = (),
     data_format: Format | None = None,
     dilations: Ints = (),
-    use_cudnn_on_gpu: bool = True,
 ) -> OutPort:
     """`sizes` is the output's shape, or only its spatial part."""
     kind, count = node.source.op_type, length_of(sizes, "output sizes")
@@ -122,39 +135,10 @@ def transposed(
     else:
         listed = ops.checks.current_dims(sizes) if whole else None
         groups = _groups(listed and listed[-1 if layout.channels_last else 1], per_group)
-    geometry = layout.geometry(kernel, strides, padding, dilations, explicit_paddings)
-    geometry.pop("auto_pad", None)
-    op = ops.ConvolutionTranspose(groups=groups, **geometry)
-    wanted = [element(b, sizes, i) for i in (layout.spatial_axes if whole else range(count))]
-    y = _spread(b, op, layout.enter(b, x), _weights(b, filters), wanted, padding == "SAME")
-    return layout.leave(b, y)
-
-
-def _spread(
-    b: Builder,
-    op: ops.ConvolutionTranspose,
-    x: OutPort,
-    weights: OutPort,
-    wanted: list[OutPort],
-    centered: bool,
-) -> OutPort:
-    """A transposed convolution of the wanted sizes, cropped evenly or by its leading pads."""
-    windows = op.windows(ops.kernel_of(weights))
-    surplus = [
-        (Term(b, x).size(axis) - 1) * window.stride + window.extent - size
-        for axis, (window, size) in enumerate(zip(windows, wanted, strict=True), 2)
-    ]
-    starts = [
-        extra.at_least(0) / 2 if centered else Term(b, b.constant(window.begin))
-        for extra, window in zip(surplus, windows, strict=True)
-    ]
-    begin = build.vector(b, *(start.port for start in starts))
-    before, total = begin.ints(), build.vector(b, *(extra.port for extra in surplus)).ints()
-    if before is not None and total is not None:
-        after = [extra - start for extra, start in zip(total, before, strict=True)]
-        ends, grown = [max(n, 0) for n in after], [max(-n, 0) for n in after]
-        return b.add(op.replace(pads_begin=before, pads_end=ends, output_padding=grown), x, weights)
-    longest = [window.stride - 1 for window in windows]
-    y = b.add(op.replace(pads_begin=(), pads_end=(), output_padding=longest), x, weights)
-    end = b.add(ops.Add(), begin, build.vector(b, *wanted))
-    return b.add(ops.Slice(), y, begin, end, [1] * len(wanted), list(range(2, y.rank)))
+    window = geometry(layout, kernel, strides, padding, dilations, explicit_paddings)
+    window.pop("auto_pad", None)
+    op = ops.ConvolutionTranspose(groups=groups, **window)
+    wanted = [build.element(b, sizes, i) for i in (layout.spatial_axes if whole else range(count))]
+    x = layout.to_channels_first(b, x)
+    y = convolve_to_size(b, op, x, _weights(b, filters), wanted, padding == "SAME")
+    return layout.restore(b, y)

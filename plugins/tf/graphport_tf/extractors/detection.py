@@ -3,10 +3,11 @@
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, DType, OutPort, ShapeError, UnsupportedError, extractor
+from graphport import Builder, DType, OutPort, UnsupportedError, extractor
 from graphport_ops import NonMaxSuppression, build
+from graphport_ops.checks import require_layout
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import element, extremes
+from graphport_tf.extractors.common import extremes
 
 
 def _samples(first: Term, last: Term, size: Term, count: Term) -> Term:
@@ -28,13 +29,12 @@ def crop_and_resize(
     method: Literal["bilinear", "nearest"] = "bilinear",
     extrapolation_value: float = 0.0,
 ) -> OutPort:
-    if images.rank != 4:
-        raise ShapeError(f"it needs images laid out as [N,H,W,C], not {images.type}")
+    require_layout(images, "NHWC")
     height, width = Term(b, images).size(1), Term(b, images).size(2)
     flat = build.reshape(b, images, build.count(b, images, range(3)), build.size(b, images, 3))
     top, left, bottom, right = (Term(b, boxes).take(index, 1) for index in range(4))
-    y = _samples(top, bottom, height, Term(b, element(b, crop_size, 0))).unsqueeze([2])
-    x = _samples(left, right, width, Term(b, element(b, crop_size, 1))).unsqueeze([1])
+    y = _samples(top, bottom, height, Term(b, build.element(b, crop_size, 0))).unsqueeze([2])
+    x = _samples(left, right, width, Term(b, build.element(b, crop_size, 1))).unsqueeze([1])
     row = y.at_least(0).at_most((height - 1).to(DType.f32))
     column = x.at_least(0).at_most((width - 1).to(DType.f32))
     first_row = Term(b, owners).to(DType.i64).unsqueeze([1, 2]) * height
@@ -43,8 +43,8 @@ def crop_and_resize(
         index = (first_row + row.to(DType.i64)) * width + column.to(DType.i64)
         return Term(b, flat).take(index).to(DType.f32)
 
-    def blend(low: Term, high: Term, place: Term) -> Term:
-        return low + (high - low) * (place - place.floor()).unsqueeze([3])
+    def blend(low: Term, high: Term, position: Term) -> Term:
+        return low + (high - low) * (position - position.floor()).unsqueeze([3])
 
     if method == "nearest":
         crops = pixels((row + 0.5).floor(), (column + 0.5).floor())
@@ -160,13 +160,13 @@ def combined_non_max_suppression(
         wanted = wanted.at_most(Term(b, per_class).to(DType.i64) * classes)
     flat = build.reshape(b, kept.port, images.port, (classes * count).port)
     padded = b.add(ops.Pad(), flat, [0, 0], build.vector(b, 0, wanted.port), lowest)
-    best, place = (Term(b, p) for p in b.add_node(ops.TopK(), padded, wanted.port).out_ports)
+    best, index = (Term(b, p) for p in b.add_node(ops.TopK(), padded, wanted.port).out_ports)
     valid = best > lowest
-    place = valid.select(place, 0)
+    index = valid.select(index, 0)
 
     table = Term(b, build.reshape(b, corners, images.port, (sets * count).port, 4))
-    found = table.apply(ops.GatherND(batch_dims=1), (place % (sets * count)).unsqueeze([2]))
+    found = table.apply(ops.GatherND(batch_dims=1), (index % (sets * count)).unsqueeze([2]))
     if clip_boxes:
         found = found.apply(ops.Clamp(min=0.0, max=1.0))
-    found, labels = valid.unsqueeze([2]).select(found, 0), (place / count).to(DType.f32)
+    found, labels = valid.unsqueeze([2]).select(found, 0), (index / count).to(DType.f32)
     return [found.port, valid.select(best, 0).port, labels.port, valid.to(DType.i32).sum(1).port]

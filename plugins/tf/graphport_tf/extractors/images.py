@@ -3,11 +3,12 @@
 from typing import Literal, NamedTuple
 
 import graphport_ops as ops
-from graphport import Builder, DType, ModelError, OutPort, ShapeError, extractor
+from graphport import Builder, DType, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.checks import require_layout
+from graphport_ops.layouts import NHWC
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import Ints, extremes, positions, stack
-from graphport_tf.extractors.layout import NHWC
+from graphport_tf.extractors.common import Ints, extremes
 
 Padding = Literal["SAME", "VALID"]
 
@@ -20,7 +21,7 @@ def rgb_to_hsv(b: Builder, x: OutPort) -> OutPort:
     greenish = green.equals(value).select((blue - red) / spread + 2, (red - green) / spread + 4)
     hue = (spread > 0).select(red.equals(value).select((green - blue) / spread, greenish) / 6, 0)
     parts = (hue < 0).select(hue + 1, hue), (value > 0).select(spread / value, 0), value
-    return stack(b, [part.port for part in parts], -1)
+    return build.stack(b, [part.port for part in parts], -1)
 
 
 @extractor("HSVToRGB")
@@ -49,22 +50,16 @@ class _Patches(NamedTuple):
 def _patches(
     b: Builder, x: OutPort, kernel: Ints, strides: Ints, rates: Ints, padding: Padding
 ) -> _Patches:
-    if x.rank != 4:
-        raise ShapeError(f"it needs images laid out as [N,H,W,C], not {x.type}")
-    steps, gaps = NHWC.spatial(strides, "strides"), NHWC.spatial(rates, "rates")
-    if min(*kernel, *steps, *gaps) < 1:
+    require_layout(x, "NHWC")
+    strides, rates = NHWC.spatial(strides, "strides"), NHWC.spatial(rates, "rates")
+    if min(*kernel, *strides, *rates) < 1:
         raise ModelError("its window sizes, strides and rates must be at least 1")
+    down, across = ops.Windowed(strides=strides, dilations=rates).windows(kernel)
+    auto_pad = "same_upper" if padding == "SAME" else "explicit"
     height, width = Term(b, x).size(1), Term(b, x).size(2)
-    tap = Term(b, b.constant(kernel[0] * kernel[1])).count_up()
-    places = []
-    for size, taps, length, step, gap in zip(
-        (height, width), (tap / kernel[1], tap % kernel[1]), kernel, steps, gaps, strict=True
-    ):
-        extent = (length - 1) * gap + 1
-        count = (size - (1 if padding == "SAME" else extent) + step) / step
-        before = ((count - 1) * step + extent - size).at_least(0) / 2
-        places.append((count.count_up() * step - before).unsqueeze([1]) + taps * gap)
-    y, column = places[0].unsqueeze([1]), places[1]
+    tap = Term(b, b.constant(down.kernel * across.kernel)).count_up()
+    y = (down.starts(height, auto_pad) + tap / across.kernel * down.dilation).unsqueeze([1])
+    column = across.starts(width, auto_pad) + tap % across.kernel * across.dilation
     inside = (y >= 0) & (y < height) & (column >= 0) & (column < width)
     pixels = inside.select(y * width + column, 0)
     flat = build.reshape(b, x, build.size(b, x, 0), (height * width).port, build.size(b, x, 3))
@@ -76,19 +71,15 @@ def extract_image_patches(
     b: Builder, x: OutPort, *, ksizes: Ints, strides: Ints, rates: Ints, padding: Padding
 ) -> OutPort:
     patches = _patches(b, x, NHWC.spatial(ksizes, "window sizes"), strides, rates, padding)
-    padded = patches.inside.select(patches.values, 0).port
-    return build.reshape(
-        b, padded, build.shape(b, padded, range(3)), build.count(b, padded, [3, 4])
-    )
+    padded = patches.inside.select(patches.values, 0)
+    return padded.reshape(padded.shape(range(3)), build.count(b, padded.port, [3, 4])).port
 
 
 @extractor("Dilation2D")
 def dilation_2d(
     b: Builder, x: OutPort, filters: OutPort, *, strides: Ints, rates: Ints, padding: Padding
 ) -> OutPort:
-    kernel = ops.kernel_of(
-        b.add(ops.Transpose(order=(2, 3, 0, 1)), build.unsqueeze(b, filters, [3]))
-    )
+    kernel = ops.kernel_of(Term(b, filters).unsqueeze([3]).transpose(2, 3, 0, 1).port)
     patches = _patches(b, x, kernel, strides, rates, padding)
     raised = patches.values + build.reshape(b, filters, kernel[0] * kernel[1], -1)
     return patches.inside.select(raised, extremes(x.dtype)[0]).apply(ops.ReduceMax(), [3]).port
@@ -111,6 +102,6 @@ def max_pool_with_argmax(
     pixels = patches.pixels.apply(ops.Broadcast(), build.shape(b, values.port))
     pixel = pixels.apply(ops.GatherElements(axis=3), best).take(0, 3)
     if include_batch_in_index:
-        pixel += Term(b, positions(b, x, 0)).unsqueeze([1, 2, 3]) * build.count(b, x, [1, 2])
-    index = pixel * build.size(b, x, 3) + positions(b, x, 3)
+        pixel += Term(b, build.positions(b, x, 0)).unsqueeze([1, 2, 3]) * build.count(b, x, [1, 2])
+    index = pixel * build.size(b, x, 3) + build.positions(b, x, 3)
     return [values.apply(ops.ReduceMax(), [3]).port, index.to(Targmax).port]

@@ -5,8 +5,8 @@ from typing import Literal
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.checks import fixed_int
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import fixed_int, move_axis
 
 # Under these policies an index out of range is an error, so a valid run has none.
 Policy = Literal["", "DEFAULT", "ERROR"]
@@ -21,8 +21,7 @@ _REDUCTIONS: dict[str, ops.Reduction] = {
 
 
 @extractor("Gather")
-def gather(b: Builder, x: OutPort, indices: OutPort, *, validate_indices: bool = True) -> OutPort:
-    """TensorFlow itself ignores `validate_indices`."""
+def gather(b: Builder, x: OutPort, indices: OutPort) -> OutPort:
     return b.add(ops.Gather(), x, indices)
 
 
@@ -38,7 +37,7 @@ def gather_v2(
     if not 0 < batches <= min(along, indices.rank):
         raise ModelError(f"its batch_dims {batch_dims} do not suit axis {along} and {indices.type}")
     coordinates = build.unsqueeze(b, indices, [-1])
-    y = b.add(ops.GatherND(batch_dims=batches), move_axis(b, x, along, batches), coordinates)
+    y = b.add(ops.GatherND(batch_dims=batches), build.move_axis(b, x, along, batches), coordinates)
     if along == batches:
         return y
     # The axes between the batch and `axis` go back in front of the indices' own.
@@ -56,13 +55,7 @@ def gather_nd(
 
 @extractor("ResourceGather")
 def gather_from_variable(
-    b: Builder,
-    x: OutPort,
-    indices: OutPort,
-    *,
-    dtype: DType,
-    batch_dims: int = 0,
-    validate_indices: bool = True,
+    b: Builder, x: OutPort, indices: OutPort, *, dtype: DType, batch_dims: int = 0
 ) -> OutPort:
     axis = batch_dims + indices.rank if batch_dims < 0 else batch_dims
     return gather_v2(b, x, indices, b.constant(axis), batch_dims=axis)
@@ -105,15 +98,8 @@ def tensor_scatter(
 
 @extractor("SparseToDense")
 def sparse_to_dense(
-    b: Builder,
-    indices: OutPort,
-    sizes: OutPort,
-    values: OutPort,
-    default: OutPort,
-    *,
-    validate_indices: bool = True,
+    b: Builder, indices: OutPort, sizes: OutPort, values: OutPort, default: OutPort
 ) -> OutPort:
-    """`validate_indices` only decides whether TensorFlow rejects unsorted indices."""
     rows = indices if indices.rank == 2 else build.reshape(b, indices, -1, 1)
     updates = b.add(ops.Broadcast(), values, build.shape(b, rows, [0]))
     background = b.add(ops.Broadcast(), default, build.index_vector(b, sizes))

@@ -7,6 +7,7 @@ It has marked as `uniform` the writes whose list is stacked in the end.
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.terms import Term
 from graphport_tf.control_flow import lists
 
 ItemShape = tuple[object, ...] | None
@@ -50,44 +51,22 @@ def _counts_up(indices: OutPort) -> bool:
 def _join(b: Builder, items: OutPort) -> OutPort:
     if items.dims[0] == 1 and not b.graph.resizable:
         return build.squeeze(b, items, [0])
-    return build.reshape(
-        b, items, build.count(b, items, [0, 1]), build.shape(b, items, range(2, items.rank))
-    )
+    rows = Term(b, items)
+    return rows.reshape(build.count(b, items, [0, 1]), rows.shape(range(2, items.rank))).port
 
 
 @extractor("TensorListReserve")
-def reserve(
-    b: Builder,
-    item_shape: OutPort,
-    count: OutPort,
-    *,
-    element_dtype: DType,
-    shape_type: object = None,
-) -> OutPort:
+def reserve(b: Builder, item_shape: OutPort, count: OutPort, *, element_dtype: DType) -> OutPort:
     return lists.new(b, count, element_dtype, item_shape)
 
 
 @extractor("EmptyTensorList")
-def empty(
-    b: Builder,
-    item_shape: OutPort,
-    limit: OutPort,
-    *,
-    element_dtype: DType,
-    shape_type: object = None,
-) -> OutPort:
+def empty(b: Builder, item_shape: OutPort, limit: OutPort, *, element_dtype: DType) -> OutPort:
     return lists.new(b, 0, element_dtype, item_shape)
 
 
 @extractor("TensorListFromTensor")
-def from_tensor(
-    b: Builder,
-    rows: OutPort,
-    item_shape: OutPort,
-    *,
-    element_dtype: DType,
-    shape_type: object = None,
-) -> OutPort:
+def from_tensor(b: Builder, rows: OutPort, item_shape: OutPort, *, element_dtype: DType) -> OutPort:
     return rows
 
 
@@ -161,7 +140,6 @@ def scatter(
     count: OutPort | None = None,
     *,
     element_dtype: DType,
-    shape_type: object = None,
 ) -> OutPort:
     items = lists.new(b, b.add(ops.Maximum(), count, 0) if count else 0, element_dtype, None)
     return _scatter(b, items, indices, rows, grows=True)
@@ -175,7 +153,6 @@ def concat(
     leading_sizes: OutPort | None = None,
     *,
     element_dtype: DType,
-    shape_type: object = None,
     element_shape: ItemShape = None,
 ) -> OutPort:
     return _join(b, lists.readable(b, items, item_shape or _shape_operand(b, element_shape)))

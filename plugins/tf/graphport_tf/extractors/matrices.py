@@ -2,23 +2,15 @@
 
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, UnsupportedError, extractor
-from graphport_ops import Einsum, build, conjugate
+from graphport_ops import Einsum, build, conjugate, formulas
+from graphport_ops.checks import fixed_ints
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import fixed_ints, positions
 
 
 @extractor("MatMul")
 def mat_mul(
-    b: Builder,
-    x: OutPort,
-    y: OutPort,
-    *,
-    transpose_a: bool = False,
-    transpose_b: bool = False,
-    grad_a: bool = False,
-    grad_b: bool = False,
+    b: Builder, x: OutPort, y: OutPort, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> OutPort:
-    """The `grad` flags only mark operands as gradients, here and in the batched products."""
     return b.add(ops.MatMul(transpose_a=transpose_a, transpose_b=transpose_b), x, y)
 
 
@@ -31,8 +23,6 @@ def batch_mat_mul(
     Tout: DType | None = None,
     adj_x: bool = False,
     adj_y: bool = False,
-    grad_x: bool = False,
-    grad_y: bool = False,
 ) -> OutPort:
     x, y = (build.cast(b, port, Tout or port.dtype) for port in (x, y))
     x, y = conjugate(b, x) if adj_x else x, conjugate(b, y) if adj_y else y
@@ -52,11 +42,6 @@ def cross(b: Builder, x: OutPort, y: OutPort) -> OutPort:
     return (product([1, 2, 0], [2, 0, 1]) - product([2, 0, 1], [1, 2, 0])).port
 
 
-def _offsets(b: Builder, x: OutPort) -> Term:
-    """For each place in the matrices, its column less its row."""
-    return Term(b, positions(b, x, -1)) - Term(b, positions(b, x, -2)).unsqueeze([1])
-
-
 def _only_main_diagonal(k: OutPort | None) -> None:
     if k is not None and any(fixed_ints(k, "diagonal offsets")):
         raise UnsupportedError("only the main diagonal, k=0, is supported")
@@ -64,7 +49,7 @@ def _only_main_diagonal(k: OutPort | None) -> None:
 
 @extractor("MatrixBandPart")
 def matrix_band_part(b: Builder, x: OutPort, lower: OutPort, upper: OutPort) -> OutPort:
-    offsets = _offsets(b, x)
+    offsets = formulas.diagonal_offsets(Term(b, x))
     below, above = (Term(b, count).to(DType.i64) for count in (lower, upper))
     inside = ((below < 0) | (-offsets <= below)) & ((above < 0) | (offsets <= above))
     return inside.select(x, 0).port
@@ -120,8 +105,9 @@ def matrix_set_diag(
 ) -> OutPort:
     _only_main_diagonal(k)
     values = Term(b, diagonal)
-    column = Term(b, positions(b, x, -1)).at_most(values.size(-1) - 1)
-    return _offsets(b, x).equals(0).select(values.take(column, -1).unsqueeze([-2]), x).port
+    column = Term(b, build.positions(b, x, -1)).at_most(values.size(-1) - 1)
+    on_diagonal = formulas.diagonal_offsets(Term(b, x)).equals(0)
+    return on_diagonal.select(values.take(column, -1).unsqueeze([-2]), x).port
 
 
 @extractor("Diag")

@@ -3,11 +3,12 @@
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_ops import BatchToSpace, SpaceToBatch, build
+from graphport import Builder, Extraction, ModelError, OutPort, extractor
+from graphport_ops import BatchToSpace, SpaceToBatch, build, formulas
+from graphport_ops.checks import fixed_int, fixed_ints
+from graphport_ops.layouts import Layout
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import columns, element, fixed_int, fixed_ints, positions, stack
-from graphport_tf.extractors.layout import Layout
+from graphport_tf.extractors.common import columns
 
 
 @extractor("Concat")
@@ -24,7 +25,7 @@ def concat_v2(b: Builder, first: OutPort, *others: OutPort) -> OutPort:
 
 @extractor("Pack")
 def pack(b: Builder, first: OutPort, *others: OutPort, axis: int = 0) -> OutPort:
-    return stack(b, [first, *others], axis)
+    return build.stack(b, [first, *others], axis)
 
 
 @extractor("Pad", "PadV2")
@@ -44,7 +45,7 @@ def mirror_pad(
 def roll(b: Builder, x: OutPort, shifts: OutPort, axes: OutPort) -> OutPort:
     for index, axis in enumerate(fixed_ints(axes, "axes")):
         size = Term(b, x).size(axis)
-        cut = (size - Term(b, element(b, shifts, index)) % size.at_least(1)).port
+        cut = (size - Term(b, build.element(b, shifts, index)) % size.at_least(1)).port
         tail, head = build.slice_axis(b, x, axis, cut), build.slice_axis(b, x, axis, 0, cut)
         x = b.add(ops.Concat(axis=axis), tail, head)
     return x
@@ -54,11 +55,7 @@ def roll(b: Builder, x: OutPort, shifts: OutPort, axes: OutPort) -> OutPort:
 def reverse_sequence(
     b: Builder, x: OutPort, lengths: OutPort, *, seq_dim: int, batch_dim: int = 0
 ) -> OutPort:
-    time = Term(b, build.along_axis(b, positions(b, x, seq_dim), seq_dim, x.rank))
-    length = Term(b, build.along_axis(b, lengths, batch_dim, x.rank)).to(DType.i64)
-    source = (time < length).select(length - 1 - time, time)
-    indices = source.apply(ops.Broadcast(), build.shape(b, x))
-    return b.add(ops.GatherElements(axis=seq_dim), x, indices.port)
+    return formulas.reverse_sequence(Term(b, x), Term(b, lengths), batch_dim, seq_dim).port
 
 
 @extractor("DepthToSpace", "SpaceToDepth")
@@ -71,8 +68,7 @@ def depth_and_space(
     data_format: Literal["NHWC", "NCHW"] = "NHWC",
 ) -> OutPort:
     kind = ops.DepthToSpace if node.source.op_type == "DepthToSpace" else ops.SpaceToDepth
-    layout = Layout.of(data_format)
-    return layout.leave(b, b.add(kind(block_size=block_size), layout.enter(b, x)))
+    return Layout.of(data_format).apply(b, kind(block_size=block_size), x)
 
 
 @extractor("SpaceToBatchND")

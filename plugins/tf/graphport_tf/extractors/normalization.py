@@ -4,9 +4,10 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, OutPort, extractor
-from graphport_ops import build
+from graphport_ops import build, formulas
+from graphport_ops.layouts import NHWC, Layout
 from graphport_ops.terms import Term
-from graphport_tf.extractors.layout import NHWC, Format, Layout
+from graphport_tf.extractors.convolution import Format
 
 
 @extractor("BiasAdd", "BiasAddV1")
@@ -34,13 +35,11 @@ def fused_batch_norm(
 ) -> list[OutPort]:
     """Outputs: the result, and the running mean and variance. The others serve gradients."""
     layout = Layout.of(data_format)
-    data = layout.enter(b, build.cast(b, x, scale.dtype))
+    data = layout.to_channels_first(b, build.cast(b, x, scale.dtype))
     running = [mean, variance]
     if is_training:
         axes = [0, *range(2, layout.rank)]
-        mean = b.add(ops.ReduceMean(), data, axes)
-        centered = Term(b, data) - build.along_axis(b, mean, 1, layout.rank)
-        variance = (centered * centered).apply(ops.ReduceMean(), axes).port
+        mean, variance = (t.reshape(-1).port for t in formulas.moments(Term(b, data), axes))
         count = Term(b, build.count(b, data, axes)).to(scale.dtype)
         current = [mean, (count / (count - 1).at_least(1) * variance).port]
         running = [
@@ -48,7 +47,7 @@ def fused_batch_norm(
             for old, new in zip(running, current, strict=True)
         ]
     y = b.add(ops.BatchNorm(epsilon=epsilon), data, scale, offset, mean, variance)
-    return [build.cast(b, layout.leave(b, y), x.dtype), *running]
+    return [build.cast(b, layout.restore(b, y), x.dtype), *running]
 
 
 def _blend(b: Builder, old: OutPort, new: OutPort, factor: float) -> OutPort:
@@ -71,7 +70,7 @@ def global_batch_norm(
     if not scale_after_normalization:
         scale = build.full(b, build.shape(b, mean), 1, mean.dtype)
     op = ops.BatchNorm(epsilon=variance_epsilon)
-    return NHWC.leave(b, b.add(op, NHWC.enter(b, x), scale, offset, mean, variance))
+    return NHWC.apply(b, op, x, scale, offset, mean, variance)
 
 
 @extractor("LRN")
@@ -87,4 +86,4 @@ def lrn(
     # TensorFlow's alpha multiplies the sum of the squares, and ours their mean.
     size = 2 * depth_radius + 1
     op = ops.LRN(size=size, alpha=alpha * size, beta=beta, bias=bias)
-    return NHWC.leave(b, b.add(op, NHWC.enter(b, x)))
+    return NHWC.apply(b, op, x)

@@ -2,8 +2,10 @@
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, OutPort, extractor
-from graphport_tf.extractors.common import Ints, fixed_ints
-from graphport_tf.extractors.layout import Format, Layout, Padding
+from graphport_ops.checks import fixed_ints
+from graphport_ops.layouts import Layout
+from graphport_tf.extractors.common import Ints
+from graphport_tf.extractors.convolution import Format, Padding, geometry
 
 
 @extractor("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
@@ -21,9 +23,9 @@ def pool(
     name = node.source.op_type
     layout = Layout.of(data_format or ("NDHWC" if name.endswith("3D") else "NHWC"))
     kernel = layout.spatial(ksize, "window sizes")
-    geometry = layout.geometry(kernel, strides, padding, (), explicit_paddings)
+    window = geometry(layout, kernel, strides, padding, (), explicit_paddings)
     kind = ops.MaxPool if name.startswith("Max") else ops.AvgPool
-    return layout.leave(b, b.add(kind(kernel=kernel, **geometry), layout.enter(b, x)))
+    return layout.apply(b, kind(kernel=kernel, **window), x)
 
 
 @extractor("MaxPoolV2")

@@ -8,9 +8,9 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, ModelError, OutPort, extractor
-from graphport_ops import build
+from graphport_ops import build, formulas
+from graphport_ops.checks import fixed_int
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import fixed_int
 
 
 def _bounds(b: Builder, x: OutPort, low: OutPort, high: OutPort, axis: int) -> tuple[Term, Term]:
@@ -73,7 +73,7 @@ def fake_quant(
     first, last = int(narrow_range), (1 << num_bits) - 1
     span = Term(b, high) - low
     # An empty range gives zeros: its scale is 0, and these stand-ins keep NaN out.
-    safe_span = span.equals(0).select(1, span)
+    safe_span = formulas.safe_divisor(span)
     scale, inverse = span / (last - first), (last - first) / safe_span
     # The range is moved so that 0 falls on a step.
     zero = _round_half_up(first - Term(b, low) / (safe_span / (last - first)))
@@ -122,7 +122,7 @@ def quantize_and_dequantize(
     last = (1 << (num_bits - signed_input)) - 1
     first = -last - 1 + narrow_range if signed_input else 0
     step = (high / last).at_least(low / first if first else 0)
-    steps = values / step.equals(0).select(1, step)
+    steps = values / formulas.safe_divisor(step)
     if range_given:
         steps = steps.at_least(first).at_most(last)
     rounded = _round_half_up(steps) if round_mode == "HALF_UP" else steps.apply(ops.Round())

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 import graphport_ops as ops
-from graphport import Builder, DType, Extraction, Graph, OutPort, Parameter, extractor
+from graphport import Builder, Extraction, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.loops import loop
 from graphport_ops.terms import Term
 from graphport_tf.extractors.slicing import split
+
+_LSTM_OUTPUTS = 7
 
 
 def _gates(
@@ -34,14 +37,14 @@ def lstm_block_cell(
     use_peephole: bool = False,
 ) -> list[OutPort]:
     totals = _gates(Term(b, x), hidden, weights, bias, 4)
-    peepholes = (input_peephole, forget_peephole, output_peephole) if use_peephole else None
+    peepholes = (input_peephole, forget_peephole, output_peephole) if use_peephole else ()
     return _lstm_step(totals, Term(b, cell), peepholes, forget_bias, cell_clip)
 
 
 def _lstm_step(
     totals: Sequence[Term],
     old: Term,
-    peepholes: Sequence[OutPort] | None,
+    peepholes: Sequence[OutPort],
     forget_bias: float,
     cell_clip: float,
 ) -> list[OutPort]:
@@ -82,33 +85,28 @@ def block_lstm(
     first_version = node.source.op_type == "BlockLSTM"
     forget_bias = 1.0 * first_version if forget_bias is None else forget_bias
     cell_clip = 3.0 * first_version if cell_clip is None else cell_clip
-    outer = (cell, hidden, x, weights, bias, input_peephole, forget_peephole, output_peephole)
-    inner = Builder(Graph(f"{b.name}/step", resizable=b.graph.resizable), b.name, b.origin)
-    time = inner.parameter("iteration", DType.i64, ())
-    # The first two are carried, and the weights are better off as constants of the body.
-    passed = [port for index, port in enumerate(outer) if index < 2 or port.constant is None]
-    given = [
-        inner.constant(port.constant)
-        if index >= 2 and port.constant
-        else inner.add(Parameter(type=port.type))
-        for index, port in enumerate(outer)
-    ]
-    totals = _gates(Term(inner, given[2]).take(time), given[1], given[3], given[4], 4)
-    if not first_version:
-        totals[1:3] = totals[2], totals[1]
-    peepholes = given[5:] if use_peephole else None
-    results = _lstm_step(totals, Term(inner, given[0]), peepholes, forget_bias, cell_clip)
-    used = [index for index in range(len(results)) if node.uses_output(index)]
-    ends = (inner.constant(True), results[1], results[-1], *(results[index] for index in used))
-    for index, port in enumerate(ends):
-        inner.result(f"{inner.graph.name}/{index}", port)
-    inner.graph.prune()
+    fixed = (x, weights, bias, input_peephole, forget_peephole, output_peephole)
+    used = [index for index in range(_LSTM_OUTPUTS) if node.uses_output(index)]
 
-    loop = b.add_node(ops.Loop(body=inner.graph, carried=2), steps, b.constant(True), *passed)
+    def iteration(inner: Builder, time: OutPort, *inputs: OutPort) -> list[OutPort]:
+        cell, hidden, *passed = inputs
+        # The weights are better off as constants of the body.
+        data, weights, bias, *peepholes = (
+            inner.constant(port.constant) if port.constant else passed.pop(0) for port in fixed
+        )
+        totals = _gates(Term(inner, data).take(time), hidden, weights, bias, 4)
+        if not first_version:
+            totals[1:3] = totals[2], totals[1]
+        peepholes = peepholes if use_peephole else []
+        results = _lstm_step(totals, Term(inner, cell), peepholes, forget_bias, cell_clip)
+        return [results[1], results[-1], *(results[index] for index in used)]
+
+    varying = [port for port in fixed if not port.constant]
+    _, _, *collected = loop(b, steps, [cell, hidden], varying, iteration)
     skipped = build.vector(b, (Term(b, x).size(0) - steps).port, 0, 0)
-    padded = (b.add(ops.Pad(), rows, [0, 0, 0], skipped) for rows in loop.out_ports[2:])
+    padded = (b.add(ops.Pad(), rows, [0, 0, 0], skipped) for rows in collected)
     by_index = dict(zip(used, padded, strict=True))
-    return [by_index.get(index) or b.constant(0) for index in range(len(results))]
+    return [by_index.get(index) or b.constant(0) for index in range(_LSTM_OUTPUTS)]
 
 
 @extractor("GRUBlockCell")

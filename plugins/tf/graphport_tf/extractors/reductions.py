@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, OutPort, dims, extractor
 from graphport_ops import build
+from graphport_ops.checks import fixed_int, working_type
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import fixed_int
 
 _KINDS: dict[str, type[ops.Reduce]] = {
     "All": ops.ReduceMin,
@@ -41,13 +41,9 @@ def mean(b: Builder, x: OutPort, axes: OutPort, *, keep_dims: bool = False) -> O
     if not x.dtype.is_integer:
         return _reduce(b, ops.ReduceMean(keep_dims=keep_dims), x, axes)
     # Runtimes disagree on how a mean of integers rounds. TensorFlow truncates.
-    total = Term(
-        b, _reduce(b, ops.ReduceSum(keep_dims=keep_dims), build.cast(b, x, DType.i64), axes)
-    )
-    count = (
-        Term(b, build.shape(b, x)).take(build.index_vector(b, axes)).apply(ops.ReduceProd(), [0])
-    )
-    return (total / count).to(x.dtype).port
+    total = _reduce(b, ops.ReduceSum(keep_dims=keep_dims), build.cast(b, x, DType.i64), axes)
+    count = Term(b, x).shape().take(build.index_vector(b, axes)).apply(ops.ReduceProd(), [0])
+    return (Term(b, total) / count).to(x.dtype).port
 
 
 @extractor("EuclideanNorm")
@@ -82,10 +78,10 @@ def cumprod(
     """No runtime has it, so each round multiplies by the products twice as far back."""
     along = ops.checks.normalize_axis(fixed_int(axis, "axis"), x.rank)
     y, size = Term(b, x), Term(b, x).size(along)
-    places = size.count_up()
+    indices = size.count_up()
 
     def earlier(values: Term, distance: int) -> Term:
-        source = places + distance if reverse else places - distance
+        source = indices + distance if reverse else indices - distance
         clamped = source.at_least(0).at_most(size - 1)
         exists = clamped.equals(source).unsqueeze(range(1, x.rank - along))
         return exists.select(values.take(clamped, along), 1)
@@ -131,7 +127,7 @@ def in_top_k(b: Builder, predictions: OutPort, targets: OutPort, *, k: int) -> O
 
 @extractor("Bucketize")
 def bucketize(b: Builder, x: OutPort, *, boundaries: Sequence[float]) -> OutPort:
-    dtype = DType.f64 if x.dtype is DType.f64 else DType.f32
+    dtype = working_type(x)
     # Counting from above puts NaN in the last bucket, as TensorFlow does.
     above = Term(b, x).to(dtype).unsqueeze([-1]) < b.constant(boundaries, dtype)
     return (len(boundaries) - above.to(DType.i32).sum(-1)).port

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, DType, OutPort, ShapeError, extractor
-from graphport_ops import build
+from graphport import Builder, DType, OutPort, extractor
+from graphport_ops import build, formulas
+from graphport_ops.checks import require_layout
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import element
 from graphport_tf.extractors.resizing import coordinates_of, step_between
 
 Filter = Callable[[int, Term, Term], tuple[Term, Term]]
@@ -29,8 +29,7 @@ _TABLE_STEPS = 1024
 
 
 def _images(b: Builder, x: OutPort) -> Term:
-    if x.rank != 4:
-        raise ShapeError(f"it needs images laid out as [N,H,W,C], not {x.type}")
+    require_layout(x, "NHWC")
     return Term(b, x).to(DType.f32)
 
 
@@ -38,7 +37,7 @@ def _resample(b: Builder, x: OutPort, size: OutPort, taps_of: Filter) -> OutPort
     y = _images(b, x)
     for index, axis in enumerate((1, 2)):
         old = y.size(axis)
-        taps, weights = taps_of(index, old, Term(b, element(b, size, index)))
+        taps, weights = taps_of(index, old, Term(b, build.element(b, size, index)))
         pixels = y.take(taps.to(DType.i64).at_least(0).at_most(old - 1), axis)
         y = (pixels * weights.unsqueeze(range(2, 5 - axis))).sum(axis + 1)
     return y.port
@@ -55,12 +54,7 @@ def _row(count: Term) -> Term:
 def _normalized_inside(taps: Term, weights: Term, old: Term) -> Term:
     inside = ((taps >= 0) & (taps < old.to(DType.f32))).select(weights, 0)
     total = inside.sum(1, keep_dims=True)
-    return inside / total.equals(0).select(1, total)
-
-
-def _cubic(a: float, x: Term) -> Term:
-    near = (x * (a + 2) - (a + 3)) * x * x + 1
-    return (x <= 1).select(near, (x < 2).select((((x - 5) * x + 8) * x - 4) * a, 0))
+    return inside / formulas.safe_divisor(total)
 
 
 @extractor("ResizeBicubic")
@@ -75,12 +69,12 @@ def resize_bicubic(
     shift = 0.5 if coordinates_of(align_corners, half_pixel_centers) == "half_pixel" else 0
 
     def taps_of(index: int, old: Term, new: Term) -> tuple[Term, Term]:
-        place = (_column(new) + shift) * step_between(old, new, align_corners) - shift
-        fraction = ((place - place.floor()) * _TABLE_STEPS).apply(ops.Round()) / _TABLE_STEPS
-        taps, distance = place.floor() + [-1, 0, 1, 2], abs(fraction - [-1, 0, 1, 2])  # noqa: RUF005
+        position = (_column(new) + shift) * step_between(old, new, align_corners) - shift
+        fraction = ((position - position.floor()) * _TABLE_STEPS).apply(ops.Round()) / _TABLE_STEPS
+        taps, distance = position.floor() + [-1, 0, 1, 2], abs(fraction - [-1, 0, 1, 2])  # noqa: RUF005
         if half_pixel_centers:
-            return taps, _normalized_inside(taps, _cubic(-0.5, distance), old)
-        return taps, _cubic(-0.75, distance)
+            return taps, _normalized_inside(taps, formulas.cubic_filter(distance, -0.5), old)
+        return taps, formulas.cubic_filter(distance, -0.75)
 
     return _resample(b, x, size, taps_of)
 
@@ -108,7 +102,7 @@ _KERNELS: dict[str, tuple[float, Callable[[Term], Term]]] = {
     "gaussian": (1.5, lambda x: (x < 1.5).select((x * x * -2).apply(ops.Exp()), 0)),
     "box": (1, lambda x: ((0.5 - x).apply(ops.Sign()) + 1) * 0.5),
     "triangle": (1, lambda x: (1 - x).at_least(0)),
-    "keyscubic": (2, partial(_cubic, -0.5)),
+    "keyscubic": (2, partial(formulas.cubic_filter, a=-0.5)),
     "mitchellcubic": (2, _mitchell),
 }
 
@@ -128,12 +122,12 @@ def scale_and_translate(
 
     def taps_of(index: int, old: Term, new: Term) -> tuple[Term, Term]:
         step = 1 / Term(b, scale).take(index)
-        place = (_column(new) + 0.5) * step - step * Term(b, translation).take(index)
+        position = (_column(new) + 0.5) * step - step * Term(b, translation).take(index)
         width = step.at_least(1) if antialias else Term(b, b.constant(1.0))
         reach, extent = width * radius, old.to(DType.f32)
         count = (reach.ceil() * 2 + 1).at_most(extent)
-        taps = (place - reach - 0.5).ceil().at_least(0) + _row(count)
-        weights = _normalized_inside(taps, kernel(abs((taps + 0.5 - place) * (1 / width))), old)
-        return taps, ((place >= 0) & (place <= extent)).select(weights, 0)
+        taps = (position - reach - 0.5).ceil().at_least(0) + _row(count)
+        weights = _normalized_inside(taps, kernel(abs((taps + 0.5 - position) * (1 / width))), old)
+        return taps, ((position >= 0) & (position <= extent)).select(weights, 0)
 
     return _resample(b, x, size, taps_of)

@@ -7,9 +7,8 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Builder, Dim, DType, ModelError, OutPort, extractor
 from graphport_ops import build
+from graphport_ops.layouts import NHWC
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import element
-from graphport_tf.extractors.layout import NHWC
 
 _AXES = (2, 3)
 _MAX_COMPARED = 1 << 16
@@ -41,8 +40,7 @@ def resize_bilinear(
 ) -> OutPort:
     coordinates = coordinates_of(align_corners, half_pixel_centers)
     op = ops.Interpolate(axes=_AXES, by="sizes", mode="linear", coordinates=coordinates)
-    images = NHWC.enter(b, build.cast(b, x, DType.f32))
-    return NHWC.leave(b, b.add(op, images, build.index_vector(b, size)))
+    return NHWC.apply(b, op, build.cast(b, x, DType.f32), build.index_vector(b, size))
 
 
 @extractor("ResizeNearestNeighbor")
@@ -61,19 +59,19 @@ def resize_nearest(
     coordinates = coordinates_of(align_corners, half_pixel_centers)
     rounding: ops.Rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
     op = ops.Interpolate(axes=_AXES, by="sizes", coordinates=coordinates, rounding=rounding)
-    y, wanted = NHWC.enter(b, x), ops.checks.current_dims(size)
+    y, wanted = NHWC.to_channels_first(b, x), ops.checks.current_dims(size)
     if wanted is not None and not b.graph.resizable:
         if all(_chooses_alike(op, old, new) for old, new in zip(y.dims[2:], wanted, strict=True)):
-            return NHWC.leave(b, b.add(op, y, build.index_vector(b, size)))
+            return NHWC.restore(b, b.add(op, y, build.index_vector(b, size)))
     for index, axis in enumerate(_AXES):
-        old, new = Term(b, y).size(axis), Term(b, element(b, size, index))
-        place = new.count_up().to(DType.f32) + (0.5 if half_pixel_centers else 0)
-        source = place * step_between(old, new, align_corners)
+        old, new = Term(b, y).size(axis), Term(b, build.element(b, size, index))
+        position = new.count_up().to(DType.f32) + (0.5 if half_pixel_centers else 0)
+        source = position * step_between(old, new, align_corners)
         nearest = source.floor()
         if align_corners:
             nearest = nearest + (source - nearest >= 0.5).to(DType.f32)
         y = Term(b, y).take(nearest.to(DType.i64).at_most(old - 1), axis).port
-    return NHWC.leave(b, y)
+    return NHWC.restore(b, y)
 
 
 def _chooses_alike(op: ops.Interpolate, old: Dim, new: Dim) -> bool:

@@ -80,13 +80,7 @@ def segments(b: Builder, x: OutPort, ids: OutPort, *, node: Extraction) -> OutPo
 
 @extractor(*(f"SparseSegment{how}" for how in ("Sum", "Mean", "SqrtN")))
 def sparse_segments(
-    b: Builder,
-    x: OutPort,
-    indices: OutPort,
-    ids: OutPort,
-    *,
-    node: Extraction,
-    sparse_gradient: bool = False,
+    b: Builder, x: OutPort, indices: OutPort, ids: OutPort, *, node: Extraction
 ) -> OutPort:
     return segments(b, b.add(ops.Gather(), x, indices), ids, node=node)
 

@@ -3,9 +3,9 @@
 import graphport_ops as ops
 from graphport import Builder, DType, OutPort, Symbol, UnsupportedError, dims, extractor
 from graphport_ops import build
-from graphport_ops.checks import length_of
+from graphport_ops.checks import fixed_ints, length_of
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import Ints, fixed_ints, positions
+from graphport_tf.extractors.common import Ints
 
 
 @extractor("Shape", "ShapeN")
@@ -57,7 +57,7 @@ def transpose(b: Builder, x: OutPort, perm: OutPort) -> OutPort:
 
 @extractor("InvertPermutation")
 def invert_permutation(b: Builder, x: OutPort) -> OutPort:
-    return b.add(ops.ScatterElements(), x, x, build.cast(b, positions(b, x, 0), x.dtype))
+    return b.add(ops.ScatterElements(), x, x, build.cast(b, build.positions(b, x, 0), x.dtype))
 
 
 @extractor("Fill")

@@ -3,14 +3,9 @@
 import graphport_ops as ops
 from graphport import Builder, ModelError, OutPort, ShapeError, dims, extractor
 from graphport_ops import build
-from graphport_ops.checks import length_of
+from graphport_ops.checks import fixed_int, fixed_ints, length_of
 from graphport_ops.terms import Term
-from graphport_tf.extractors.common import (
-    check_parts,
-    element,
-    fixed_int,
-    fixed_ints,
-)
+from graphport_tf.extractors.common import check_parts
 
 Bound = OutPort | int
 
@@ -19,7 +14,7 @@ def _entries(b: Builder, vector: OutPort) -> list[Bound]:
     known = vector.ints()
     if known is not None:
         return list(known)
-    return [element(b, vector, index) for index in range(length_of(vector, "bounds"))]
+    return [build.element(b, vector, index) for index in range(length_of(vector, "bounds"))]
 
 
 def _vector(b: Builder, entries: list[Bound]) -> OutPort:
@@ -68,40 +63,40 @@ def strided_slice(
     starts, stops, steps = (_entries(b, vector) for vector in (begin, end, strides))
     if not len(starts) == len(stops) == len(steps):
         raise ModelError("its begin, end and strides differ in length")
-    places = range(len(steps))
-    ellipses = [i for i in places if ellipsis_mask >> i & 1]
+    entries = range(len(steps))
+    ellipses = [i for i in entries if ellipsis_mask >> i & 1]
     if len(ellipses) > 1:
         raise ModelError("it has more than one ellipsis")
-    ellipsis = ellipses[0] if ellipses else len(places)
-    new = [i for i in places if i != ellipsis and new_axis_mask >> i & 1]
-    reading = [i for i in places if i != ellipsis and i not in new]
-    shrunk = [i for i in reading if shrink_axis_mask >> i & 1]
-    if x.shape is not None and len(reading) > x.rank:
-        raise ShapeError(f"it indexes {len(reading)} axes of {x.type}")
+    ellipsis = ellipses[0] if ellipses else len(entries)
+    new = [i for i in entries if i != ellipsis and new_axis_mask >> i & 1]
+    indexing = [i for i in entries if i != ellipsis and i not in new]
+    shrunk = [i for i in indexing if shrink_axis_mask >> i & 1]
+    if x.shape is not None and len(indexing) > x.rank:
+        raise ShapeError(f"it indexes {len(indexing)} axes of {x.type}")
 
-    def axis_of(place: int, among: list[int], rank: int | None) -> int:
+    def axis_of(entry: int, among: list[int], rank: int | None) -> int:
         """Entries after the ellipsis count from the end."""
-        axis = among.index(place)
-        return axis if place < ellipsis else axis - len(among) + (rank or 0)
+        axis = among.index(entry)
+        return axis if entry < ellipsis else axis - len(among) + (rank or 0)
 
     rank = None if x.shape is None else x.rank
     rows: list[tuple[Bound, ...]] = []
-    for i in reading:
+    for i in indexing:
         from_first, to_last = begin_mask >> i & 1, end_mask >> i & 1
         if i not in shrunk and not (from_first and to_last and steps[i] == 1):
             start = _by_direction(b, steps[i], 0, -1) if from_first else starts[i]
             stop = _by_direction(b, steps[i], build.END, -build.END) if to_last else stops[i]
-            axis = axis_of(i, reading, rank)
+            axis = axis_of(i, indexing, rank)
             if not from_first:
                 stop = _stop_from(b, x, axis, start, stop, steps[i])
             rows.append((start, stop, steps[i], axis))
     if rows:
         x = b.add(ops.Slice(), x, *(_vector(b, list(c)) for c in zip(*rows, strict=True)))
     for i in shrunk:
-        x = b.add(ops.Gather(axis=axis_of(i, reading, rank)), x, starts[i])
-        reading.remove(i)
+        x = b.add(ops.Gather(axis=axis_of(i, indexing, rank)), x, starts[i])
+        indexing.remove(i)
         rank = rank and rank - 1
-    kept = sorted(reading + new)
+    kept = sorted(indexing + new)
     return build.unsqueeze(b, x, [axis_of(i, kept, None) for i in new])
 
 

@@ -2,10 +2,10 @@
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
-from graphport_ops import DFT, Complex, InverseRealDFT, RealDFT, conjugate, parts_of
+from graphport_ops import DFT, Complex, InverseRealDFT, RealDFT, build, conjugate, parts_of
+from graphport_ops.checks import fixed_ints
 from graphport_ops.terms import Term
 from graphport_tf.extractors.arithmetic import atan2
-from graphport_tf.extractors.common import fixed_ints, stack
 from graphport_tf.extractors.shaping import transpose
 
 # `Tout`, `Treal` and `Tcomplex` name types that follow from the type of the input.
@@ -66,7 +66,7 @@ def _from_pairs(b: Builder, pairs: OutPort) -> OutPort:
 
 @extractor("FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D")
 def fft(b: Builder, x: OutPort, *, node: Extraction, Tcomplex: DType = DType.c64) -> OutPort:
-    pairs = stack(b, parts_of(b, x), -1)
+    pairs = build.stack(b, parts_of(b, x), -1)
     for axis in _axes(x, node):
         pairs = b.add(DFT(axis=axis, inverse=node.source.op_type.startswith("I")), pairs)
     return _from_pairs(b, pairs)
@@ -102,7 +102,7 @@ def inverse_real_fft(
 ) -> OutPort:
     axes = _axes(x, node)
     *others, last = _lengths(fft_length, axes)
-    pairs = _cropped(b, stack(b, parts_of(b, x), -1), axes, [*others, last // 2 + 1])
+    pairs = _cropped(b, build.stack(b, parts_of(b, x), -1), axes, [*others, last // 2 + 1])
     for axis in axes[:-1]:
         pairs = b.add(DFT(axis=axis, inverse=True), pairs)
     return b.add(InverseRealDFT(axis=axes[-1], length=last), pairs)

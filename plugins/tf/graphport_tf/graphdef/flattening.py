@@ -5,23 +5,31 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from graphport import Error, ModelError, SourceFile, UnsupportedError, limits
-from graphport_tf.control_flow.bodies import make_choice, make_loop, mark_lists
+from graphport_tf.control_flow.bodies import make_conditional, make_loop, mark_lists
 from graphport_tf.control_flow.switch_merge import DATAFLOW, restructure
 from graphport_tf.files.values import read_attribute
-from graphport_tf.graphdef.op_defs import IMPLIED, OUTPUT_NAMES
-from graphport_tf.graphdef.operations import CALLS, Operation, Scope, split_name, tensor_name
+from graphport_tf.graphdef.op_defs import IGNORED_ATTRIBUTES, OUTPUT_NAMES
+from graphport_tf.graphdef.operations import (
+    CALLS,
+    Operation,
+    Scope,
+    input_nodes,
+    reachable,
+    split_name,
+    tensor_name,
+)
 
 MAX_DEPTH = 64
 """How deep calls, branches and loops may nest."""
 
-_CHOICES = {
+_CONDITIONALS = {
     "If": ("then_branch", "else_branch"),
     "StatelessIf": ("then_branch", "else_branch"),
     "Case": ("branches",),
     "StatelessCase": ("branches",),
 }
 _LOOPS = ("While", "StatelessWhile")
-_STRUCTURAL = frozenset({*CALLS, *_CHOICES, *_LOOPS, "IdentityN"})
+_STRUCTURAL = frozenset({*CALLS, *_CONDITIONALS, *_LOOPS, "IdentityN"})
 
 
 def attribute_protos(node: Any) -> dict[str, Any]:
@@ -56,24 +64,23 @@ class Flattener:
 
     def operations(self, tensors: Sequence[str]) -> list[Operation]:
         """All that runs when these tensors or nodes are asked for. Unknown names are skipped."""
-        found: set[str] = set()
-        pending = [name for tensor in tensors if (name := split_name(tensor)[0]) in self.nodes]
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                for earlier in (split_name(text.lstrip("^"))[0] for text in self.nodes[name].input):
-                    if earlier not in self.nodes:
-                        raise ModelError(f"node '{name}' reads '{earlier}', which does not exist")
-                    pending.append(earlier)
+        roots = [name for tensor in tensors if (name := split_name(tensor)[0]) in self.nodes]
+        found = set(reachable(roots, self._input_nodes))
         nodes = [node for name, node in self.nodes.items() if name in found]
         self._count(nodes, 0)
         return self._read(nodes, "", tensor_name, [tensor_name(name) for name in tensors])
 
+    def _input_nodes(self, name: str) -> Iterator[str]:
+        for producer in input_nodes(self.nodes[name]):
+            if producer not in self.nodes:
+                raise ModelError(f"node '{name}' reads '{producer}', which does not exist")
+            yield producer
+
     def _callees(self, node: Any) -> list[str]:
         if node.op in CALLS:
             return list(_functions(node, "f"))
-        if node.op in _CHOICES or node.op in _LOOPS:
-            return list(_functions(node, *_CHOICES.get(node.op, ("cond", "body"))))
+        if node.op in _CONDITIONALS or node.op in _LOOPS:
+            return list(_functions(node, *_CONDITIONALS.get(node.op, ("cond", "body"))))
         return [node.op] if node.op in self._library else []
 
     def _count(self, nodes: Sequence[Any], depth: int) -> int:
@@ -126,7 +133,7 @@ class Flattener:
             return op
         op.attributes = attributes = {}
         for entry in node.attr:
-            if entry.key not in IMPLIED and not entry.key.startswith("_"):
+            if entry.key not in IGNORED_ATTRIBUTES and not entry.key.startswith("_"):
                 try:
                     attributes[entry.key] = read_attribute(entry.value, self._file)
                 except UnsupportedError as error:
@@ -143,13 +150,13 @@ class Flattener:
         callees = self._callees(op.proto)
         if not callees:
             return [op]
-        if op.op_type in _CHOICES:
+        if op.op_type in _CONDITIONALS:
             branches = []
             for name in callees:
                 inner, results = self._inline(name, f"{op.name}/{name}/", op.inputs[1:], depth)
                 branches.append((Scope(inner), results, inner))
             op.inputs = op.inputs[:1]
-            return [make_choice(op, branches)]
+            return [make_conditional(op, branches)]
         if op.op_type in _LOOPS:
             cond, body = callees
             current = [f"{op.name}/{body}/input:{index}" for index in range(len(op.inputs))]

@@ -8,7 +8,7 @@ from typing import Any
 from graphport import DType, Symbol, TensorType, UnsupportedError
 from graphport_tf.files.values import dtype_of
 from graphport_tf.graphdef.flattening import attribute_protos
-from graphport_tf.graphdef.operations import VARIABLES, Operation, Origins, split_name
+from graphport_tf.graphdef.operations import VARIABLES, Operation, Origins, input_nodes, reachable
 from graphport_tf.variables.updates import assigns
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -40,23 +40,19 @@ _TYPED_BY_FIRST_INPUT = frozenset(
 
 def final_tensors(nodes: Mapping[str, Any], output_names: Mapping[str, Sequence[str]]) -> list[str]:
     """The outputs of the nodes that nothing reads."""
-    readers: dict[str, list[str]] = defaultdict(list)
+    consumers: dict[str, list[str]] = defaultdict(list)
     for name, node in nodes.items():
-        for text in node.input:
-            readers[split_name(text.lstrip("^"))[0]].append(name)
+        for producer in input_nodes(node):
+            consumers[producer].append(name)
     final = [
         node
         for name, node in nodes.items()
-        if name not in readers and node.op not in _NEVER_OUTPUTS and not assigns(node.op)
+        if name not in consumers and node.op not in _NEVER_OUTPUTS and not assigns(node.op)
     ]
     if any(node.op in VARIABLES for node in nodes.values()):
         # Such a graph also has nodes that initialize, regularize and save its variables.
-        fed: set[str] = set()
-        pending = [name for name, node in nodes.items() if node.op in PLACEHOLDERS]
-        while pending:
-            if (name := pending.pop()) not in fed:
-                fed.add(name)
-                pending += readers[name]
+        inputs = [name for name, node in nodes.items() if node.op in PLACEHOLDERS]
+        fed = set(reachable(inputs, consumers.__getitem__))
         final = [node for node in final if node.name in fed]
     return [f"{n.name}:{index}" for n in final for index in range(_output_count(n, output_names))]
 
@@ -70,24 +66,24 @@ def _output_count(node: Any, output_names: Mapping[str, Sequence[str]]) -> int:
     return 1 if node.op.startswith(_PARTLY_INTERNAL) else len(output_names.get(node.op, "1"))
 
 
-class Readers:
+class Consumers:
     """What the operations that take a tensor as their first input demand of it."""
 
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._origin = Origins(operations)
-        self._readers: dict[str, list[Operation]] = defaultdict(list)
+        self._consumers: dict[str, list[Operation]] = defaultdict(list)
         for op in operations:
             if op.inputs and op.proto:
-                self._readers[self._origin(op.inputs[0])].append(op)
+                self._consumers[self._origin(op.inputs[0])].append(op)
 
     def ranked(self, tensor: str, dtype: DType) -> TensorType:
-        """The tensor's type, with the only rank that its readers can take, if there is one."""
-        ranks = (_FIRST_INPUT_RANKS.get(op.op_type) for op in self._readers[self._origin(tensor)])
+        """The tensor's type, with the only rank that its consumers can take, if there is one."""
+        ranks = (_FIRST_INPUT_RANKS.get(op.op_type) for op in self._consumers[self._origin(tensor)])
         rank = next(filter(None, ranks), None)
         return TensorType(dtype, None if rank is None else tuple(Symbol() for _ in range(rank)))
 
     def dtype(self, tensor: str) -> DType | None:
-        for op in self._readers[self._origin(tensor)]:
+        for op in self._consumers[self._origin(tensor)]:
             key = "T" if op.op_type in _TYPED_BY_FIRST_INPUT else "SrcT"
             with suppress(KeyError, UnsupportedError):
                 return dtype_of(attribute_protos(op.proto)[key].type)

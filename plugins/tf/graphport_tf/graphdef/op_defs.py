@@ -1,11 +1,12 @@
 """What we need of TensorFlow's operator definitions, which only a SavedModel includes."""
 
-IMPLIED = frozenset(
-    """T N Tidx Tindices Tparams Taxis Tshape Tperm Tpaddings Tmultiples Tdim Tlen Index SrcT TI
-    Tblock_shape Tcrops U Ta Tb Tk Tindex Tshift Tnumsegments Tsegmentids
-    Tlabels T_threshold""".split()  # noqa: SIM905
-)
-"""Attributes that only restate the types or the number of inputs. Extractors are not given them."""
+# These only restate the types or the number of a node's inputs.
+_IMPLIED = """T N Tidx Tindices Tparams Taxis Tshape Tperm Tpaddings Tmultiples Tdim Tlen Index SrcT
+    TI Tblock_shape Tcrops U Ta Tb Tk Tindex Tshift Tnumsegments Tsegmentids Tlabels T_threshold
+    shape_type"""
+# These choose a kernel, concern gradients, or make TensorFlow reject more inputs.
+_HINTS = "use_cudnn_on_gpu grad_a grad_b grad_x grad_y sparse_gradient validate_indices"
+IGNORED_ATTRIBUTES = frozenset((*_IMPLIED.split(), *_HINTS.split()))
 
 _BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
 _NAMES = {

@@ -1,9 +1,9 @@
-"""Source nodes that still know their control edges, and ways to walk them."""
+"""Source nodes that still know their control edges, and their traversal."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, TypeVar
 
 from graphport import ModelError, SourceGraph, SourceNode
 
@@ -11,6 +11,8 @@ VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 PASSING = frozenset({"Identity", "IdentityN", "Snapshot", "StopGradient", *CALLS})
 """Once calls are inlined, each node of these types passes one value on."""
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False, slots=True)
@@ -32,12 +34,28 @@ def split_name(tensor: str) -> tuple[str, int]:
     return tensor, 0
 
 
+def input_nodes(node: Any) -> list[str]:
+    """The names of the nodes that a NodeDef has data or control edges from."""
+    return [split_name(text.lstrip("^"))[0] for text in node.input]
+
+
 def tensor_name(tensor: str) -> str:
     return "{}:{}".format(*split_name(tensor))
 
 
 def identity(name: str, source: str, output: str, after: Sequence[str] = ()) -> Operation:
     return Operation(name, "Identity", [source], [output], after=after)
+
+
+def reachable(roots: Iterable[T], neighbors: Callable[[T], Iterable[T]]) -> list[T]:
+    """The roots and all that they lead to, depth first."""
+    found: dict[T, None] = {}
+    pending = list(roots)
+    while pending:
+        if (item := pending.pop()) not in found:
+            found[item] = None
+            pending += neighbors(item)
+    return list(found)
 
 
 class Origins:
@@ -58,7 +76,7 @@ class Origins:
         self._found.update(dict.fromkeys(passed, origin))
         return origin
 
-    def maker(self, tensor: str, *op_types: str) -> SourceNode | None:
+    def producer(self, tensor: str, *op_types: str) -> SourceNode | None:
         """The node that computes a tensor, if it is of one of these types."""
         node = self.producers.get(self(tensor))
         return node if node and node.op_type in op_types else None
@@ -73,28 +91,23 @@ class Scope:
         self.origin = Origins(operations)
         self._named = {op.name: op for op in operations}
 
-    def makers(self, tensors: Iterable[str]) -> list[Operation]:
+    def producers_of(self, tensors: Iterable[str]) -> list[Operation]:
         return [self.producers[name] for name in tensors if name in self.producers]
 
     def needs(self, op: Operation) -> list[Operation]:
         """What must run before an operation, for its data or by a control edge."""
-        return self.makers(op.reads) + [self._named[n] for n in op.after if n in self._named]
+        return self.producers_of(op.reads) + [self._named[n] for n in op.after if n in self._named]
 
     def closure(
         self, tensors: Iterable[str], *, control: bool = False, cut: Collection[str] = ()
     ) -> list[Operation]:
         """The operations that compute the tensors from `cut` or, with `control`, all that run."""
 
-        def makers(names: Iterable[str]) -> list[Operation]:
-            return self.makers(name for name in names if name not in cut)
+        def producers(names: Iterable[str]) -> list[Operation]:
+            return self.producers_of(name for name in names if name not in cut)
 
-        found: dict[Operation, None] = {}
-        pending = makers(tensors)
-        while pending:
-            if (op := pending.pop()) not in found:
-                found[op] = None
-                pending += self.needs(op) if control else makers(op.reads)
-        return list(reversed(found))
+        needs = self.needs if control else lambda op: producers(op.reads)
+        return reachable(producers(tensors), needs)[::-1]
 
     def graph(self, name: str, inputs: Sequence[str], outputs: Sequence[str]) -> SourceGraph:
         return SourceGraph(inputs, outputs, self.closure(outputs), name=name)

@@ -12,7 +12,7 @@ from graphport_ops import BatchToSpace, SpaceToBatch, build
 # What may lie between the convolution and the two ends: changes of layout, and the extra axis
 # that makes a 1-D convolution 2-D.
 _REARRANGING = (ops.Transpose, ops.Unsqueeze, ops.Squeeze)
-_MAX_STEPS = 8
+_MAX_CHAIN = 8
 
 # The operators that TensorFlow assembles its pads and crops with.
 _MOVING = (*_REARRANGING, ops.Reshape, ops.Gather, ops.Slice, ops.Split)
@@ -24,8 +24,8 @@ _MAX_DEPTH = 24
 def dilated_convolution(b: Builder, match: Match) -> OutPort:
     """Make one dilated convolution of SpaceToBatchND, a convolution and BatchToSpaceND."""
     end = match.root
-    after, convolution = _steps_before(end)
-    before, start = _steps_before(convolution)
+    after, convolution = _chain_before(end)
+    before, start = _chain_before(convolution)
     op, block = convolution.op, tuple(end.op_as(BatchToSpace).block)
     if not isinstance(op, ops.Convolution) or start.op != SpaceToBatch(block=block):
         raise Decline("it does not undo a SpaceToBatchND around one convolution")
@@ -60,31 +60,31 @@ def dilated_convolution(b: Builder, match: Match) -> OutPort:
     return x
 
 
-def _steps_before(node: Node) -> tuple[list[Node], Node]:
+def _chain_before(node: Node) -> tuple[list[Node], Node]:
     """The rearrangements that lead up to a node, in order, and the node that they start from."""
-    steps: list[Node] = []
-    while node.in_ports and len(steps) < _MAX_STEPS:
+    chain: list[Node] = []
+    while node.in_ports and len(chain) < _MAX_CHAIN:
         node = node.sources[0].node
         if not isinstance(node.op, _REARRANGING):
             break
-        steps.insert(0, node)
-    return steps, node
+        chain.insert(0, node)
+    return chain, node
 
 
-def _follow(axes: Sequence[int | None], steps: Sequence[Node]) -> list[int | None]:
-    """Which of the given axes each axis is after the steps. None stands for a new one."""
+def _follow(axes: Sequence[int | None], chain: Sequence[Node]) -> list[int | None]:
+    """Which of the given axes each axis is after the chain. None stands for a new one."""
     followed = list(axes)
-    for node in steps:
+    for node in chain:
         if isinstance(node.op, ops.Transpose):
             followed = [followed[axis] for axis in node.op.order]
         elif (listed := node.sources[1].ints()) is None:
             raise Decline("an axis is not constant")
         elif isinstance(node.op, ops.Squeeze):
             removed = ops.checks.normalize_axes(listed, len(followed))
-            followed = [axis for place, axis in enumerate(followed) if place not in removed]
+            followed = [axis for position, axis in enumerate(followed) if position not in removed]
         else:
-            for place in sorted(ops.checks.normalize_axes(listed, len(followed) + len(listed))):
-                followed.insert(place, None)
+            for position in sorted(ops.checks.normalize_axes(listed, len(followed) + len(listed))):
+                followed.insert(position, None)
     return followed
 
 

@@ -33,8 +33,8 @@ def gelu_with_erfc(b: Builder, match: Match) -> OutPort:
     """Write the Erfc of a GELU as 1 - Erf, which is how the runtimes' own Gelu computes it."""
     (argument,), gate = match.root.sources, match.root.out_port()
     x = _unscaled(argument)
-    for reader in (consumer.node for consumer in gate.consumers):
-        if not isinstance(reader.op, ops.Multiply) or x not in map(_unscaled, reader.sources):
+    for node in (consumer.node for consumer in gate.consumers):
+        if not isinstance(node.op, ops.Multiply) or x not in map(_unscaled, node.sources):
             raise Decline("it is not only multiplied by its own argument")
     return (1 - Term(b, argument).apply(ops.Erf())).port
 

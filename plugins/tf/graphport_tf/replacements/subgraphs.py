@@ -1,4 +1,4 @@
-"""Copying the computation behind a value into a scratch graph, to ask questions of it there."""
+"""Copying the subgraph that computes a value into a scratch graph, to analyze it there."""
 
 from collections.abc import Callable
 
@@ -12,21 +12,21 @@ def copy_subgraph(
 
     None if that reaches an input of the graph, a nested graph, or a node with effects.
     """
-    twins: dict[OutPort, OutPort] = {}
+    copies: dict[OutPort, OutPort] = {}
     entered: set[Node] = set()
     pending = [port]
     while pending:
         wanted, node = pending[-1], pending[-1].node
-        if wanted in twins:
+        if wanted in copies:
             pending.pop()
         elif node in entered:
-            twin = b.add_node(node.op, *(twins[source] for source in node.sources))
-            twins.update(zip(node.out_ports, twin.out_ports, strict=True))
+            copy = b.add_node(node.op, *(copies[source] for source in node.sources))
+            copies.update(zip(node.out_ports, copy.out_ports, strict=True))
         elif (given := stand_in(wanted)) is not None:
-            twins[wanted] = given
+            copies[wanted] = given
         elif isinstance(node.op, Parameter) or node.op.bodies or node.effects:
             return None
         else:
             entered.add(node)
             pending += node.sources
-    return twins[port]
+    return copies[port]

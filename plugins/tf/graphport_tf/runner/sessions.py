@@ -28,7 +28,15 @@ from graphport_tf.files.checkpoint import Checkpoint
 from graphport_tf.files.containers import Model, open_model
 from graphport_tf.files.recognition import is_keras
 from graphport_tf.graphdef.flattening import Flattener
-from graphport_tf.graphdef.operations import PASSING, VARIABLES, Scope, split_name, tensor_name
+from graphport_tf.graphdef.operations import (
+    PASSING,
+    VARIABLES,
+    Scope,
+    input_nodes,
+    reachable,
+    split_name,
+    tensor_name,
+)
 from graphport_tf.keras.export import exported
 from graphport_tf.keras.tracing import KerasModel, import_tensorflow
 from graphport_tf.reader import read_model
@@ -161,7 +169,7 @@ class GraphSession:
             node.input.extend([f"^{reads[name]}" for name in node.input if name in reads])
 
     def _cut(self, graph: Any) -> None:
-        """Give every input a placeholder of open shape, and have its readers read that."""
+        """Give every input a placeholder of open shape, and have its consumers read that."""
         nodes = {node.name: node for node in graph.node}
         self._fed: dict[str, str] = {}
         replaced: dict[str, str] = {}
@@ -233,7 +241,7 @@ def _parse(tf: Any, model: Model) -> Any:
 def _restoring(
     model: Model, graph: Any, context: Context, files: ExitStack
 ) -> tuple[str, dict[str, str]] | None:
-    """The graph's own restore step and its feed, if it has variables.
+    """The graph's own restore operation and its feed, if it has variables.
 
     A SavedModel's initializers, which fill tables from its assets, are never run.
     """
@@ -252,10 +260,8 @@ def _restoring(
     if strays or has_hidden_calls(nodes, graph.library):
         cause = "restoring its variables could read other files, so the model is not run"
         raise Error(cause, "Export the model again.")
-    parts, prefix = (
-        Checkpoint(model.checkpoint, context).files(),
-        model.checkpoint.file().absolute(),
-    )
+    parts = Checkpoint(model.checkpoint, context).files()
+    prefix = model.checkpoint.file().absolute()
     if re.search(r"[\[*?]", str(prefix)):  # TensorFlow would take the path for a pattern.
         plain = Path(files.enter_context(TemporaryDirectory()), "checkpoint")
         for part in parts:
@@ -276,16 +282,13 @@ def _is_copy(tensor: str, fed: str, scope: Scope) -> bool:
 def _needed(graph: Any, roots: Sequence[str]) -> list[Any]:
     """The nodes that run for the roots."""
     nodes = {node.name: node for node in graph.node}
-    found: dict[str, Any] = {}
-    pending = list(roots)
-    while pending:
-        name = split_name(pending.pop().lstrip("^"))[0]
+
+    def inputs(name: str) -> list[str]:
         if name not in nodes:
             raise Error(f"TensorFlow has no tensor called '{name}'", "Choose another tensor.")
-        if name not in found:
-            found[name] = nodes[name]
-            pending += nodes[name].input
-    return list(found.values())
+        return input_nodes(nodes[name])
+
+    return [nodes[name] for name in reachable((split_name(root)[0] for root in roots), inputs)]
 
 
 def _inlined(
@@ -311,10 +314,10 @@ def _inlined(
         if node.op.endswith("PartitionedCall") and node.name in calls:
             for index, dtype in enumerate(node.attr["Tout"].list.type):
                 name = f"graphport/{node.name}/{index}"
-                reader = meta.graph_def.node.add(name=name, op="Identity")
-                reader.input.append(f"{node.name}:{index}")
-                reader.attr["T"].type = dtype
-                moved[reader.input[0]] = f"{name}:0"
+                identity = meta.graph_def.node.add(name=name, op="Identity")
+                identity.input.append(f"{node.name}:{index}")
+                identity.attr["T"].type = dtype
+                moved[identity.input[0]] = f"{name}:0"
     others = [name for name in kept if split_name(name)[0] not in calls]
     meta.collection_def["train_op"].node_list.value.extend([*moved.values(), *others])
     return tf_optimizer.OptimizeGraph(configuration, meta), moved

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphport import Error
-from graphport_tf.graphdef.operations import CALLS
+from graphport_tf.graphdef.operations import CALLS, reachable
 from graphport_tf.variables.updates import assigns
 
 # TensorFlow marks most operators that have effects as stateful. These are the others.
@@ -24,15 +24,12 @@ _CONTAINED_FAMILIES = ("Random", "TensorArray")
 def called_functions(nodes: Iterable[Any], library: Any) -> list[Any]:
     """The functions that the nodes can reach."""
     functions = {function.signature.name: function for function in library.function}
-    found: dict[str, Any] = {}
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        for name in (node.op, *_function_names(node)):
-            if name in functions and name not in found:
-                found[name] = functions[name]
-                pending += functions[name].node_def
-    return list(found.values())
+
+    def callees(callers: Iterable[Any]) -> list[str]:
+        return [n for node in callers for n in (node.op, *_function_names(node)) if n in functions]
+
+    names = reachable(callees(nodes), lambda name: callees(functions[name].node_def))
+    return [functions[name] for name in names]
 
 
 def _function_names(node: Any) -> Iterator[str]:

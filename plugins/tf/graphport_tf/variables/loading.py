@@ -48,7 +48,7 @@ def _checked(value: Tensor, op: Operation) -> Tensor:
 
 
 def _restored_keys(model: Model, flattener: Flattener) -> dict[str, tuple[str, str]]:
-    """For each variable, the key and the slice that the graph's own restore step gives it."""
+    """For each variable, the key and the slice that the graph's own restore operation gives it."""
     roots = [model.meta.saver_def.restore_op_name]
     if not roots[0]:
         roots = [name for name, node in flattener.nodes.items() if node.op.startswith("Assign")]
@@ -65,11 +65,9 @@ def _restored_keys(model: Model, flattener: Flattener) -> dict[str, tuple[str, s
     keys = {}
     for op in scope.operations:
         if op.op_type in ("Assign", "AssignVariableOp"):
-            if restore := scope.origin.maker(op.inputs[1], "RestoreV2"):
-                variable, index = (
-                    scope.origin(op.inputs[0]),
-                    split_name(scope.origin(op.inputs[1]))[1],
-                )
+            if restore := scope.origin.producer(op.inputs[1], "RestoreV2"):
+                variable = scope.origin(op.inputs[0])
+                _, index = split_name(scope.origin(op.inputs[1]))
                 _, names, parts = restore.inputs
                 keys[split_name(variable)[0]] = (text(names, index), text(parts, index))
     return keys

@@ -18,13 +18,13 @@ _EXPORT = "Export the model with that state as an input and an output."
 
 
 def resolve_updates(scope: Scope, run: Sequence[Operation]) -> dict[str, Operation]:
-    """Make each assignment compute the variable's new value, and have later readers read that.
+    """Make each assignment compute the variable's new value, and have later consumers read that.
 
     Returns the last update of each variable that `run` changes.
     """
-    twins = _twins(scope)
+    aliases = _aliases(scope)
     changes = {
-        op: list(dict.fromkeys(twin for name in changed for twin in twins.get(name, ())))
+        op: list(dict.fromkeys(alias for name in changed for alias in aliases.get(name, ())))
         for op in run
         if (changed := changed_by(op, scope))
     }
@@ -62,7 +62,7 @@ def resolve_updates(scope: Scope, run: Sequence[Operation]) -> dict[str, Operati
     return {name: updates[mask.bit_length() - 1] for name, mask in of_variable.items()}
 
 
-def _twins(scope: Scope) -> dict[str, list[str]]:
+def _aliases(scope: Scope) -> dict[str, list[str]]:
     """For each variable, all the nodes that stand for it: those of one shared name."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for op in scope.operations:

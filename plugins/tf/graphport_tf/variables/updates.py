@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from graphport_tf.graphdef.operations import PASSING, VARIABLES, Operation, Scope
+from graphport_tf.graphdef.operations import PASSING, VARIABLES, Operation, Scope, reachable
 
 _OPTIMIZERS = ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")
 _PREFIXES = (
@@ -10,7 +10,7 @@ _PREFIXES = (
     *("StridedSliceAssign", "ResourceStridedSliceAssign", *_OPTIMIZERS),
 )
 _PURE_SCATTERS = ("ScatterNd", "ScatterNdNonAliasingAdd")
-_READERS = PASSING | {
+_READ_ONLY = PASSING | {
     *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "NoOp"),
     *("VarIsInitializedOp", "DisableCopyOnRead", "OptionalFromValue", "TensorListPushBack"),
 }
@@ -26,7 +26,7 @@ def changed_by(op: Operation, scope: Scope) -> list[str]:
     """The variables that an operation changes, and the tensors from outside the scope."""
     # An optimizer also changes its moments.
     own = op.inputs if op.op_type.startswith(_OPTIMIZERS) else op.inputs[: assigns(op.op_type)]
-    handles = (name for name in _handed(op) if scope.origin.maker(name, "VarHandleOp"))
+    handles = (name for name in _handed(op) if scope.origin.producer(name, "VarHandleOp"))
     return _referents([*own, *op.changes, *handles], scope)
 
 
@@ -38,21 +38,17 @@ def inherit_changes(op: Operation, scope: Scope, run: Sequence[Operation]) -> No
 
 
 def _handed(op: Operation) -> Sequence[str]:
-    return op.handed if op.op_type in _READERS or op.bodies else op.inputs
+    return op.handed if op.op_type in _READ_ONLY or op.bodies else op.inputs
 
 
 def _referents(tensors: Iterable[str], scope: Scope) -> list[str]:
     """An assignment returns its variable, and a branch or a loop may return any that it sees."""
-    found: list[str] = []
-    seen: set[str] = set()
-    pending = list(tensors)
-    while pending:
-        if (name := scope.origin(pending.pop())) in seen:
-            continue
-        seen.add(name)
-        op = scope.producers.get(name)
-        if op is None or op.op_type in VARIABLES:
-            found.append(name)
-        else:
-            pending += op.reads if op.bodies else op.inputs[: assigns(op.op_type)]
-    return found
+    producers = scope.producers
+
+    def aliases(name: str) -> Iterable[str]:
+        if (op := producers.get(name)) is None:
+            return ()
+        return map(scope.origin, op.reads if op.bodies else op.inputs[: assigns(op.op_type)])
+
+    found = reachable(map(scope.origin, tensors), aliases)
+    return [name for name in found if name not in producers or producers[name].op_type in VARIABLES]

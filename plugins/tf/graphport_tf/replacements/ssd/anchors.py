@@ -127,7 +127,7 @@ def _in_pixels(b: Builder, grid: Grid, size: OutPort, features: OutPort) -> OutP
         reach = b.add(ops.Multiply(), reach, b.add(ops.ReduceMin(), size, [0]))
     boxes = b.add(ops.Add(), reach, first)
     for axis, sides in ((2, [1, 0, 1, 0]), (1, [0, 1, 0, 1])):
-        numbers = b.add(ops.Range(), 0, build.size(b, features, axis), 1)
+        numbers = build.positions(b, features, axis)
         numbers = build.along_axis(b, build.cast(b, numbers, DType.f32), axis - 1, 4)
         shifts = b.add(ops.Multiply(), numbers, b.add(ops.Multiply(), stride, sides))
         boxes = b.add(ops.Add(), boxes, shifts)

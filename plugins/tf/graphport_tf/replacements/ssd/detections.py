@@ -9,6 +9,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Array, Builder, Context, DType, Graph, OutPort, UsageError, dims, evaluate
 from graphport_ops import DetectionOutput, build
+from graphport_ops.terms import Term
 from graphport_tf.replacements.ssd.anchors import prior_boxes
 from graphport_tf.replacements.ssd.config import Config, read_config
 from graphport_tf.replacements.ssd.dataflow import not_an_ssd
@@ -70,9 +71,8 @@ def _joined(b: Builder, heads: Sequence[OutPort], batch: OutPort, width: int) ->
 
 def _scores(b: Builder, logits: OutPort, config: Config) -> OutPort:
     scores = b.add(ops.Divide(), logits, config.logit_scale)
-    if converter := {"SIGMOID": ops.Sigmoid(), "SOFTMAX": ops.Softmax()}.get(
-        config.score_converter
-    ):
+    converters = {"SIGMOID": ops.Sigmoid(), "SOFTMAX": ops.Softmax()}
+    if converter := converters.get(config.score_converter):
         scores = b.add(converter, scores)
     # Classes are numbered from 1 whether or not the network predicts a background.
     return scores if config.has_background else b.add(ops.Pad(), scores, [0, 0, 1], [0, 0, 0])
@@ -82,12 +82,10 @@ def _visible(b: Builder, offsets: OutPort, priors: OutPort) -> OutPort:
     """Whether each decoded box overlaps the image. DetectionOutput would list it either way."""
     low, high = (build.slice_axis(b, priors, 1, start, start + 2) for start in (0, 2))
     shift, growth = (build.slice_axis(b, offsets, 2, start, start + 2) for start in (0, 2))
-    size = b.add(ops.Subtract(), high, low)
-    middle = b.add(ops.Multiply(), b.add(ops.Subtract(), b.add(ops.Add(), low, high), 1), 0.5)
-    away = b.add(ops.Abs(), b.add(ops.Add(), b.add(ops.Multiply(), shift, size), middle))
-    reach = b.add(ops.Multiply(), b.add(ops.Exp(), growth), b.add(ops.Multiply(), size, 0.5))
-    gap = b.add(ops.ReduceMax(keep_dims=True), b.add(ops.Subtract(), away, reach), [2])
-    return b.add(ops.Less(), gap, 0.5)
+    size, middle = Term(b, high) - low, (Term(b, low) + high - 1) * 0.5
+    away = abs(Term(b, shift) * size + middle)
+    reach = Term(b, growth).apply(ops.Exp()) * (size * 0.5)
+    return ((away - reach).apply(ops.ReduceMax(keep_dims=True), [2]) < 0.5).port
 
 
 def _check_predictions(

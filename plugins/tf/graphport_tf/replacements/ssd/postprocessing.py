@@ -133,10 +133,8 @@ def _joined(nodes: Sequence[SourceNode], maps: set[str]) -> dict[Heads, list[str
     flattened: dict[str, Heads] = {}
     used: dict[Heads, list[str]] = {}
     for node in nodes:
-        kind, data = (
-            node.op_type,
-            node.inputs[:-1] if node.op_type == "ConcatV2" else node.inputs[:1],
-        )
+        kind = node.op_type
+        data = node.inputs[:-1] if kind == "ConcatV2" else node.inputs[:1]
         if kind in READING_SHAPE:
             continue
         if kind == "Reshape" and maps.intersection(data):

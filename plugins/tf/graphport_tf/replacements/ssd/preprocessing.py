@@ -5,13 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphport import SourceNode
-from graphport_tf.graphdef.operations import PASSING
-from graphport_tf.replacements.ssd.dataflow import (
-    downstream,
-    not_an_ssd,
-    outputs_of,
-    with_bodies,
-)
+from graphport_tf.graphdef.operations import PASSING, reachable
+from graphport_tf.replacements.ssd.dataflow import downstream, not_an_ssd, outputs_of, with_bodies
 
 
 @dataclass(frozen=True)
@@ -66,11 +61,8 @@ def _connected(
     for node in others:
         for name in images.intersection((*node.reads, *node.outputs)):
             touching[name].append(node)
-    found: set[SourceNode] = set()
-    pending = list(starts)
-    while pending:
-        if (node := pending.pop()) not in found:
-            found.add(node)
-            for name in (*node.reads, *node.outputs):
-                pending += touching.pop(name, ())
-    return found
+
+    def neighbors(node: SourceNode) -> list[SourceNode]:
+        return [other for name in (*node.reads, *node.outputs) for other in touching.pop(name, ())]
+
+    return set(reachable(starts, neighbors))

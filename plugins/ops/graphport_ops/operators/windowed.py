@@ -8,6 +8,7 @@ import numpy as np
 
 from graphport import Array, Dim, ModelError, Op, OutPort, Shape, ShapeError, Symbol, dims, limits
 from graphport_ops.checks import require_one_of
+from graphport_ops.terms import Term
 
 
 class Window(NamedTuple):
@@ -22,6 +23,22 @@ class Window(NamedTuple):
     @property
     def extent(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
+
+    def starts(self, size: Term, auto_pad: str = "explicit") -> Term:
+        """The input index at which each window starts, as a column. It is negative in the pad."""
+        begin: Term | int = self.begin
+        span = size + (self.begin + self.end - self.extent)
+        if auto_pad != "explicit":
+            span = size - 1
+            total = (self.extent - 1 - span % self.stride).at_least(0)
+            begin = (total + int(auto_pad == "same_lower")) / 2
+        count = (span + self.stride) / self.stride
+        return (count.count_up() * self.stride - begin).unsqueeze([1])
+
+    @property
+    def taps(self) -> list[int]:
+        """The distance of each of the kernel's elements from the window's start."""
+        return list(range(0, self.extent, self.dilation))
 
 
 class Windowed(Op):

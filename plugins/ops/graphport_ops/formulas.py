@@ -1,0 +1,105 @@
+"""Formulas for operators that several formats have and the standard set lacks."""
+
+import math
+from collections.abc import Sequence
+
+from graphport import DType
+from graphport_ops.operators.elementwise import Atan, Exp, Log, Sign
+from graphport_ops.operators.indexing import GatherElements
+from graphport_ops.operators.reductions import ReduceMean
+from graphport_ops.operators.shaping import Broadcast
+from graphport_ops.terms import Term
+
+__all__ = [
+    "atan2",
+    "cubic_filter",
+    "diagonal_offsets",
+    "expm1",
+    "log1p",
+    "moments",
+    "reverse_sequence",
+    "round_half_away",
+    "safe_divisor",
+    "wrap_integers",
+]
+
+_NEAR_ZERO = 0.25
+"""Adding 1 rounds away the digits of a smaller number, so a series takes over."""
+
+
+def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
+    """The coefficients are those of 1, x, x * x and so on."""
+    total = x * coefficients[-1]
+    for coefficient in reversed(coefficients[1:-1]):
+        total = (total + coefficient) * x
+    return total + coefficients[0]
+
+
+def expm1(x: Term) -> Term:
+    wide, terms = x.widened(), 13 if x.port.dtype is DType.f64 else 7
+    series = wide * _polynomial(wide, [1 / math.factorial(n + 1) for n in range(terms)])
+    far = -abs(wide) < -_NEAR_ZERO  # NaN takes the series, because OpenVINO's Exp loses it.
+    return far.select(wide.apply(Exp()) - 1, series).to(x.port.dtype)
+
+
+def log1p(x: Term) -> Term:
+    wide, terms = x.widened(), 10 if x.port.dtype is DType.f64 else 5
+    # log(1 + x) is 2 * atanh(x / (2 + x)).
+    factor = 2 / (wide + 2)
+    half = wide * factor * 0.5
+    series = wide * factor * _polynomial(half * half, [1 / (2 * n + 1) for n in range(terms)])
+    return (abs(wide) < _NEAR_ZERO).select(series, (wide + 1).apply(Log())).to(x.port.dtype)
+
+
+def atan2(y: Term, x: Term) -> Term:
+    # The reciprocal tells -0 from 0, and the sign of a zero decides between pi and -pi.
+    left, below = (((t < 0) | (1 / t < 0)) for t in (x, y))
+    # Two zeros and two infinities have no quotient.
+    slope = y.equals(0).select(0, abs(y).equals(abs(x)).select(1, abs(y) / abs(x)))
+    acute = slope.apply(Atan())
+    upper = left.select(math.pi - acute, acute)
+    return below.select(-upper, upper)
+
+
+def round_half_away(x: Term) -> Term:
+    """Round to the nearest integer, and halves away from zero."""
+    return x.apply(Sign()) * (abs(x) + 0.5).floor()
+
+
+def safe_divisor(x: Term) -> Term:
+    """1 where `x` is 0, and `x` elsewhere."""
+    return x.equals(0).select(1, x)
+
+
+def wrap_integers(x: Term, dtype: DType) -> Term:
+    """The same bits as another integer type of the same width, which is at most 16."""
+    least = dtype.limits[0]
+    return ((x.to(DType.i32) - least) % (1 << dtype.bits) + least).to(dtype)
+
+
+def moments(x: Term, axes: Sequence[int]) -> tuple[Term, Term]:
+    """The mean and the variance, with the axes kept."""
+    average = ReduceMean(keep_dims=True)
+    mean = x.apply(average, list(axes))
+    centered = x - mean
+    return mean, (centered * centered).apply(average, list(axes))
+
+
+def cubic_filter(distance: Term, a: float) -> Term:
+    """Keys's cubic convolution kernel."""
+    near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return (distance <= 1).select(near, (distance < 2).select(far, 0))
+
+
+def diagonal_offsets(x: Term) -> Term:
+    """For each element of the last two axes, how far it lies above the main diagonal."""
+    return x.size(-1).count_up() - x.size(-2).count_up().unsqueeze([1])
+
+
+def reverse_sequence(x: Term, lengths: Term, batch_axis: int, time_axis: int) -> Term:
+    """Reverse the first `lengths[i]` time steps of each item i of the batch."""
+    time = x.size(time_axis).count_up().along_axis(time_axis, x.port.rank)
+    length = lengths.along_axis(batch_axis, x.port.rank).to(DType.i64)
+    source = (time < length).select(length - 1 - time, time)
+    return x.apply(GatherElements(axis=time_axis), source.apply(Broadcast(), x.shape()))
