@@ -25,7 +25,8 @@ MODULES = [
     *(f"graphport.{n}" for n in ("text_format", "wire")),
     "graphport_ops",
     *(f"graphport_ops.{n}" for n in ("axis_roles", "branches", "build", "checks", "cropping")),
-    *(f"graphport_ops.{n}" for n in ("loops", "terms", "variables", "workarounds")),
+    *(f"graphport_ops.{n}" for n in ("formulas", "layouts", "loops", "terms", "variables")),
+    *(f"graphport_ops.{n}" for n in ("windows", "workarounds")),
     "graphport_caffe.weights",
     "graphport_mo",
 ]

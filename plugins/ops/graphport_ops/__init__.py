@@ -1,6 +1,6 @@
 """The standard operators, which every frontend builds and every writer reads."""
 
-from . import build, checks
+from . import build, checks, formulas
 from .operators.activations import (
     Clamp,
     Elu,
@@ -332,6 +332,7 @@ __all__ = [
     "build",
     "checks",
     "conjugate",
+    "formulas",
     "kernel_of",
     "parts_of",
     "scaled",

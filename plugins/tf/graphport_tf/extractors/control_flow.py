@@ -5,7 +5,7 @@ from functools import partial
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, Graph, OutPort, SourceGraph, extractor
-from graphport_ops.branches import branch, runnable_bodies
+from graphport_ops.branches import body, runnable_bodies
 from graphport_tf.control_flow import lists
 from graphport_tf.control_flow.loops import LoopBuilder, subgraph, truth
 
@@ -59,14 +59,14 @@ def _first_that_holds(
     else:
         bodies = runnable_bodies(node, [source for _, source in possible])
         _agree_on_lists(list(bodies.values()))
-        ports = _choose(b, [(possible[i][0], body) for i, body in bodies.items()], node.captured)
+        ports = _choose(b, [(possible[i][0], graph) for i, graph in bodies.items()], node.captured)
     results = dict(zip(used, ports, strict=True))
     return [results.get(index) or b.constant(0) for index in range(len(node.source.outputs))]
 
 
 def _agree_on_lists(bodies: Sequence[Graph]) -> None:
     """Where one branch writes a list's first item, the others must give a list of that rank."""
-    for results in zip(*(body.outputs for body in bodies), strict=True):
+    for results in zip(*(graph.outputs for graph in bodies), strict=True):
         ports = [result.in_port().source for result in results]
         written = next((port for port in ports if not lists.is_unwritten(port.type)), None)
         for result, port in zip(results, ports, strict=True):
@@ -89,7 +89,9 @@ def _choose(
 
     def half(index: int, inner: Builder, *inputs: OutPort) -> list[OutPort]:
         inside = dict(zip(tests, inputs[len(values) :], strict=True))
-        part = [(inside.get(test) if test else None, body) for test, body in halves[index]]
+        part = [(inside.get(test) if test else None, graph) for test, graph in halves[index]]
         return _choose(inner, part, inputs[: len(values)])
 
-    return branch(b, condition, [*values, *tests], partial(half, 0), partial(half, 1))
+    inputs = [*values, *tests]
+    first, second = (body(b, inputs, partial(half, i), halves[i][0][1].name) for i in (0, 1))
+    return b.add_node(ops.If(then_body=first, else_body=second), condition, *inputs).out_ports

@@ -40,7 +40,8 @@ def resize_bilinear(
 ) -> OutPort:
     coordinates = coordinates_of(align_corners, half_pixel_centers)
     op = ops.Interpolate(axes=_AXES, by="sizes", mode="linear", coordinates=coordinates)
-    return NHWC.apply(b, op, build.cast(b, x, DType.f32), build.index_vector(b, size))
+    images = NHWC.to_channels_first(b, build.cast(b, x, DType.f32))
+    return NHWC.restore(b, b.add(op, images, build.index_vector(b, size)))
 
 
 @extractor("ResizeNearestNeighbor")
