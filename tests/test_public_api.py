@@ -58,7 +58,7 @@ def attributes(kind):
 def members(kind):
     if dataclasses.is_dataclass(kind):
         yield from (field.name for field in dataclasses.fields(kind))
-    elif "__init__" in vars(kind) and not issubclass(kind, Enum | graphport.Op):
+    elif "__init__" in vars(kind) and not issubclass(kind, graphport.Op):
         yield from re.findall(r"self\.([a-z]\w*)(?::[^=]*)? =", inspect.getsource(kind))
     for name in vars(kind):
         if not name.startswith("_"):

@@ -343,6 +343,16 @@ def test_one_output_of_a_signature_is_verified(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_output_that_needs_no_input_is_verified(tmp_path):
+    root = tf.Module()
+    root.a = tf.Variable(START)
+    serve = tf.function(lambda x: {"count": root.a.assign_add(START) + 0, "z": -x}, [SPEC])
+    tf.saved_model.save(root, str(tmp_path), serve)
+    report = graphport.convert(tmp_path, tmp_path / "model.onnx", outputs="count", verify=True)
+    assert (report.inputs, report.findings["verify"].headline) == ({}, "Verified")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "target"), [("LSTM", "ir11"), ("GRU", "onnx")])
 def test_stateful_keras_layers(kind, target, tmp_path):
     import keras

@@ -96,8 +96,9 @@ def _compare(
         elif not verdict.passed:
             verdict.notes.append("Add --blame to find the node and the step at fault.")
         if context.options["report"] and verdict.feeds and not verdict.diffs:
-            trace = Trace(reference, verdict.feeds[verdict.trial_to_inspect], context)
-            verdict.diffs = trace.compare_all(result, file, may_fail=bool(verdict.failure))
+            feeds = verdict.feeds[verdict.trial_to_inspect]
+            trace = Trace(reference, feeds, bool(verdict.failure), context)
+            verdict.diffs = trace.compare_all(result, file)
             if trace.limitation:
                 verdict.notes.append(f"Inner tensors were not compared: {trace.limitation}")
     return verdict

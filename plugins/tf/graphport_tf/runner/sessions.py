@@ -96,6 +96,7 @@ class GraphSession:
             name: tensor_name(signature.get(name, name))
             for name in (*self.interface.inputs, *self.interface.outputs)
         }
+        inputs = {tensor_name(info.name) for info in model.inputs.values()}
         graph = _parse(tf, model)
         self._restoring = _restoring(model, graph, context, self.files)
         self._assigning: list[str] = []
@@ -114,6 +115,9 @@ class GraphSession:
         self._cut(graph)
         computing = _needed(graph, [*self._tensors.values(), *self._assigning, *self._updates])
         require_harmless(computing, graph.library)
+        # A call wants all its arguments, also those on which no wanted output depends.
+        dropped = (n for n in computing if n.op == "Placeholder" and f"{n.name}:0" in inputs)
+        self._unused = {f"{node.name}:0": _zeros(tf, node) for node in dropped}
         kept = list({node.name: node for node in computing + _needed(graph, roots)}.values())
         pruned = tf.compat.v1.GraphDef(node=kept, versions=graph.versions)
         pruned.library.function.extend(called_functions(kept, graph.library))
@@ -131,7 +135,7 @@ class GraphSession:
         self, feeds: Mapping[str, Array], restoring: tuple[str, dict[str, str]] | None
     ) -> Sequence[Array]:
         fetched = [self._tensors[name] for name in self.interface.outputs]
-        fed = {self._fed[name]: feeds[name] for name in self.interface.inputs}
+        fed = self._unused | {self._fed[name]: feeds[name] for name in self.interface.inputs}
         try:
             if restoring:
                 self._session.run(*restoring)
@@ -202,6 +206,11 @@ class GraphSession:
             node.device = ""
             for stale in {"_output_shapes", "_class"} & {*node.attr}:
                 del node.attr[stale]
+
+
+def _zeros(tf: Any, placeholder: Any) -> Array:
+    shape = [1 if dim.size < 0 else dim.size for dim in placeholder.attr["shape"].shape.dim]
+    return np.zeros(shape, tf.as_dtype(placeholder.attr["dtype"].type).as_numpy_dtype)
 
 
 def _own_interface(model: Model, context: Context) -> Interface:

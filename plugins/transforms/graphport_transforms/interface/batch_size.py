@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from graphport import Context, Dim, Error, Graph, Node, Parameter, Result, ShapeError, Symbol
 from graphport_ops.axis_roles import batch_axis
 from graphport_transforms.interface.batch_symbol import cannot_change
-from graphport_transforms.interface.dynamic_batch import make_batch_dynamic, resized
+from graphport_transforms.interface.dynamic_batch import DynamicBatch, resized
 
 
 def set_batch(graph: Graph, context: Context) -> None:
@@ -25,7 +25,7 @@ def set_batch(graph: Graph, context: Context) -> None:
                 f"such as the variable '{variables[0].name}' ({variables[0].type})",
                 "Export the model with the batch that you need.",
             )
-        make_batch_dynamic(graph, axes, old)
+        DynamicBatch(graph, axes, old).propagate()
         # An open size fits anything, so only a number shows what still needs the old one.
         _resize(graph, axes, old + 1 if wanted == "?" else wanted)
     name = next((size.name for size in present if isinstance(size, Symbol) and size.name), "batch")

@@ -38,12 +38,9 @@ def resized(port: OutPort, axis: int, size: Dim) -> TensorType:
     return TensorType(port.dtype, (*port.dims[:axis], size, *port.dims[axis + 1 :]))
 
 
-def make_batch_dynamic(graph: Graph, axes: Mapping[str, int], old: int) -> None:
-    """Give the inputs' `axes` an open size in place of `old`, and have the rest follow."""
-    _BatchRewriter(graph, axes, old).run()
+class DynamicBatch:
+    """Gives the inputs' `axes` an open size in place of `old`. `propagate` has the rest follow."""
 
-
-class _BatchRewriter:
     def __init__(self, graph: Graph, axes: Mapping[str, int], old: int) -> None:
         self._graph, self._old, self._batch = graph, old, Symbol(lower=1)
         self._before: dict[OutPort, Shape | None] = {}
@@ -63,7 +60,7 @@ class _BatchRewriter:
         graph.inputs[:] = inputs
         self._size = build.size(Builder(graph, "batch"), rebuilt, axis)
 
-    def run(self) -> None:
+    def propagate(self) -> None:
         for node in self._nodes:
             if node in self._graph and not isinstance(node.op, Result):
                 if any(source in self._before for source in node.sources):

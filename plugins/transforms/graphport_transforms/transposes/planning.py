@@ -28,6 +28,10 @@ class Plan(NamedTuple):
     moved: list[Movable]
     saving: int
 
+    def apply(self, cache: TransposeCache) -> None:
+        for member in self.moved:
+            member.move(self.order, cache)
+
 
 @dataclass
 class _Demand:

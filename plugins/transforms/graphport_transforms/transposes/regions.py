@@ -8,7 +8,7 @@ from graphport import Graph, Node, Op, OutPort, Parameter
 from graphport_transforms.transposes.cache import TransposeCache, is_transposed, resolve
 from graphport_transforms.transposes.movable import Movable
 from graphport_transforms.transposes.permutations import Order, inverse
-from graphport_transforms.transposes.planning import Plan, plan
+from graphport_transforms.transposes.planning import plan
 
 _ORDERS_TRIED = 3
 
@@ -21,7 +21,7 @@ def move_where_cheaper(graph: Graph, cache: TransposeCache) -> None:
         tried = [order for order, _ in orders.most_common(_ORDERS_TRIED)]
         plans = [plan(region, order, cache, weights, most=False) for order in tried]
         if plans and (best := max(plans, key=lambda each: each.saving)).saving > 0:
-            _apply(best, cache)
+            best.apply(cache)
 
 
 def move_beside_convolutions(graph: Graph, cache: TransposeCache) -> None:
@@ -31,13 +31,8 @@ def move_beside_convolutions(graph: Graph, cache: TransposeCache) -> None:
         for order, beyond in _borders(region, cache, weights):
             if isinstance(beyond.op, ops.Grouped):
                 if (found := plan(region, order, cache, weights, most=True)).saving >= 0:
-                    _apply(found, cache)
+                    found.apply(cache)
                 break
-
-
-def _apply(chosen: Plan, cache: TransposeCache) -> None:
-    for member in chosen.moved:
-        member.move(chosen.order, cache)
 
 
 def _weight_nodes(graph: Graph) -> set[Node]:

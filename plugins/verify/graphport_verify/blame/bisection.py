@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphport import Context
 from graphport_verify.blame.evaluation import evaluate_up_to, ops_before
 from graphport_verify.blame.replay import Snapshot
 from graphport_verify.blame.result import Step
@@ -50,23 +49,21 @@ class Suspects:
 class Bisection:
     """Bisects the snapshots. The written file comes after the last, and is known to be wrong."""
 
-    def __init__(
-        self, snapshots: Sequence[Snapshot], writer: Step, trace: Trace, context: Context
-    ) -> None:
-        self._snapshots, self._trace, self._context = snapshots, trace, context
+    def __init__(self, snapshots: Sequence[Snapshot], writer: Step, trace: Trace) -> None:
+        self._snapshots, self._trace = snapshots, trace
         self._steps = [*(snapshot.step for snapshot in snapshots), writer]
         self._right, self._wrong = -1, len(snapshots)
         self._before: TensorDiffs = {}
         self._after: TensorDiffs = {}
         self._obstacle = ""
 
-    def run(self, symptom: TensorDiff, written: TensorDiffs, *, may_fail: bool) -> Suspects:
+    def run(self, symptom: TensorDiff, written: TensorDiffs) -> Suspects:
         self._after = written
-        self._bisect(symptom, substitute=False, may_fail=may_fail)
+        self._bisect(symptom, substitute=False)
         culprit = first_wrong(symptom, self._after, self._before, self._trace)
         if self._wrong - self._right > 1:
             # What NumPy could not run may have nothing to do with the first wrong tensor.
-            self._bisect(culprit, substitute=True, may_fail=may_fail)
+            self._bisect(culprit, substitute=True)
             culprit = first_wrong(culprit, self._after, self._before, self._trace)
         indices = range(self._right + 1, self._wrong + 1)
         touching = [at for at in indices if self._may_touch(at, culprit.tensor)] or indices
@@ -74,20 +71,14 @@ class Bisection:
             [*dict.fromkeys(self._steps[at] for at in touching)], culprit, self._obstacle
         )
 
-    def _bisect(self, symptom: TensorDiff, *, substitute: bool, may_fail: bool) -> None:
+    def _bisect(self, symptom: TensorDiff, *, substitute: bool) -> None:
         untried = list(range(self._right + 1, self._wrong))
         while untried:
             at = untried.pop(len(untried) // 2)
-            self._context.progress(f"blaming: {self._steps[at]}")
+            self._trace.context.progress(f"blaming: {self._steps[at]}")
             sample, other_shapes = self._sample_for(at)
-            found = evaluate_up_to(
-                symptom.tensor,
-                self._snapshots[at].graph,
-                self._trace,
-                sample,
-                substitute=substitute,
-                may_fail=may_fail,
-            )
+            graph = self._snapshots[at].graph
+            found = evaluate_up_to(symptom.tensor, graph, self._trace, sample, substitute)
             diff = found.diffs.get(symptom.tensor)
             if diff is None:
                 self._obstacle = found.obstacle or self._obstacle

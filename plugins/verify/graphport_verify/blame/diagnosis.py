@@ -50,15 +50,15 @@ class _Diagnosis:
             feeds = verdict.feeds[verdict.trial_to_inspect]
         else:
             feeds, _ = next(trials(self._reference, self._context))
-        trace = Trace(self._reference, feeds, self._context)
-        written = trace.compare_all(self._result, self._file, may_fail=bool(verdict.failure))
+        trace = Trace(self._reference, feeds, bool(verdict.failure), self._context)
+        written = trace.compare_all(self._result, self._file)
         if verdict is given:
             given.diffs = written
         symptom = _symptom(verdict, written, trace)
         if snapshots is None:
             self._name_node(first_wrong(symptom, written, {}, trace), trace)
         else:
-            self._search(verdict, snapshots, symptom, written, trace)
+            self._search(snapshots, symptom, written, trace)
         if trace.limitation:
             self._blame.notes.append(f"Inner tensors were not compared: {trace.limitation}")
         return self._blame
@@ -87,19 +87,13 @@ class _Diagnosis:
         return compare_outputs(self._reference, self._result, self._context)
 
     def _search(
-        self,
-        verdict: Verdict,
-        snapshots: list[Snapshot],
-        symptom: TensorDiff,
-        written: TensorDiffs,
-        trace: Trace,
+        self, snapshots: list[Snapshot], symptom: TensorDiff, written: TensorDiffs, trace: Trace
     ) -> None:
         blame, context = self._blame, self._context
         owner = context.plugins.owner(context.plugins.writers[self._target])
         writer = Step("writer", self._target, owner)
         extraction = Snapshot(Step("extractor", ""), trace.extracted)
-        search = Bisection([extraction, *snapshots], writer, trace, context)
-        found = search.run(symptom, written, may_fail=bool(verdict.failure))
+        found = Bisection([extraction, *snapshots], writer, trace).run(symptom, written)
         culprit: TensorDiff | None = found.culprit
         if found.steps == [writer]:
             culprit = self._in_the_file(found.culprit, written, trace)
@@ -112,8 +106,7 @@ class _Diagnosis:
         if len(blame.steps) > 1 and found.obstacle:
             blame.notes.append(f"These steps cannot be told apart: {found.obstacle}.")
         if culprit and (folder := context.options["save_piece"]):
-            arguments = (trace, self._result, self._target, self._folder, context)
-            if piece := find_reproducer(culprit, *arguments):
+            if piece := find_reproducer(culprit, trace, self._result, self._target, self._folder):
                 blame.piece = piece.save(folder)
                 blame.notes.append(piece.describe(blame.piece))
             else:

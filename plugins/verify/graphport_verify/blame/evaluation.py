@@ -19,12 +19,11 @@ class Evaluation:
 
 
 def evaluate_up_to(
-    tensor: str, graph: Graph, trace: Trace, sample: Sample, *, substitute: bool, may_fail: bool
+    tensor: str, graph: Graph, trace: Trace, sample: Sample, substitute: bool
 ) -> Evaluation:
     """Measure a tensor and those that it depends on.
 
     With `substitute`, the source's values stand in for those that NumPy cannot compute.
-    With `may_fail`, a node that rejects its inputs is a fault, not a gap in the evaluations.
     """
     ports, found = named_ports(graph), Evaluation()
     if tensor not in ports:
@@ -46,7 +45,7 @@ def evaluate_up_to(
             arrays = _outputs(node, values, sample)
         except Exception as error:  # An operator of any plugin may raise anything.
             reason = f"{node.label} cannot be computed with NumPy: {_cause(error)}"
-            if may_fail and not isinstance(error, UnsupportedError):
+            if trace.crashed and not isinstance(error, UnsupportedError):
                 stopped = {node}
                 for later in filter(needed.__contains__, graph.nodes()):
                     if any(source.node in stopped for source in later.sources):

@@ -54,17 +54,12 @@ def _save_arrays(path: Path, arrays: Feeds) -> None:
 
 
 def find_reproducer(
-    culprit: TensorDiff,
-    trace: Trace,
-    session: RemoteSession,
-    target: str,
-    folder: Path,
-    context: Context,
+    culprit: TensorDiff, trace: Trace, session: RemoteSession, target: str, folder: Path
 ) -> Reproducer | None:
     """Convert ever more of what lies before the tensor, until that reproduces the error."""
-    name, suffix = culprit.tensor, context.plugins.writers[target].suffix
-    for scratch, sample, feeds, flags in _attempts(name, trace, context):
-        context.progress("looking for the smallest failing piece")
+    name, suffix = culprit.tensor, trace.context.plugins.writers[target].suffix
+    for scratch, sample, feeds, flags in _attempts(name, trace):
+        trace.context.progress("looking for the smallest failing piece")
         output = Path(mkdtemp(dir=folder), f"piece{suffix}")
         try:
             report = scratch.scratch(outputs=(name,)).convert(trace.reference.path, output, target)
@@ -86,9 +81,7 @@ def find_reproducer(
     return None
 
 
-def _attempts(
-    name: str, trace: Trace, context: Context
-) -> Iterator[tuple[Context, Sample, Feeds, list[str]]]:
+def _attempts(name: str, trace: Trace) -> Iterator[tuple[Context, Sample, Feeds, list[str]]]:
     """Cuts at fixed sizes, and lastly all that leads to the tensor, with every option."""
     plain = trace.samples[0]
     known = plain.values | plain.feeds
@@ -96,8 +89,8 @@ def _attempts(
         specs = tuple(InputSpec(key, known[key].shape) for key in cut)
         texts = (f"{key}[{','.join(map(str, known[key].shape))}]" for key in cut)
         flags = [word for text in texts for word in ("--input", text)]
-        yield without_adapters(context).scratch(inputs=specs), plain, known, flags
-    yield context, trace.sample, trace.sample.feeds, []
+        yield without_adapters(trace.context).scratch(inputs=specs), plain, known, flags
+    yield trace.context, trace.sample, trace.sample.feeds, []
 
 
 def _cuts(name: str, trace: Trace, sample: Sample) -> Iterator[list[str]]:

@@ -62,9 +62,11 @@ def named_ports(graph: Graph) -> dict[str, OutPort]:
 class Trace:
     """What every tensor of the source should be, and how closely."""
 
-    def __init__(self, reference: Reference, feeds: Feeds, context: Context) -> None:
+    def __init__(self, reference: Reference, feeds: Feeds, crashed: bool, context: Context):
         context.progress("comparing inner tensors")
-        self.reference = reference
+        self.reference, self.context = reference, context
+        self.crashed = crashed
+        """The converted model did not run, so a tensor that cannot be computed is a fault."""
         scratch = context.scratch(disable=tuple(context.plugins.passes))
         self.source = scratch.read(reference.path)
         self.extracted = scratch.load(reference.path)
@@ -77,7 +79,6 @@ class Trace:
         """Where the right values are fed, so that noise and quantization errors do not spread."""
         self.limitation = ""
         """Why inner tensors were left out, if they were."""
-        self._added = from_options(context)
         self._tolerances = self._find_tolerances()
         self._drifts: dict[str, float] = {}
         self._missing: set[str] = set()
@@ -105,11 +106,8 @@ class Trace:
         self.cut_points = list(cut_points)
         self._tolerances = self._find_tolerances()
 
-    def compare_all(self, session: RemoteSession, file: Path, *, may_fail: bool) -> TensorDiffs:
-        """Run a converted file, and measure every tensor that it has a name for.
-
-        With `may_fail`, a tensor that its runtime cannot give is a fault of the file.
-        """
+    def compare_all(self, session: RemoteSession, file: Path) -> TensorDiffs:
+        """Run a converted file, and measure every tensor that it has a name for."""
         session.load(file, None)
         try:
             own = session.interface
@@ -133,7 +131,7 @@ class Trace:
             count = (len(diffs) + failing) // 2
         if reason and not any(diff.differs for diff in diffs.values()):
             name = names[len(diffs)]
-            if may_fail:
+            if self.crashed:
                 diffs[name] = self.failure(name, reason)
             else:
                 self.limitation = f"{session.runtime} gives none from '{name}' on"
@@ -192,8 +190,10 @@ class Trace:
         return found
 
     def _find_tolerances(self) -> dict[str, Tolerance]:
+        added = from_options(self.context)
+
         def tolerance(cause: Inexact) -> Tolerance:
-            found = tolerance_for(cause | self._added)
+            found = tolerance_for(cause | added)
             return STAGE if self.cut_points and found is F32 else found
 
         causes = self._causes(self.cut_points).items()
