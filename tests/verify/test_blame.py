@@ -67,10 +67,10 @@ FAULTS = {
     "in-place layer": ("caffe", "ir11", lambda: wrong_extractor("ReLU", PLAIN_RELU), "leaky", "extractor ReLU"),
     "false fusion": ("caffe", "onnx", wrong_fusion, "gate", "pass planted"),
     "lost bias": ("caffe", "onnx", lambda: wrong_pass(ops.Convolution, without_bias), "conv", "pass planted"),
-    "wrong axis": ("caffe", "ir11", lambda: wrong_lowering(ops.Softmax, FIRST_AXIS), "probs", "lowering planted"),
+    "wrong axis": ("caffe", "ir11", lambda: wrong_pass(ops.Softmax, FIRST_AXIS, phase="back"), "probs", "lowering planted"),
     "other function": ("tf", "ir11", lambda: wrong_extractor("Tanh", applying(ops.Erf())), "squash", "extractor Tanh"),
     "before the layout": ("tf", "onnx", lambda: wrong_pass(ops.LeakyRelu, PLAIN_RELU, phase="front"), "leaky", "pass planted"),
-    "lowered wrongly": ("tf", "ir11", lambda: wrong_lowering(ops.Softmax, FIRST_AXIS), "probs", "lowering planted"),
+    "lowered wrongly": ("tf", "ir11", lambda: wrong_pass(ops.Softmax, FIRST_AXIS, phase="back"), "probs", "lowering planted"),
 }
 # fmt: on
 QUICK = ("ignored attribute", "false fusion", "slightly off")
@@ -234,12 +234,12 @@ def test_a_fault_in_a_branch_is_traced_to_its_owner(tmp_path):
 
 @slow
 def test_a_fault_of_the_runtime_that_reading_inner_tensors_hides(tmp_path):
-    """Without the pass that guards against it, OpenVINO fuses this pair wrongly."""
+    """Without the passes that guard against it, OpenVINO fuses this pair wrongly."""
     text = """(int32[4,6] x) => (int32[4,1] y) {
         [sum] s = ReduceSum(x, axes) [share] t = Div(s, four) [end] y = Mul(t, t)
     }"""
     source = onnx_source(tmp_path, text, axes=[1], four=np.int32(4))
-    blame = blamed(source, target="ir11", disable=["ir-integer-reduction"])
+    blame = blamed(source, target="ir11", disable=["ir-integer-reduction", "ir-exact-integers"])
     assert summary(blame) == ("share", "writer ir11")
     assert "probably fuses" in " ".join(blame.notes)
 

@@ -55,7 +55,11 @@ class PreprocessingAdapter(_LayoutAware):
         return {name: _reordered(y, *self._labels(name, y.ndim)) for name, y in values.items()}
 
     def seeded_inputs(self, feeds: Feeds) -> Feeds:
-        return {name: self._denormalize(name, x) for name, x in feeds.items()}
+        for name, x in feeds.items():
+            if x.dtype.kind == "f" and (normalization := self._mean_and_scale(name, x.ndim)):
+                mean, scale = (_reordered(v, *self._labels(name, x.ndim)) for v in normalization)
+                feeds[name] = np.asarray(x * scale + mean, x.dtype)
+        return feeds
 
     def source_interface(self, inputs: list[InputSpec], outputs: list[str]) -> Cut:
         layouts = self.context.options["layout"].among([spec.name for spec in inputs], outputs)
@@ -79,13 +83,6 @@ class PreprocessingAdapter(_LayoutAware):
             mean, scale = normalization
             x = ((x - mean) / scale).astype(np.promote_types(x.dtype, np.float32))
         return x
-
-    def _denormalize(self, name: str, x: Array) -> Array:
-        if x.dtype.kind != "f" or not (normalization := self._mean_and_scale(name, x.ndim)):
-            return x
-        labels = self._labels(name, x.ndim)
-        mean, scale = (_reordered(values, *labels) for values in normalization)
-        return np.asarray(x * scale + mean, x.dtype)
 
     def _values(self, name: str) -> list[tuple[float, ...]]:
         options = self.context.options

@@ -108,7 +108,7 @@ class _Diagnosis:
         if culprit and (folder := context.options["save_piece"]):
             if piece := find_reproducer(culprit, trace, self._result, self._target, self._folder):
                 blame.piece = piece.save(folder)
-                blame.notes.append(piece.describe(blame.piece))
+                blame.notes.append(f"{blame.piece}, {piece.description}")
             else:
                 blame.notes.append("No piece was saved: none fails without the rest of the model.")
 
@@ -159,7 +159,7 @@ class _Diagnosis:
     def _find_remedy(self) -> None:
         """A flag is recommended only after it was tried. One that helps also settles any doubt."""
         blame, outcomes = self._blame, {}
-        for step in (step for step in blame.steps if step.is_pass):
+        for step in (step for step in blame.steps if step.kind not in ("extractor", "writer")):
             advice = f"leave out {step.flag}" if step.flag else shlex.join(["--disable", step.name])
             if not (outcome := self._without(step)):
                 blame.steps, blame.remedy = [step], f"{advice} (tried: verification then passes)"

@@ -21,12 +21,9 @@ from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
 @dataclass
 class Reproducer:
     files: list[Path]
-    nodes: int
-    """Of the source."""
     inputs: Feeds
     expected: Feeds
-    flags: list[str]
-    """Those that cut it out of the source."""
+    description: str
 
     def save(self, folder: Path) -> Path:
         try:
@@ -37,12 +34,6 @@ class Reproducer:
         except OSError as error:
             cause = f"cannot save the piece: {error.strerror}"
             raise OutputError(cause, "Give --save-piece another folder.").at(file=folder) from None
-
-    def describe(self, saved: Path) -> str:
-        return (
-            f"{saved}, of {self.nodes} source node(s), fails on the inputs.npz beside it. "
-            f"It was cut with {shlex.join(self.flags)}"
-        )
 
 
 def _save_arrays(path: Path, arrays: Feeds) -> None:
@@ -77,7 +68,11 @@ def find_reproducer(
         if diff.differs or reproduces(diff, culprit):
             count = len(trace.source.needed([name], list(inputs)))
             expected = {name: sample.values[name]}
-            return Reproducer(report.files, count, inputs, expected, [*flags, "--output", name])
+            description = (
+                f"of {count} source node(s), fails on the inputs.npz beside it. "
+                f"It was cut with {shlex.join([*flags, '--output', name])}"
+            )
+            return Reproducer(report.files, inputs, expected, description)
     return None
 
 

@@ -16,10 +16,6 @@ class Step:
     flag: str = ""
     """That option's."""
 
-    @property
-    def is_pass(self) -> bool:
-        return self.kind not in ("extractor", "writer")
-
     def __str__(self) -> str:
         what = {
             "extractor": f"the extractor for {self.name or 'one of the nodes'}",

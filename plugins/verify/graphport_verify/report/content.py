@@ -49,11 +49,9 @@ def _as_pairs(size: dict[str, Any]) -> dict[str, Any]:
 
 def _passes(runs: list[PassRun], context: Context) -> list[dict[str, Any]]:
     """One entry for all the runs of a pass."""
-    by_name: dict[str, list[PassRun]] = {}
-    for run in runs:
-        by_name.setdefault(run.name, []).append(run)
     described = []
-    for name, own in by_name.items():
+    for name in dict.fromkeys(run.name for run in runs):
+        own = [run for run in runs if run.name == name]
         change: Counter[str] = Counter()
         for run in own:
             change.update(run.operators)
