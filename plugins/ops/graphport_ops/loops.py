@@ -18,11 +18,10 @@ def loop(
     step: Step,
     condition: OutPort | None = None,
 ) -> list[OutPort]:
-    """The last carried values, and then the collected ones.
+    """The last carried values, and then the scan outputs, stacked.
 
     `step` takes the body's builder, the iteration number, the carried values and the fixed ones.
-    It gives the next condition, if `condition` is given, the next carried values, and those
-    to collect.
+    It gives the next condition (if there is a first), the next carried values, and scan outputs.
     """
     inner = Builder(Graph("body", resizable=b.graph.resizable), b.name, b.origin)
     iteration = inner.parameter("iteration", DType.i64, ())

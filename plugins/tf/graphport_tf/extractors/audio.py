@@ -57,6 +57,6 @@ def mfcc(
     triangles = (1 - abs(mels - band - 1)).at_least(0)
     filters = (bins >= (low / width + 1.5).floor()).select(triangles, 0)
     energies = power.apply(ops.Sqrt()).apply(ops.MatMul(), filters).at_least(_LEAST_ENERGY)
-    turns = (band + 0.5).unsqueeze([1]) * _ramp(b, dct_coefficient_count).to(DType.f32)
-    cosines = (turns * (math.pi / bands)).apply(ops.Cos()) * math.sqrt(2 / bands)
+    angles = (band + 0.5).unsqueeze([1]) * _ramp(b, dct_coefficient_count).to(DType.f32)
+    cosines = (angles * (math.pi / bands)).apply(ops.Cos()) * math.sqrt(2 / bands)
     return energies.apply(ops.Log()).apply(ops.MatMul(), cosines).port

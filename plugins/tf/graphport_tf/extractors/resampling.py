@@ -86,8 +86,8 @@ def resize_area(b: Builder, x: OutPort, size: OutPort, *, align_corners: bool = 
 
 
 def _lanczos(radius: int, x: Term) -> Term:
-    turn = x.at_least(1e-3) * math.pi
-    wave = turn.apply(ops.Sin()) * (turn / radius).apply(ops.Sin()) * radius / (turn * turn)
+    angle = x.at_least(1e-3) * math.pi
+    wave = angle.apply(ops.Sin()) * (angle / radius).apply(ops.Sin()) * radius / (angle * angle)
     return (x <= 1e-3).select(1, (x > radius).select(0, wave))
 
 
