@@ -42,8 +42,8 @@ def new_plugin(folder: Path) -> None:
         cause = f"cannot write the plugin: {error.strerror}"
         raise OutputError(cause, "Give a new folder that is writable.").at(file=folder) from error
     # Without a slash, pip would ask a package index for that name.
-    path = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+    quoted = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
     echo(f"Wrote the plugin '{name}' in {folder}. Next:")
-    echo(f"  pip install --editable {path} pytest")
-    echo(f"  pytest {path}")
+    echo(f"  pip install --editable {quoted} pytest")
+    echo(f"  pytest {quoted}")
     echo(f"To remove it: pip uninstall graphport-{name}")
