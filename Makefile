@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROJECTS := pyproject.toml $(wildcard plugins/*/pyproject.toml)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint docs
 
 demo: .venv/.installed
 	@mkdir -p build
@@ -20,6 +20,12 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-dev
+	$(BIN)/python -m tests.docs.operator_page
+	$(BIN)/python -m tests.docs.reference_page
+	$(BIN)/python -m tests.runtimes.workarounds
+	$(BIN)/python -m tests.test_public_api
 
 .venv/.installed: $(PROJECTS) constraints.txt
 	$(PYTHON) -m venv .venv

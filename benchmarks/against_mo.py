@@ -19,12 +19,12 @@ import numpy as np
 from cases import DEFAULT_FOLDER
 
 os.environ["CI"] = "true"  # Keeps OpenVINO's telemetry off, here and in the peer.
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1]))
 
-from support import mo_models
-from support.detection_tables import rows_of
-from support.mo_lines import LINES, SSD, made_up_inputs, type_of
-from support.runtimes import openvino_core, run_ir
+from tests.mo import mo_models
+from tests.mo.mo_lines import LINES, SSD, made_up_inputs, type_of
+from tests.support.runtimes import openvino_core, run_ir
+from tests.tf.detection_tables import rows_of
 
 DETECTION_TOLERANCE = 1e-4
 
@@ -69,7 +69,7 @@ def value_error(ours, theirs):
 
 def detection_error(ours, theirs):
     """Detections are compared as sets, since rounding may swap close scores."""
-    from support.tf_ssd import seeded_images
+    from tests.tf.tf_ssd import seeded_images
 
     images = [seeded_images(1, 300, 300)]
     our, their = (rows_of(*outputs_of(model, images)) for model in (ours, theirs))

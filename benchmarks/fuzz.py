@@ -11,11 +11,11 @@ from pathlib import Path
 
 import atheris
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 
 def write_samples(target, folder):
-    from support.fuzzing import TARGETS
+    from tests.robustness.fuzzing import TARGETS
 
     for index, sample in enumerate(TARGETS[target][0](folder)):
         (folder / "corpus" / f"sample{index}").write_bytes(sample)
@@ -30,7 +30,7 @@ if __name__ == "__main__":
     maker.join()
     ours = ["graphport", *(f"graphport_{n}" for n in ("caffe", "onnx", "tf", "transforms"))]
     with atheris.instrument_imports(include=ours):
-        from support.fuzzing import survives
+        from tests.robustness.fuzzing import survives
 
         for sample in (folder / "corpus").glob("sample*"):  # Plugins import their parts lazily.
             survives(target, sample.read_bytes(), folder)

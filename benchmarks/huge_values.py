@@ -22,7 +22,7 @@ import numpy as np
 import graphport
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT))
 
 HUGE = 10**9
 MAX_BYTES, MAX_SECONDS = 2 << 30, 10
@@ -82,7 +82,7 @@ def onnx_files():
 
 
 def caffe_files():
-    from support import caffe_fork_cases, caffe_models
+    from tests.caffe import caffe_fork_cases, caffe_models
 
     seen = set()
     for name, case in (caffe_models.recorded() | caffe_fork_cases.CASES).items():
@@ -101,7 +101,7 @@ def numbers(text):
 
 
 def tf_variants(graph, kind):
-    from support.tf_graphs import tf
+    from tests.tf.tf_graphs import tf
 
     for index, node in enumerate(graph.node):
         for name, value in node.attr.items():

@@ -19,9 +19,9 @@ os.environ["CI"] = "true"  # Keeps OpenVINO's tools from reporting usage.
 
 import numpy as np
 import onnxruntime
+import openvino
 
 import graphport
-import openvino
 
 MODELS = "distilbert", "distilgpt2", "vit", "resnet50"
 TOLERANCE = 1e-4

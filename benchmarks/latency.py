@@ -20,11 +20,11 @@ from pathlib import Path
 
 os.environ["CI"] = "true"  # Keeps OpenVINO's tools from reporting usage.
 
+import openvino
 from cases import DEFAULT_FOLDER, cases_in, feeds_of, source_of
 from conversion import peer_command
 
 import graphport
-import openvino
 
 TARGET = 1.05
 SECONDS_PER_TURN = 0.01

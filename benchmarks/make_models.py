@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-
 import onnx
 from onnx import helper, numpy_helper
 

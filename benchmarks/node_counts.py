@@ -11,10 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import onnx
 from cases import DEFAULT_FOLDER, cases_in, source_of
 
 import graphport
-import onnx
 
 TARGET = 1.05
 

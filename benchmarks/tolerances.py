@@ -14,10 +14,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 import graphport
-import onnx
 from graphport_verify.comparing.inexactness import inexactness
 from graphport_verify.comparing.metrics import QUANTIZED, measure, tolerance_for
 from graphport_verify.inputs.shapes import candidate_shapes, valid_shapes_first

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import caffe_models
-from support.commands import assert_clean_failure, graphport_command
-from support.onnx_models import floats
-from support.runtimes import SUFFIXES, assert_same, run
+from tests.caffe import caffe_models
+from tests.onnx.onnx_models import floats
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import SUFFIXES, assert_same, run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

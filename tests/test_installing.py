@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.onnx_models import floats, parse, write
-from support.runtimes import assert_same, run, run_onnx
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import assert_same, run, run_onnx
 
 pytestmark = pytest.mark.slow
 

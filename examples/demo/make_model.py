@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import onnx.parser
-
 import onnx
+import onnx.parser
 
 GRAPH = """
 <ir_version: 8, opset_import: ["" : 13]>

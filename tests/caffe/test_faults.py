@@ -5,7 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from support.caffe_models import assert_computes, floats, open_sizes, recorded, single_layer, write
+from tests.caffe.caffe_models import (
+    assert_computes,
+    floats,
+    open_sizes,
+    recorded,
+    single_layer,
+    write,
+)
 
 
 def test_a_field_of_a_fork_does_not_stop_the_reader(tmp_path, target):

@@ -3,9 +3,9 @@
 import pytest
 
 import graphport
-from support.caffe_models import floats, single_layer, stored_layer
-from support.commands import assert_clean_failure, graphport_command
-from support.runtimes import convert
+from tests.caffe.caffe_models import floats, single_layer, stored_layer
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import convert
 
 NET = single_layer("InnerProduct", "inner_product_param { num_output: 2 }", {"x": floats(1, 3)})
 WEIGHTS = stored_layer("it", [floats(2, 3), floats(2)])

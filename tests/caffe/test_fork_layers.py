@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 
 import graphport
-from support import caffe_forks as forks
-from support.caffe_fork_cases import CASES
-from support.caffe_models import assert_computes, floats, open_sizes, recorded, single_layer, write
-from support.runtimes import assert_same, convert, run
+from tests.caffe import caffe_forks as forks
+from tests.caffe.caffe_fork_cases import CASES
+from tests.caffe.caffe_models import (
+    assert_computes,
+    floats,
+    open_sizes,
+    recorded,
+    single_layer,
+    write,
+)
+from tests.support.runtimes import assert_same, convert, run
 
 PROPOSAL = 'python_param {{ module: "{}" layer: "ProposalLayer" param_str: "{}" }}'
 

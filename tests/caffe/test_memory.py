@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.caffe_models import assert_computes, floats, recorded, single_layer, write
-from support.runtimes import convert, openvino_core, run
+from tests.caffe.caffe_models import assert_computes, floats, recorded, single_layer, write
+from tests.support.runtimes import convert, openvino_core, run
 
 X = {"x": floats(1, 2, 4, 4)}
 MARKS = """layer {{ name: "fill" type: "DummyData" top: "marks"

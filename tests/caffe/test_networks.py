@@ -10,7 +10,7 @@ import graphport
 import graphport_ops as ops
 from graphport import Context, extractor, extractors_in, hookimpl
 from graphport.text_format import Message
-from support.caffe_models import assert_computes, floats, single_layer, write
+from tests.caffe.caffe_models import assert_computes, floats, single_layer, write
 
 X = floats(2, 3, 4, 4)
 TRAIN_VAL = """

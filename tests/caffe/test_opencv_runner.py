@@ -5,10 +5,10 @@ import cv2
 import graphport
 from graphport import Context, Interface
 from graphport_caffe.runner import OpenCVSession
-from support.caffe_fork_cases import CASES as FORK_CASES
-from support.caffe_models import floats, recorded, single_layer, write
-from support.commands import assert_clean_failure, graphport_command
-from support.runtimes import assert_same
+from tests.caffe.caffe_fork_cases import CASES as FORK_CASES
+from tests.caffe.caffe_models import floats, recorded, single_layer, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import assert_same
 
 CASES = recorded() | FORK_CASES
 # On these it stops with an error of its own, which verification passes on.

@@ -7,7 +7,7 @@ import pytest
 
 import graphport
 from graphport import Constant, Parameter, Result
-from support.caffe_models import assert_computes, floats, single_layer, write
+from tests.caffe.caffe_models import assert_computes, floats, single_layer, write
 
 FEEDS = {"x": floats(2, 3)}
 STEPS = pytest.mark.parametrize(("scale", "shift", "power"), list(product((1, -3), (0, 2), (1, 3))))

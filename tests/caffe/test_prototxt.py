@@ -8,8 +8,8 @@ import pytest
 
 import graphport
 from graphport import text_format
-from support.caffe_models import assert_computes, floats, recorded, single_layer, write
-from support.runtimes import convert
+from tests.caffe.caffe_models import assert_computes, floats, recorded, single_layer, write
+from tests.support.runtimes import convert
 
 CLEAN = """\
 name: "net"  # Says "hello" to { nobody.

@@ -16,9 +16,9 @@ from graphport.text_format import Message
 from graphport_caffe.network import read_network
 from graphport_caffe.runner import OpenCVSession
 from graphport_caffe.weights import Blobs
-from support import caffe_forks as forks
-from support.caffe_models import floats, write
-from support.runtimes import assert_same, convert, run
+from tests.caffe import caffe_forks as forks
+from tests.caffe.caffe_models import floats, write
+from tests.support.runtimes import assert_same, convert, run
 
 IMAGE = (1, 3, 224, 224)
 # The shapes to give, where a file states none or needlessly large ones.

@@ -5,7 +5,7 @@ import runpy
 import numpy as np
 import pytest
 
-from support.caffe_models import (
+from tests.caffe.caffe_models import (
     VALUES,
     assert_computes,
     floats,
@@ -14,7 +14,7 @@ from support.caffe_models import (
     single_layer,
     write,
 )
-from support.runtimes import assert_same, convert, openvino_core, run_ir
+from tests.support.runtimes import assert_same, convert, openvino_core, run_ir
 
 CASES = recorded()
 # What `caffe.layer_type_list()` gives, without the layers that only read data or score results.

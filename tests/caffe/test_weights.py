@@ -9,7 +9,7 @@ import pytest
 import graphport
 from graphport import Context, SourceFile
 from graphport_caffe.runner import OpenCVSession
-from support.caffe_models import (
+from tests.caffe.caffe_models import (
     assert_computes,
     blob,
     field,
@@ -19,8 +19,8 @@ from support.caffe_models import (
     stored_layer,
     write,
 )
-from support.commands import assert_clean_failure, graphport_command
-from support.runtimes import assert_same, convert
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import assert_same, convert
 
 # The matrix is large enough to be left in the file, and the bias is not. Both are exact in f16.
 X = floats(2, 40)

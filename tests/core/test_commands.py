@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import graphport
-from support.commands import assert_clean_failure, graphport_command
-from support.onnx_models import floats, parse, write
-from support.plugins import install
-from support.runtimes import SUFFIXES, assert_same, run
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.plugins import install
+from tests.support.runtimes import SUFFIXES, assert_same, run
 
 MYSTERY = """(float[2] x) => (float[2] y) {
     [first] a = Relu(x)

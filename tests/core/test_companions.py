@@ -2,13 +2,13 @@
 
 import os
 
+import onnx
 import pytest
 
 import graphport
-import onnx
 from graphport import companion_path
-from support.onnx_models import floats, parse
-from support.runtimes import assert_same, convert, run
+from tests.onnx.onnx_models import floats, parse
+from tests.support.runtimes import assert_same, convert, run
 
 
 def link(path, target):

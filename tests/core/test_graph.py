@@ -4,7 +4,7 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport import Builder, DType, Graph, Parameter, Tensor, TensorType
-from support.runtimes import assert_same, run, save
+from tests.support.runtimes import assert_same, run, save
 
 X = np.float32([[-1, 2, -3]])
 

@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 from graphport._reading.input_specs import parse_input
-from support.onnx_models import floats, parse, write
-from support.runtimes import (
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import (
     assert_same,
     convert,
     onnx_session,

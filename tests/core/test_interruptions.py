@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 import graphport
-from support.commands import assert_clean_failure, graphport_command
-from support.onnx_models import floats, parse, write
-from support.runtimes import SUFFIXES
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import SUFFIXES
 
 SIGNALLING = """
 import graphport, itertools, os, signal

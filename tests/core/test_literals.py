@@ -10,8 +10,8 @@ import graphport
 import graphport_ops as ops
 from graphport import Builder, DType, Graph, Tensor, testing
 from graphport_ops.terms import Term
-from support.onnx_models import floats, parse, write
-from support.runtimes import convert, run, save
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import convert, run, save
 
 
 def times(dtype, literal):

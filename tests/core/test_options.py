@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 from graphport import Builder, Context, DType, Graph, InputSpec, Option, Pass, hookimpl
-from support.onnx_models import parse, write
-from support.plugins import offering
+from tests.onnx.onnx_models import parse, write
+from tests.support.plugins import offering
 
 OPTIONS = Context().plugins.options
 

@@ -7,7 +7,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, Graph, IfPresent, Pass
 from graphport._passes.pass_order import resolve_order
 from graphport._plugins import registry
-from support.plugins import offering
+from tests.support.plugins import offering
 
 
 def idle(name, **settings):

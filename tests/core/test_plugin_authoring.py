@@ -4,13 +4,13 @@ import json
 import textwrap
 
 import numpy as np
+import onnx
 import pytest
 
 import graphport
-import onnx
-from support.commands import assert_clean_failure, graphport_command
-from support.onnx_models import floats, parse, write
-from support.runtimes import assert_same, convert, run
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import assert_same, convert, run
 
 MYSTERY = """(float[N,3] x) => (float[N,3] y) {
     a = Relu(x)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.onnx_models import parse, write
+from tests.onnx.onnx_models import parse, write
 
 COMMANDS = {
     "graphport": "graphport convert 模型.onnx -o 模型.xml --dump-after decompose",

@@ -6,8 +6,8 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport import Context, DType, Op, TensorType, patterns, testing
-from support.onnx_models import floats
-from support.runtimes import assert_same, run, save
+from tests.onnx.onnx_models import floats
+from tests.support.runtimes import assert_same, run, save
 
 WEIGHTS = floats(4, 3, 1, 1)
 

@@ -2,10 +2,10 @@
 
 import random
 
+import onnx
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
-import onnx
 from graphport import ModelError, SourceFile
 from graphport._reading.wire_scanner import SPAN_NUMBERS, field_header, varint
 from graphport_onnx.messages import SCHEMA

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from graphport_mo import cli
-from support import mo_models
+from tests.mo import mo_models
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from graphport_mo.request import Request
-from support import mo_models
-from support.detection_tables import assert_same_rows, rows_of
-from support.mo_lines import LINES, SSD, describe, made_up_inputs
-from support.runtimes import openvino_core, run_ir
+from tests.mo import mo_models
+from tests.mo.mo_lines import LINES, SSD, describe, made_up_inputs
+from tests.support.runtimes import openvino_core, run_ir
+from tests.tf.detection_tables import assert_same_rows, rows_of
 
 CASES = [
     pytest.param(framework, line, id=f"{framework}{index}")
@@ -45,7 +45,7 @@ def test_a_line_gives_the_values_of_the_source(framework, line, models, mo):
 
 @pytest.mark.slow
 def test_an_ssd_config_that_does_not_exist_selects_the_table(mo, shared, tmp_path, monkeypatch):
-    from support.tf_ssd import seeded_images
+    from tests.tf.tf_ssd import seeded_images
 
     reference, image = mo_models.write_ssd(tmp_path, shared), seeded_images(1, 300, 300)
     monkeypatch.chdir(tmp_path)

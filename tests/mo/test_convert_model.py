@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openvino as ov
 import pytest
 
 import graphport
-import openvino as ov
 from graphport_mo import InputCutInfo, LayoutMap, convert_model
-from support.mo_lines import describe, first, planes
-from support.onnx_models import floats
-from support.runtimes import run_ir
+from tests.mo.mo_lines import describe, first, planes
+from tests.onnx.onnx_models import floats
+from tests.support.runtimes import run_ir
 
 
 @pytest.fixture(autouse=True)

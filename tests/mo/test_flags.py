@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from graphport_mo.refusals import REFUSED
-from support import caffe_models
-from support.commands import assert_clean_failure, graphport_command
-from support.mo_lines import describe, first, planes
-from support.onnx_models import floats, parse, write
-from support.runtimes import openvino_core, run_ir
+from tests.caffe import caffe_models
+from tests.mo.mo_lines import describe, first, planes
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import openvino_core, run_ir
 
 # All the flags in the help of mo 2024.6 that the lines in `mo_lines` do not use.
 OTHER_FLAGS = """use_new_frontend use_legacy_frontend example_input extensions transform
@@ -111,7 +111,7 @@ def test_the_batch_is_first_unless_a_layout_says_otherwise(layout, shape, mo, tm
 
 
 def test_a_placeholder_with_a_default_can_be_frozen(mo, tmp_path):
-    from support.tf_files import placeholder, tf, write_graph
+    from tests.tf.tf_files import placeholder, tf, write_graph
 
     def build():
         gain = tf.compat.v1.placeholder_with_default(2.0, [], "gain")

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support.old_runtimes import OPTIONS, ROOT, OldRuntime
+from tests.old.old_runtimes import OPTIONS, ROOT, OldRuntime
 
 
 @pytest.fixture(scope="session")

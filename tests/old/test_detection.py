@@ -6,11 +6,11 @@ import pytest
 import graphport
 from graphport import testing
 from graphport_ops import DetectionOutput
-from support import caffe_models
-from support.old_runtimes import READERS, assert_runs, convert, layers, save
-from support.random_graphs import evaluated
-from support.runtimes import convert as convert_for_today
-from support.runtimes import run
+from tests.caffe import caffe_models
+from tests.old.old_runtimes import READERS, assert_runs, convert, layers, save
+from tests.support.random_graphs import evaluated
+from tests.support.runtimes import convert as convert_for_today
+from tests.support.runtimes import run
 
 PRIORS, CLASSES = 30, 3
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import graphport
-from support import caffe_models
-from support.old_runtimes import OPTIONS, READERS, assert_runs, convert
-from support.onnx_models import floats, parse, write
-from support.runtimes import run_onnx
+from tests.caffe import caffe_models
+from tests.old.old_runtimes import OPTIONS, READERS, assert_runs, convert
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import run_onnx
 
 COUNTS = np.arange(1, 97, dtype=np.float32).reshape(2, 48)
 EDGES = np.float32([[np.nan, np.inf, -np.inf, 0], [-1, 2, -30, 60], [-np.inf] * 4])

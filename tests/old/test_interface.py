@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import graphport
-from support.old_runtimes import OPTIONS, assert_runs, convert
-from support.onnx_models import floats, parse, write
-from support.runtimes import run_onnx
+from tests.old.old_runtimes import OPTIONS, assert_runs, convert
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import run_onnx
 
 X = floats(1, 4, 3, 5)
 W = floats(4, 4, 3, 3).astype(np.float16).astype(np.float32)

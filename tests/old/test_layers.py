@@ -5,12 +5,12 @@ import pytest
 
 import graphport
 from graphport_openvino.old.dialects import OLDEST_FIRST
-from support import caffe_fork_cases, caffe_models
-from support.old_runtimes import assert_runs, convert, save
-from support.old_steps import random_network
-from support.onnx_models import Fixed, floats, parse, single_node, write
-from support.random_graphs import evaluated, random_inputs
-from support.runtimes import run_onnx
+from tests.caffe import caffe_fork_cases, caffe_models
+from tests.old.old_runtimes import assert_runs, convert, save
+from tests.old.old_steps import random_network
+from tests.onnx.onnx_models import Fixed, floats, parse, single_node, write
+from tests.support.random_graphs import evaluated, random_inputs
+from tests.support.runtimes import run_onnx
 
 X = floats(2, 4, 5, 6)
 ROW = floats(2, 3, 1, 6)

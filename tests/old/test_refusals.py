@@ -8,9 +8,9 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport import testing
-from support.commands import assert_clean_failure, graphport_command
-from support.old_runtimes import convert, save
-from support.onnx_models import parse, write
+from tests.old.old_runtimes import convert, save
+from tests.onnx.onnx_models import parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
 
 RELU = "(float[1,3,4,4] x) => (y) { y = Relu(x) }"
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.old_runtimes import assert_runs, convert
-from support.onnx_models import floats, parse, write
-from support.runtimes import run_onnx
+from tests.old.old_runtimes import assert_runs, convert
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import run_onnx
 
 FORMULAS = {
     "sum": "new = Add(old, three)",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import graphport
-from support import caffe_forks, caffe_models
-from support.old_runtimes import READERS, assert_runs, attributes, convert, layers
-from support.onnx_models import Fixed, floats, single_node, write
-from support.runtimes import run_onnx
+from tests.caffe import caffe_forks, caffe_models
+from tests.old.old_runtimes import READERS, assert_runs, attributes, convert, layers
+from tests.onnx.onnx_models import Fixed, floats, single_node, write
+from tests.support.runtimes import run_onnx
 
 X, LARGER = floats(1, 3, 6, 8), floats(2, 3, 12, 20)
 RESAMPLE = "caffe.ResampleParameter."

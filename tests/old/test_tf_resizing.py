@@ -3,8 +3,8 @@
 import pytest
 
 import graphport
-from support.old_runtimes import assert_runs, attributes, convert, layers
-from support.tf_graphs import Case, floats, raw, tf
+from tests.old.old_runtimes import assert_runs, attributes, convert, layers
+from tests.tf.tf_graphs import Case, floats, raw, tf
 
 pytestmark = pytest.mark.slow
 

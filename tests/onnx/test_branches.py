@@ -3,8 +3,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.onnx_models import assert_converts, floats, parse, write
-from support.runtimes import assert_same, run, run_onnx
+from tests.onnx.onnx_models import assert_converts, floats, parse, write
+from tests.support.runtimes import assert_same, run, run_onnx
 
 NESTED = """(float[N,3] x, bool outer, bool[1] inner) => (float[N,3] y, float[?] z) {
     doubled = Add(x, x)

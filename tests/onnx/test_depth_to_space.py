@@ -2,7 +2,7 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.onnx_models import assert_converts, floats, single_node, write
+from tests.onnx.onnx_models import assert_converts, floats, single_node, write
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -1,13 +1,13 @@
 """Valid models at the edges of ONNX's definition."""
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper
 
 import graphport
-import onnx
-from onnx import helper
-from support.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 END = 2**63 - 1
 

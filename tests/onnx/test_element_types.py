@@ -8,7 +8,7 @@ import graphport_ops as ops
 from graphport import DType
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
-from support.runtimes import assert_same, run, save
+from tests.support.runtimes import assert_same, run, save
 
 INTEGERS = [DType[f"{sign}{bits}"] for sign in "iu" for bits in (8, 16, 32, 64)]
 FLOATS = [DType.f16, DType.f32, DType.f64]

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
-from support.runtimes import assert_same, convert, run
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
+from tests.support.runtimes import assert_same, convert, run
 
 HALF = Fraction(1, 2)
 ROUNDINGS = {

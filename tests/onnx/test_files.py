@@ -5,13 +5,13 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 import graphport
-import onnx
-from onnx import helper, numpy_helper
-from support.onnx_models import assert_converts, floats, parse, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import assert_converts, floats, parse, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 FEEDS = {"x": floats(2, 40)}
 

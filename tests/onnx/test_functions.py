@@ -7,7 +7,7 @@ import onnx.parser
 import pytest
 
 import graphport
-from support.onnx_models import assert_converts, floats, single_node, write
+from tests.onnx.onnx_models import assert_converts, floats, single_node, write
 
 IMPORTS = 'opset_import: ["" : 18, "local" : 1]'
 

@@ -10,8 +10,8 @@ import graphport_ops as ops
 from graphport import DType
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
-from support.onnx_models import floats
-from support.runtimes import assert_same, run, save
+from tests.onnx.onnx_models import floats
+from tests.support.runtimes import assert_same, run, save
 
 CUBE, IMAGE = floats(4, 4, 4), floats(2, 4, 4, 4)
 MARGIN = [0, 0, 1, 1]

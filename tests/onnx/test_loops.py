@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.onnx_models import assert_converts, floats, parse, write
-from support.runtimes import convert
+from tests.onnx.onnx_models import assert_converts, floats, parse, write
+from tests.support.runtimes import convert
 
 WEIGHTS = {"zero": 0, "one": 1, "last": -1, "three": 3, "parts": [1, 3]}
 WEIGHTS["limit"] = np.float32(20)

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
-
 import onnx
+import pytest
 from onnx import numpy_helper
-from support.onnx_models import floats, write
-from support.runtimes import assert_same, convert, run, run_onnx
+
+from tests.onnx.onnx_models import floats, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 SMALL = ["squeezenet", "shufflenet", "inception_v1"]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from support.onnx_models import Fixed, floats, single_node, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import Fixed, floats, single_node, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 X, V = floats(2, 3, 4, 5), floats(3)
 CHANNELS = V.reshape(3, 1, 1)

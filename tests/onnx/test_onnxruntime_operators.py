@@ -3,12 +3,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import helper
 
 import graphport
-from onnx import helper
-from support.onnx_cases import case, integers, node_model, scales
-from support.onnx_models import Fixed, assert_converts, floats, write
-from support.runtimes import convert
+from tests.onnx.onnx_cases import case, integers, node_model, scales
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, write
+from tests.support.runtimes import convert
 
 
 def weights(*shape, seed=1):

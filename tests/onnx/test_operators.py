@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.onnx_models import Fixed, assert_converts, floats, single_node, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, single_node, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 X, IMAGE = floats(2, 3, 5), floats(2, 4, 9, 11)
 POSITIVE, UNIT = np.abs(X) + 0.5, np.tanh(X)

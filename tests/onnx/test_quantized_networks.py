@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from support.onnx_models import floats, parse, write
-from support.quantized_models import ZERO_POINTS, as_written, chain, executed, random_chain
-from support.runtimes import convert, run
+from tests.onnx.onnx_models import floats, parse, write
+from tests.onnx.quantized_models import ZERO_POINTS, as_written, chain, executed, random_chain
+from tests.support.runtimes import convert, run
 
 U8, SHIFTED_U8, I8, SHIFTED_I8 = ZERO_POINTS
 PRODUCTS = "Convolution", "FullyConnected"

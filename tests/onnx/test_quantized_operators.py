@@ -3,13 +3,13 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto, numpy_helper
 
 import graphport
-from onnx import TensorProto, numpy_helper
-from support.onnx_cases import case, integers, node_model, scales
-from support.onnx_models import Fixed, assert_converts, floats, parse, write
-from support.quantized_models import as_written, weights
-from support.runtimes import assert_same, convert, run
+from tests.onnx.onnx_cases import case, integers, node_model, scales
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, parse, write
+from tests.onnx.quantized_models import as_written, weights
+from tests.support.runtimes import assert_same, convert, run
 
 X = floats(2, 6, 5)
 HALVES = np.arange(-300, 300, dtype="f4") / 4

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from support.onnx_models import Fixed, assert_converts, floats, single_node, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, single_node, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 pytestmark = pytest.mark.slow
 

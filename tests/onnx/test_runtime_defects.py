@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 X, INF, GREATEST = floats(2, 3, 4, 5), np.inf, np.finfo(np.float32).max
 

@@ -3,8 +3,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
-from support.runtimes import assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 IMAGE = floats(2, 3, 4, 5)
 SCALES = [(2.0, 3.0), (1.5, 2.5), (1.0, 2.0), (1.3, 1.7)]

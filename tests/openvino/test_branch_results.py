@@ -5,7 +5,7 @@ import pytest
 
 import graphport_ops as ops
 from graphport import Builder, DType, Graph
-from support.rewrites import Value, graph_of, optimized
+from tests.transforms.rewrites import Value, graph_of, optimized
 
 
 def body(x, make, loop=False):

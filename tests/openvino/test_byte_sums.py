@@ -5,8 +5,8 @@ import pytest
 
 import graphport_ops as ops
 from graphport_ops.terms import Term
-from support.formulas import compiled
-from support.quantized_models import ZERO_POINTS, executed
+from tests.onnx.quantized_models import ZERO_POINTS, executed
+from tests.openvino.formulas import compiled
 
 SOURCE, STEP = np.random.default_rng(0), np.float32(0.25)
 WEIGHTS = SOURCE.integers(-128, 128, (16, 16), np.int8)

@@ -9,7 +9,7 @@ import graphport_ops as ops
 from graphport import DType
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
-from support.formulas import assert_exact, compiled
+from tests.openvino.formulas import assert_exact, compiled
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

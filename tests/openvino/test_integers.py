@@ -12,8 +12,8 @@ from graphport import DType
 from graphport_ops.loops import loop
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
-from support.formulas import assert_exact, compiled, guards
-from support.runtimes import save
+from tests.openvino.formulas import assert_exact, compiled, guards
+from tests.support.runtimes import save
 
 STOP = "more than the 32 bits"
 

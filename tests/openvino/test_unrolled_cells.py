@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import graphport_ops as ops
-from support.rewrites import Value, graph_of, optimized, weights
-from support.runtimes import openvino_core
+from tests.support.runtimes import openvino_core
+from tests.transforms.rewrites import Value, graph_of, optimized, weights
 
 TENSORFLOW_ORDER = (0, 1, 2, 3)
 

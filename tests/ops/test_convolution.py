@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from support.onnx_models import floats, single_node, write
-from support.runtimes import assert_same, convert, run
+from tests.onnx.onnx_models import floats, single_node, write
+from tests.support.runtimes import assert_same, convert, run
 
 STRIDES = {"strides": [2, 1, 3, 1]}
 CASES = {

@@ -6,7 +6,7 @@ import pytest
 import graphport
 from graphport import Builder, DType, Graph
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
-from support.runtimes import assert_same, run, save
+from tests.support.runtimes import assert_same, run, save
 
 
 def agree(tmp_path, op, feeds, layer_type, dynamic=()):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import graphport
 from graphport import Builder, DType, Graph
 from graphport_ops import LSTM, RNN
-from onnx import TensorProto, helper
-from support.runtimes import assert_same, run, run_onnx, save
+from tests.support.runtimes import assert_same, run, run_onnx, save
 
 STEPS, BATCH, FEATURES, HIDDEN = 5, 2, 3, 4
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import graphport
 from graphport import Builder, DType, Graph
 from graphport_ops import NonMaxSuppression
-from onnx import TensorProto, helper
-from support.runtimes import assert_same, run, run_onnx, save
+from tests.support.runtimes import assert_same, run, run_onnx, save
 
 
 def reference(feeds, centers):

@@ -7,8 +7,8 @@ import graphport
 import graphport_ops as ops
 from graphport import Builder, DType, Graph, Tensor, Variable
 from graphport_ops.loops import loop
-from support.runtimes import save
-from support.stateful import assert_calls, assert_follows_evaluation, random_program
+from tests.support.runtimes import save
+from tests.support.stateful import assert_calls, assert_follows_evaluation, random_program
 
 TOTAL = Variable("total", Tensor.of(np.float32([1, 2])))
 

@@ -9,7 +9,7 @@ import graphport_ops as ops
 from graphport import Builder, DType, Graph, Tensor, Variable
 from graphport_ops import build
 from graphport_ops.loops import loop
-from support.runtimes import assert_same, onnx_session, openvino_core
+from tests.support.runtimes import assert_same, onnx_session, openvino_core
 
 
 class IrModel:

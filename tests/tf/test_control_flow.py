@@ -4,9 +4,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.runtimes import assert_same, convert, loaded, openvino_core, run, run_ir
-from support.tf_graphs import tf
-from tf.operators.cases.programs import (
+from tests.support.runtimes import assert_same, convert, loaded, openvino_core, run, run_ir
+from tests.tf.operators.cases.programs import (
     FORMS,
     ONLY_FUNCTIONAL,
     PROGRAMS,
@@ -14,6 +13,7 @@ from tf.operators.cases.programs import (
     program_of,
     recurrence,
 )
+from tests.tf.tf_graphs import tf
 
 
 @pytest.mark.parametrize(

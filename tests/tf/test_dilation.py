@@ -5,7 +5,7 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport_ops import SpaceToBatch
-from support.tf_graphs import Case, floats, tf, weights
+from tests.tf.tf_graphs import Case, floats, tf, weights
 
 IMAGE, FILTERS = floats("N H W 3"), weights(3, 2, 3, 4)
 

@@ -7,11 +7,11 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.commands import assert_clean_failure, graphport_command
-from support.plugins import offering
-from support.runtimes import SUFFIXES, assert_same, convert, run
-from support.tf_files import X, placeholder, write_graph
-from support.tf_graphs import tf, weights
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.plugins import offering
+from tests.support.runtimes import SUFFIXES, assert_same, convert, run
+from tests.tf.tf_files import X, placeholder, write_graph
+from tests.tf.tf_graphs import tf, weights
 
 TEXT = """# Größe
 node { name: "x" op: "Placeholder" device: "/cpu:0"

@@ -11,10 +11,10 @@ import graphport
 from graphport import Context
 from graphport_tf.keras import allowlist
 from graphport_tf.runner.sessions import open_session
-from support.runtimes import assert_same, convert, run
-from support.stateful import assert_calls
-from support.tf_files import X
-from support.tf_graphs import tf, weights
+from tests.support.runtimes import assert_same, convert, run
+from tests.support.stateful import assert_calls
+from tests.tf.tf_files import X
+from tests.tf.tf_graphs import tf, weights
 
 h5py = pytest.importorskip("h5py")
 keras = pytest.importorskip("tf_keras")

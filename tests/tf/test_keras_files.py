@@ -8,9 +8,9 @@ import pytest
 import graphport
 from graphport import Context, Interface
 from graphport_tf.runner.sessions import open_session
-from support.runtimes import assert_same, convert, run
-from support.tf_files import X
-from support.tf_keras_networks import keras, layers, seeded
+from tests.support.runtimes import assert_same, convert, run
+from tests.tf.tf_files import X
+from tests.tf.tf_keras_networks import keras, layers, seeded
 
 
 def two_dense_layers():

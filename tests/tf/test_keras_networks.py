@@ -9,9 +9,9 @@ import pytest
 
 import graphport
 from graphport_tf.keras import tracing
-from support import tf_keras_networks as networks
-from support.random_graphs import activation_transposes
-from support.runtimes import SUFFIXES, assert_same, run, save
+from tests.support.random_graphs import activation_transposes
+from tests.support.runtimes import SUFFIXES, assert_same, run, save
+from tests.tf import tf_keras_networks as networks
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*does not support masking")]
 

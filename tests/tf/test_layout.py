@@ -4,10 +4,10 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.random_graphs import activation_transposes
-from support.runtimes import assert_same, run
-from support.tf_files import placeholder, write_graph
-from support.tf_graphs import Case, floats, tf, weights
+from tests.support.random_graphs import activation_transposes
+from tests.support.runtimes import assert_same, run
+from tests.tf.tf_files import placeholder, write_graph
+from tests.tf.tf_graphs import Case, floats, tf, weights
 
 
 def conv(x, channels, kernel=3, padding="SAME"):

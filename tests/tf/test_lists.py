@@ -3,8 +3,8 @@
 import pytest
 
 import graphport
-from support.runtimes import run
-from support.tf_graphs import Case, floats, tf
+from tests.support.runtimes import run
+from tests.tf.tf_graphs import Case, floats, tf
 
 ONE_SHAPE = "the items of a list must have one shape"
 

@@ -7,7 +7,7 @@ from graphport import Context, SourceFile
 from graphport_tf.files.messages import DATA_TYPES, MESSAGES, SCHEMA
 from graphport_tf.files.values import read_tensor
 from graphport_tf.graphdef.op_defs import OUTPUT_NAMES
-from support.tf_graphs import tf
+from tests.tf.tf_graphs import tf
 
 
 def test_every_field_has_tensorflows_name_number_and_type():

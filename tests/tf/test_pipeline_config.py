@@ -8,11 +8,11 @@ import pytest
 
 import graphport
 from graphport_ops import DetectionOutput
-from support.commands import assert_clean_failure, graphport_command
-from support.detection_tables import assert_same_rows, rows_of
-from support.random_graphs import random_graph
-from support.runtimes import convert, openvino_core, run, run_ir, save
-from support.small_ssd import SIZE, SmallSsd, tf
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.random_graphs import random_graph
+from tests.support.runtimes import convert, openvino_core, run, run_ir, save
+from tests.tf.detection_tables import assert_same_rows, rows_of
+from tests.tf.small_ssd import SIZE, SmallSsd, tf
 
 FORMS = {
     "plain": SmallSsd(),

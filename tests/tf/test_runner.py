@@ -9,9 +9,9 @@ import graphport
 from graphport import Context, DType, Interface, TensorType
 from graphport_tf.runner.sessions import open_session
 from graphport_tf.runner.side_effects import require_harmless
-from support.commands import graphport_command
-from support.runtimes import assert_same, convert, run
-from support.tf_files import (
+from tests.support.commands import graphport_command
+from tests.support.runtimes import assert_same, convert, run
+from tests.tf.tf_files import (
     SPEC,
     Accumulator,
     X,
@@ -20,7 +20,7 @@ from support.tf_files import (
     save_version_1,
     write_graph,
 )
-from support.tf_graphs import tf, weights
+from tests.tf.tf_graphs import tf, weights
 
 SavedModel = pytest.importorskip("tensorflow.core.protobuf.saved_model_pb2").SavedModel
 

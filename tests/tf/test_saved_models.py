@@ -7,10 +7,10 @@ import sys
 import pytest
 
 import graphport
-from support.commands import assert_clean_failure, graphport_command
-from support.runtimes import assert_same, convert, run
-from support.tf_files import SPEC, Network, X, save_network, save_version_1
-from support.tf_graphs import tf, weights
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import assert_same, convert, run
+from tests.tf.tf_files import SPEC, Network, X, save_network, save_version_1
+from tests.tf.tf_graphs import tf, weights
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support import tf_ssd
-from support.runtimes import convert, loaded, run
+from tests.support.runtimes import convert, loaded, run
+from tests.tf import tf_ssd
 
 pytestmark = pytest.mark.slow
 

@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pytest
 
-from support import tf_ssd
-from support.detection_tables import assert_same_rows, rows_of
-from support.runtimes import convert, openvino_core, run, run_ir
-from support.small_ssd import spanning_anchors
-from support.tf_ssd import INPUT, OUTPUTS
+from tests.support.runtimes import convert, openvino_core, run, run_ir
+from tests.tf import tf_ssd
+from tests.tf.detection_tables import assert_same_rows, rows_of
+from tests.tf.small_ssd import spanning_anchors
+from tests.tf.tf_ssd import INPUT, OUTPUTS
 
 pytestmark = pytest.mark.slow
 

@@ -9,11 +9,11 @@ import graphport
 import graphport_ops as ops
 from graphport_tf.graphdef.operations import Operation, Scope
 from graphport_tf.variables.updates import changed_by
-from support.commands import graphport_command
-from support.runtimes import assert_same, convert, loaded
-from support.stateful import assert_calls, stateful
-from support.tf_files import SPEC, X, placeholder
-from support.tf_graphs import session_of, tf, weights
+from tests.support.commands import graphport_command
+from tests.support.runtimes import assert_same, convert, loaded
+from tests.support.stateful import assert_calls, stateful
+from tests.tf.tf_files import SPEC, X, placeholder
+from tests.tf.tf_graphs import session_of, tf, weights
 
 START = weights(4)
 CALLS = (X, X * 2, -X)

@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.random_graphs import activation_transposes
-from support.tf_graphs import Case, floats, ints, tf, weights
+from tests.support.random_graphs import activation_transposes
+from tests.tf.tf_graphs import Case, floats, ints, tf, weights
 
 PASS = "nearest-neighbor-upsampling"
 IMAGE = floats("N H W 3")

@@ -1,7 +1,7 @@
 import pytest
 
 from graphport import DType, optimize
-from support.rewrites import assert_untouched, graph_of, last_node, operators, optimized
+from tests.transforms.rewrites import assert_untouched, graph_of, last_node, operators, optimized
 
 RESHAPES = {
     "two reshapes": (["Reshape"], lambda x: x.Reshape([-1, 2]).Reshape([3, -1])),

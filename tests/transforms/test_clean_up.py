@@ -5,8 +5,8 @@ import graphport
 import graphport_ops as ops
 from graphport import Builder, Constant, DType, Graph
 from graphport_ops import build
-from support.onnx_models import floats
-from support.runtimes import assert_same, run, save
+from tests.onnx.onnx_models import floats
+from tests.support.runtimes import assert_same, run, save
 
 
 def tidied(make, shape=(2, 3), **settings):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import graphport
-from support.onnx_models import floats, parse, write
-from support.runtimes import SUFFIXES, assert_same, openvino_core, run, run_onnx
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import SUFFIXES, assert_same, openvino_core, run, run_onnx
 
 
 def compressed(model, folder, target):

@@ -7,8 +7,8 @@ import graphport
 import graphport_ops as ops
 from graphport import Builder, DType, Effects, Graph, Op, Tensor, Variable, testing
 from graphport_ops.loops import loop
-from support.runtimes import save
-from support.stateful import assert_calls, assert_follows_evaluation
+from tests.support.runtimes import save
+from tests.support.stateful import assert_calls, assert_follows_evaluation
 
 SUM = Variable("sum", Tensor.of(np.float32(0)))
 

@@ -5,7 +5,14 @@ import pytest
 
 import graphport_ops as ops
 from graphport import DType
-from support.rewrites import assert_untouched, graph_of, last_node, operators, optimized, weights
+from tests.transforms.rewrites import (
+    assert_untouched,
+    graph_of,
+    last_node,
+    operators,
+    optimized,
+    weights,
+)
 
 ROOT_2, ROOT_2_PI = math.sqrt(2), math.sqrt(2 / math.pi)
 GELU, TANH_GELU = ops.Gelu(), ops.Gelu(approximate=True)

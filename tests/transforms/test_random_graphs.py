@@ -6,9 +6,10 @@ import pytest
 
 import graphport
 from graphport import Context
-from support import fusable_steps, random_graphs
-from support.random_graphs import Growth, assert_close, evaluated, random_graph, random_inputs
-from support.rewrites import optimized
+from tests.support import random_graphs
+from tests.support.random_graphs import Growth, assert_close, evaluated, random_graph, random_inputs
+from tests.transforms import fusable_steps
+from tests.transforms.rewrites import optimized
 
 STEPS = fusable_steps.STEPS * 2 + fusable_steps.RARE_STEPS + random_graphs.STEPS
 PASSES = [

@@ -9,8 +9,8 @@ from graphport import Builder, DType, Graph, Symbol
 from graphport_ops import build
 from graphport_ops.plugin import graphport_operators
 from graphport_transforms.transposes.min_cut import source_side
-from support import runtimes
-from support.random_graphs import (
+from tests.support import runtimes
+from tests.support.random_graphs import (
     activation_transposes,
     assert_close,
     evaluated,

@@ -4,7 +4,7 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport import Constant, DType, Tensor
-from support.rewrites import (
+from tests.transforms.rewrites import (
     Value,
     assert_untouched,
     graph_of,

@@ -9,10 +9,10 @@ from graphport_ops import DetectionOutput
 from graphport_transforms.interface.adapters import join_tables
 from graphport_verify.comparing.detections import measure_tables
 from graphport_verify.comparing.metrics import F32
-from support.commands import assert_clean_failure, graphport_command
-from support.image_models import classifier, switched
-from support.onnx_models import floats, parse, write
-from support.plugins import offering
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.plugins import offering
+from tests.transforms.image_models import classifier, switched
 
 OPTIONS = {
     "mean": "123,117,104",

@@ -5,9 +5,12 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support import faults
-from support.commands import graphport_command
-from support.faults import (
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import graphport_command
+from tests.support.plugins import offering
+from tests.support.runtimes import convert, run
+from tests.verify import faults
+from tests.verify.faults import (
     NETWORKS,
     applying,
     wrong_extractor,
@@ -16,9 +19,6 @@ from support.faults import (
     wrong_pass,
     wrong_writer,
 )
-from support.onnx_models import floats, parse, write
-from support.plugins import offering
-from support.runtimes import convert, run
 
 slow = pytest.mark.slow
 

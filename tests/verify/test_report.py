@@ -6,10 +6,10 @@ import pytest
 import graphport
 import graphport_ops as ops
 from graphport_verify.report.layout import LANE_WIDTH, LONGEST_EDGE, NODE_WIDTH, lay_out
-from support import faults
-from support.commands import graphport_command
-from support.onnx_models import floats, parse, write
-from support.runtimes import convert
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import graphport_command
+from tests.support.runtimes import convert
+from tests.verify import faults
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 

@@ -8,10 +8,10 @@ import pytest
 import graphport
 import graphport_ops as ops
 import graphport_verify.plugin
-from support.commands import graphport_command
-from support.faults import wrong_pass
-from support.onnx_models import parse, write
-from support.plugins import offering
+from tests.onnx.onnx_models import parse, write
+from tests.support.commands import graphport_command
+from tests.support.plugins import offering
+from tests.verify.faults import wrong_pass
 
 MODEL = "(float[2,3] x) => (float[2,3] y) { [squash] t = Tanh(x) [end] y = Exp(t) }"
 

@@ -1,16 +1,16 @@
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 import graphport
 import graphport_ops as ops
-import onnx
 from graphport import DType, Symbol, TensorType, patterns
 from graphport_verify.inputs.shapes import candidate_shapes
-from onnx import numpy_helper
-from support.commands import assert_clean_failure, graphport_command
-from support.onnx_models import floats, parse, write
-from support.plugins import offering
-from support.runtimes import convert
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.plugins import offering
+from tests.support.runtimes import convert
 
 DENSE = "(float[N,T,4] x) => (float[N,T,3] y, float[N,T,4] z) { y = MatMul(x, w) z = Relu(x) }"
 

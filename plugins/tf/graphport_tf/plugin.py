@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphport import (
-    Context,
     Extractor,
     Frontend,
     Option,
@@ -18,7 +17,7 @@ from graphport import (
 )
 from graphport_tf.files.recognition import is_tensorflow
 from graphport_tf.graphdef.input_ranks import require_input_ranks
-from graphport_tf.replacements import OPTIONS, check_options
+from graphport_tf.replacements import OPTIONS
 
 _COMMANDS = ("convert", "inspect", "verify")
 
@@ -77,8 +76,3 @@ def graphport_options() -> list[Option]:
         ),
         *OPTIONS,
     ]
-
-
-@hookimpl
-def graphport_before_convert(context: Context) -> None:
-    check_options(context)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from graphport import Context
-from support.runtimes import assert_same, convert, run
-from support.tf_graphs import Case, floats, raw, session_of, tf, weights
-from tf.operators.cases import elementwise, layers, programs, signals, structure, tensors
+from tests.support.runtimes import assert_same, convert, run
+from tests.tf.operators.cases import elementwise, layers, programs, signals, structure, tensors
+from tests.tf.tf_graphs import Case, floats, raw, session_of, tf, weights
 
 SIZED_CASES = [*tensors.CASES, *layers.CASES, *signals.CASES, *structure.CASES]
 CASES = [*elementwise.CASES, *SIZED_CASES]

@@ -7,8 +7,8 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.runtimes import assert_same, loaded, run
-from support.tf_graphs import Case, among, fed, floats, raw, session_of, tf
+from tests.support.runtimes import assert_same, loaded, run
+from tests.tf.tf_graphs import Case, among, fed, floats, raw, session_of, tf
 
 INF, NAN = np.inf, np.nan
 LIMITS = np.iinfo(np.int32)

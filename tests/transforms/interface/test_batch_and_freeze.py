@@ -5,9 +5,9 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from support.image_models import classifier, switched
-from support.onnx_models import floats, parse, write
-from support.runtimes import assert_same, convert, run, run_onnx, save
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.runtimes import assert_same, convert, run, run_onnx, save
+from tests.transforms.image_models import classifier, switched
 
 
 def reshaping(shape, *steps, **weights):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import graphport
-from support.commands import assert_clean_failure, graphport_command
-from support.image_models import channels_last, classifier, pixels, two_images
-from support.onnx_models import floats, parse, write
-from support.runtimes import SUFFIXES, assert_same, convert, run, run_onnx
+from tests.onnx.onnx_models import floats, parse, write
+from tests.support.commands import assert_clean_failure, graphport_command
+from tests.support.runtimes import SUFFIXES, assert_same, convert, run, run_onnx
+from tests.transforms.image_models import channels_last, classifier, pixels, two_images
 
 MEAN, SCALE = np.float32([123, 117, 104]), np.float32([58, 57, 50])
 

@@ -25,14 +25,3 @@ def prepare_source(source: SourceGraph, context: Context) -> SourceGraph:
     from graphport_tf.replacements.ssd.trimming import trim
 
     return trim(source, context)
-
-
-def check_options(context: Context) -> None:
-    """Refuse, before any work, to compare two models that do not share an interface."""
-    if context.options["pipeline_config"] is not None and context.options.get("verify"):
-        raise UsageError(
-            "--verify cannot be used with --pipeline-config: the converted model takes "
-            "a resized image and gives one table, so no output of the source corresponds",
-            "To check the network itself, convert once with --verify and without "
-            "--pipeline-config.",
-        )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.tf_graphs import Case, among, bools, fed, floats, ints, raw, tf, weights
+from tests.tf.tf_graphs import Case, among, bools, fed, floats, ints, raw, tf, weights
 
 X, ROW = floats("N H W 3"), floats("W 1")
 POSITIVE, UNIT = floats("N H W", 0.1, 4), floats("N H W", -0.9, 0.9)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.tf_graphs import Case, fed, floats, ints, raw, tf, weights
+from tests.tf.tf_graphs import Case, fed, floats, ints, raw, tf, weights
 
 X, VOLUME, MATRICES = floats("N H W 4"), floats("N D H W 3"), floats("N H W")
 ONES, STRIDED = [1, 1, 1, 1], [1, 2, 3, 1]

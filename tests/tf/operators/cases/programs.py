@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from support.tf_graphs import session_of, tf, weights
+from tests.tf.tf_graphs import session_of, tf, weights
 
 FORMS = ("dataflow", "functional", "lowered")
 

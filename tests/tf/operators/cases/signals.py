@@ -2,7 +2,19 @@
 
 import numpy as np
 
-from support.tf_graphs import Case, Complex, Feed, among, bools, fed, floats, ints, raw, tf, weights
+from tests.tf.tf_graphs import (
+    Case,
+    Complex,
+    Feed,
+    among,
+    bools,
+    fed,
+    floats,
+    ints,
+    raw,
+    tf,
+    weights,
+)
 
 IMAGES, COLORS = floats("N H W 3"), floats("N H W 3", 0, 1)
 Z, ROW = Complex("N H W"), Complex("W")

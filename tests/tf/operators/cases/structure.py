@@ -1,6 +1,6 @@
 """Cases of operators that hold or pass on values, and of one that TensorFlow has retired."""
 
-from support.tf_graphs import Case, floats, raw, tf, weights
+from tests.tf.tf_graphs import Case, floats, raw, tf, weights
 
 X = floats("N H W 4")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.tf_graphs import Case, bools, fed, floats, ints, raw, tf
+from tests.tf.tf_graphs import Case, bools, fed, floats, ints, raw, tf
 
 X, CUBE = floats("N H W 3"), floats("N H W")
 PADS = [[0, 0], [1, 2], [3, 0], [0, 1]]

@@ -1,4 +1,4 @@
-"""Writes docs/operators.md from the registries: python tests/support/operator_page.py"""
+"""Writes docs/operators.md from the registries."""
 
 import re
 import subprocess
@@ -17,7 +17,7 @@ cause, where an attribute or an element type has no exact translation. `graphpor
 lists all that a model lacks, and [extending.md](extending.md) shows how to add an operator.
 
 `graphport ops` prints the same lists, with those of your plugins. This page is generated from it by
-`python tests/support/operator_page.py`.
+`make docs`.
 """
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import graphport
 import graphport_ops as ops
 from graphport import Builder, DType, Graph
-from support.random_graphs import assert_close, random_inputs
-from support.runtimes import run, save
+from tests.support.random_graphs import assert_close, random_inputs
+from tests.support.runtimes import run, save
 
 
 class Value:

@@ -6,7 +6,7 @@ import graphport
 from graphport_ops.workarounds import Workaround
 
 PAGE = Path(__file__).parents[2] / "docs/runtimes.md"
-TABLES = "<!-- tests/support/workarounds.py writes the rest of this page. -->\n"
+TABLES = "<!-- `make docs` writes the rest of this page. -->\n"
 WORKAROUNDS = sorted(
     (item for item in graphport.Context().plugins.passes.values() if isinstance(item, Workaround)),
     key=lambda item: item.name,

@@ -7,8 +7,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import DType, Graph, Symbol
-from support import old_steps
-from support import random_graphs as common
+from tests.old import old_steps
+from tests.support import random_graphs as common
 
 
 def with_a_constant(g, x):

@@ -34,7 +34,7 @@ def _stored(folder, name, data):
 def _wire_samples(folder):
     import tensorflow as tf
 
-    from support.caffe_models import floats, stored_layer
+    from tests.caffe.caffe_models import floats, stored_layer
 
     with tf.Graph().as_default() as graph:
         x = tf.compat.v1.placeholder(tf.float32, [None, 20], "x")

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.fuzzing import TARGETS, survives
+from tests.robustness.fuzzing import TARGETS, survives
 
 AWKWARD = [
     b"\0",

@@ -7,9 +7,10 @@ import numpy as np
 import graphport
 import graphport_ops as ops
 from graphport import LOWERING, Context, patterns
-from support import caffe_models, onnx_models
-from support.onnx_models import floats
-from support.plugins import offering
+from tests.caffe import caffe_models
+from tests.onnx import onnx_models
+from tests.onnx.onnx_models import floats
+from tests.support.plugins import offering
 
 ONNX = """(float[N,3,8,8] x) => (float[N,5] y, float[N,3,8,8] side) {
     [aside] side = Exp(x)
@@ -48,7 +49,7 @@ def caffe_network(folder):
 
 
 def tf_network(folder):
-    from support.tf_graphs import tf
+    from tests.tf.tf_graphs import tf
 
     with tf.Graph().as_default() as graph:
         x = tf.compat.v1.placeholder(np.float32, [None, 8, 8, 3], "x")

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from graphport._reading.wire_scanner import field_header, varint
-from support.runtimes import assert_same, convert, run
+from tests.support.runtimes import assert_same, convert, run
 
-VALUES = Path(__file__).parents[1] / "caffe" / "reference" / "values.npz"
+VALUES = Path(__file__).parent / "reference" / "values.npz"
 
 
 @functools.cache

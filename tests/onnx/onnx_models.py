@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-import onnx.parser
-
 import onnx
+import onnx.parser
 from onnx import helper, numpy_helper
-from support.runtimes import assert_same, convert, run, run_onnx
+
+from tests.support.runtimes import assert_same, convert, run, run_onnx
 
 
 def write(folder, model, name="source.onnx"):

@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
-from support.onnx_cases import integers
-from support.onnx_models import floats, parse
-from support.runtimes import openvino_core
+from tests.onnx.onnx_cases import integers
+from tests.onnx.onnx_models import floats, parse
+from tests.support.runtimes import openvino_core
 
 ZERO_POINTS = np.uint8(0), np.uint8(121), np.int8(0), np.int8(-37)
 

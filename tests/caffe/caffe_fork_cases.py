@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from support import caffe_forks as forks
-from support.caffe_models import floats, recorded, single_layer, stored_layer
+from tests.caffe import caffe_forks as forks
+from tests.caffe.caffe_models import floats, recorded, single_layer, stored_layer
 
 X = floats(2, 4, 7, 6)
 CASES = {}

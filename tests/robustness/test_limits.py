@@ -6,14 +6,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper
 
 import graphport
-import onnx
 from graphport.wire import field_header
-from onnx import helper
-from support.commands import assert_clean_failure
-from support.onnx_models import assert_converts, floats, parse, write
+from tests.onnx.onnx_models import assert_converts, floats, parse, write
+from tests.support.commands import assert_clean_failure
 
 HUGE = 10**9
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.onnx_models import floats, parse
+from tests.onnx.onnx_models import floats, parse
 
 
 def classifier(shape="1,3,6,6", pads=0, flat="1,-1"):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from support.onnx_models import floats
+from tests.onnx.onnx_models import floats
 
 OPEN_SIZE = 7
 _TYPES = {"f32": np.float32, "i32": np.int32, "boolean": np.bool_}

@@ -20,7 +20,7 @@ Every frontend builds these, and every writer takes them or their decompositions
 `graphport_ops`, and its attributes are keywords: `ops.Gather(axis=1)`. An attribute with no default
 is required. The core adds `Parameter`, `Constant` and `Result`.
 
-This page is generated from the classes by `python tests/support/reference_page.py`.
+This page is generated from the classes by `make docs`.
 """
 
 

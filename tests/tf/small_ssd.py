@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from support.tf_graphs import tf, weights
+from tests.tf.tf_graphs import tf, weights
 
 CLASSES = 3
 """With the background that makes 4 scores a box, so sizes cannot tell classes from boxes."""

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.random_graphs import assert_close, evaluated, random_inputs
-from support.runtime_steps import random_layers
-from support.runtimes import run, save
+from tests.runtimes.runtime_steps import random_layers
+from tests.support.random_graphs import assert_close, evaluated, random_inputs
+from tests.support.runtimes import run, save
 
 SLOW = [pytest.param(first, marks=pytest.mark.slow) for first in range(40, 400, 40)]
 

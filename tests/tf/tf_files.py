@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.tf_graphs import tf, weights
+from tests.tf.tf_graphs import tf, weights
 
 X = weights(2, 4)
 SPEC = tf.TensorSpec([None, 4], tf.float32, "x")

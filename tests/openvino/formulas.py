@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphport_ops.workarounds import Example
-from support.runtimes import loaded, save
+from tests.support.runtimes import loaded, save
 
 
 def compiled(function, folder, *inputs, dynamic=False, **options):

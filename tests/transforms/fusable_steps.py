@@ -7,8 +7,8 @@ import numpy as np
 import graphport_ops as ops
 from graphport import DType, Graph
 from graphport_ops import Complex, Imag, Real
-from support import random_graphs
-from support.rewrites import Value
+from tests.support import random_graphs
+from tests.transforms.rewrites import Value
 
 
 def step(make):

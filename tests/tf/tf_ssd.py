@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 
-from support.tf_graphs import session_of, tf
+from tests.tf.tf_graphs import session_of, tf
 
 FOLDER = "graphs/tf/ssd_mobilenet_v1_coco"
 INPUT = "image_tensor:0"

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-
 from onnx import helper
-from support.onnx_models import Fixed, single_node
+
+from tests.onnx.onnx_models import Fixed, single_node
 
 
 def node_model(op_type, *inputs, all_dynamic=False, **settings):

@@ -7,9 +7,9 @@ from importlib.metadata import version
 import pytest
 
 import graphport
-from support.runtimes import SUFFIXES, assert_runs, save
-from support.stateful import assert_calls
-from support.workarounds import PAGE, WORKAROUNDS, page
+from tests.runtimes.workarounds import PAGE, WORKAROUNDS, page
+from tests.support.runtimes import SUFFIXES, assert_runs, save
+from tests.support.stateful import assert_calls
 
 TARGETS = {"OpenVINO": "ir11", "onnxruntime": "onnx"}
 DEFECTS = [
@@ -57,7 +57,7 @@ def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
     assert contents(tmp_path) != with_it, "the pass does nothing to its example"
     # A process of its own, as some of these defects kill it or hang it.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["openvino", "onnxruntime", "support.runtimes"])
+    context.set_forkserver_preload(["openvino", "onnxruntime", "tests.support.runtimes"])
     arguments = path, example.feeds(), expected(example)
     process = context.Process(target=checker(example), args=arguments)
     process.start()
@@ -72,4 +72,4 @@ def test_report_a_workaround_that_is_not_needed(item, defect, tmp_path):
 
 
 def test_the_docs_list_every_defect():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run tests/support/workarounds.py"
+    assert PAGE.read_text(encoding="utf-8") == page(), "run make docs"

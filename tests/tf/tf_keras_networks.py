@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from support.tf_graphs import tf
+from tests.tf.tf_graphs import tf
 
 keras = tf.keras
 layers = keras.layers

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support import operator_page, reference_page
+from tests.docs import operator_page, reference_page
 
 
 @pytest.mark.parametrize("module", [operator_page, reference_page], ids=lambda m: m.PAGE.name)
 def test_the_page_is_current(module):
-    assert module.PAGE.read_text(encoding="utf-8") == module.text(), f"run {module.__file__}"
+    assert module.PAGE.read_text(encoding="utf-8") == module.text(), "run make docs"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from support.runtimes import assert_same, convert, loaded, openvino_core, run_ir
+from tests.support.runtimes import assert_same, convert, loaded, openvino_core, run_ir
 
 tf = pytest.importorskip("tensorflow")
 

@@ -7,11 +7,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-
 import onnx
-from support import caffe_models, onnx_models
-from support.onnx_models import floats
-from support.runtimes import run_onnx
+
+from tests.caffe import caffe_models
+from tests.onnx import onnx_models
+from tests.onnx.onnx_models import floats
+from tests.support.runtimes import run_onnx
 
 _ONNX = {
     "net.onnx": """(float[1,3,8,8] image) => (float[1,5] scores, float[1,4,6,6] maps) {
@@ -116,7 +117,7 @@ def _bytes(data):
 
 def write_tf(folder):
     """One network as frozen.pb, frozen.pbtxt, unfrozen.pb, model.ckpt, tagged/ and saved/."""
-    from support.tf_graphs import session_of, tf
+    from tests.tf.tf_graphs import session_of, tf
 
     v1, kernel, bias = tf.compat.v1, floats(3, 3, 3, 4) / 4, floats(4)
 
@@ -181,7 +182,7 @@ def write_tf(folder):
 
 def write_ssd(folder, shared):
     """The Object Detection API's SSD MobileNet. Its reference gives TensorFlow's detections."""
-    from support import tf_ssd
+    from tests.tf import tf_ssd
 
     graph = tf_ssd.frozen_graph(shared)
     (folder / "frozen_inference_graph.pb").write_bytes(graph.SerializeToString())

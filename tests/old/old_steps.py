@@ -8,7 +8,7 @@ import numpy as np
 import graphport
 import graphport_ops as ops
 from graphport_ops import build
-from support import random_graphs as common
+from tests.support import random_graphs as common
 
 
 def _window(g, x, dilated):
