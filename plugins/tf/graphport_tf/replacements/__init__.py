@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from graphport import Context, Option, SourceGraph, UsageError
+from graphport import Context, Option, SourceGraph
 
 OPTIONS = (
     Option(
