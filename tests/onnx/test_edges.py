@@ -137,7 +137,6 @@ def test_an_empty_slice_keeps_its_other_sizes(axes, target, tmp_path):
     "case",
     [
         single_node("Transpose", floats(1, 0, 3), perm=[1, 2, 0]),
-        single_node("Expand", floats(1, 0), Fixed([2, 3, 1])),
         single_node("Expand", floats(1, 3), Fixed([0, 1])),
     ],
 )

@@ -60,6 +60,7 @@ def reduction(g, x):
 
 STEPS = [with_a_constant] * 5 + [windows] * 3 + [pad, product] * 2
 STEPS += [gather, reduction, common.unary, common.binary, common.transpose, common.concat]
+STEPS += [common.unit_axis]
 
 
 def random_layers(seed):

@@ -23,7 +23,7 @@ _IMAGE = np.arange(4, dtype=np.float32).reshape(1, 1, 2, 2)
         BOTH,
         "takes the greatest integer for the beginning, as the stop of a backward Slice",
         Example(
-            lambda x: x.apply(ops.Slice(), [1], [build.END], [-1], [0]), [1.0], then=[[1.0, 2]]
+            lambda x: x.apply(ops.Slice(), [-1], [build.END], [-1], [0]), [1.0], then=[[1.0, 2]]
         ),
     ),
 )

@@ -53,7 +53,8 @@ _ORDER = (
     "ir-state-types",
     "ir-state-copies",
     "ir-channel-orders",
-    "ir-negative-axes",
+    "ir-new-axes",
+    "ir-slice-axes",
 )
 
 

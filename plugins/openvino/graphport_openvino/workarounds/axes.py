@@ -1,7 +1,8 @@
-"""Axes that are only known when the model runs, or that are counted from the end."""
+"""Axes that are only known when the model runs, and those that the runtime's rewrites misplace."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, DType, Graph, Match, OutPort, patterns
+from graphport import Builder, Context, DType, Graph, Match, Node, OutPort, patterns
+from graphport_openvino.analysis.dataflow import insert_barrier
 from graphport_openvino.lowerings import lowering
 from graphport_openvino.workarounds import OLDEST, defect, late_pass, sample
 from graphport_ops import build
@@ -52,19 +53,39 @@ def open_axes(b: Builder, match: Match) -> OutPort:
     dynamic=True,
 )
 @defect(
+    "misplaces a new axis as it swaps an Unsqueeze with a reduction that keeps its axes",
+    lambda x: x.unsqueeze([2]).sum(0, keep_dims=True),
+    sample(2, 3, 4),
+)
+@late_pass("ir-new-axes")
+def new_axes(graph: Graph, context: Context) -> None:
+    """Keep a reduction behind the layer that adds axes of size 1 to its input."""
+    for node in graph.nodes(ops.Reduce):
+        if _adds_axes(node.sources[0].node):
+            insert_barrier(node.in_port())
+
+
+def _adds_axes(node: Node) -> bool:
+    if not isinstance(node.op, ops.Reshape):
+        return isinstance(node.op, ops.Unsqueeze)
+    before, after = (port.shape or () for port in (node.sources[0], node.out_port()))
+    return len(after) > len(before) and [n for n in before if n != 1] == [
+        n for n in after if n != 1
+    ]
+
+
+@defect(
     "cannot load two Slices in a row that count one axis from different ends",
     lambda x: x.apply(ops.Slice(), [0], [9], [2], [-1]).apply(ops.Slice(), [2], [0], [-1], [0]),
     sample(7),
     dynamic=True,
     seen_in=[OLDEST],
 )
-@late_pass("ir-negative-axes")
-def negative_axes(graph: Graph, context: Context) -> None:
-    """Count axes from the start where the runtime moves or merges a layer, and keeps its axes."""
-    for node in graph.nodes(ops.Unsqueeze, ops.Slice):
-        axes, y = node.sources[-1].value, node.out_port()
-        neighbours = [node.sources[0].node, *(consumer.node for consumer in y.consumers)]
-        partner = ops.Slice if isinstance(node.op, ops.Slice) else ops.Reduce
-        if axes is not None and y.shape is not None and (axes < 0).any():
-            if any(isinstance(other.op, partner) for other in neighbours):
-                node.in_ports[-1].connect(node.builder().constant(axes % y.rank))
+@late_pass("ir-slice-axes")
+def slice_axes(graph: Graph, context: Context) -> None:
+    """Count the axes of Slices in a row from the start, as the runtime merges them."""
+    for second in graph.nodes(ops.Slice):
+        x = second.sources[0]
+        for node in (x.node, second) if isinstance(x.node.op, ops.Slice) and x.shape else ():
+            if (axes := node.sources[-1].value) is not None and (axes < 0).any():
+                node.in_ports[-1].connect(node.builder().constant(axes % x.rank))

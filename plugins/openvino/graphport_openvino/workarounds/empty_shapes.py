@@ -2,6 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, OutPort, dims, graph_pass
+from graphport_openvino.ir.layer import Layer, add_native
 from graphport_openvino.lowerings import writes_ir11
 from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import Binary, build
@@ -67,17 +68,19 @@ def empty_axes(graph: Graph, context: Context) -> None:
             b = node.builder()
             if isinstance(node.op, ops.Transpose):
                 b.replace(node, _transposed_as_a_pair(b, node.op, node.sources[0]))
-            else:
-                b.replace(node, _tiled(b, node))
+            elif node.sources[0].rank and node.sources[0].type.size:
+                b.replace(node, _broadcast_one_way(b, node))
 
 
-def _tiled(b: Builder, node: Node) -> OutPort:
-    """In a Broadcast of fixed sizes, the runtime takes the greater of 0 and 1."""
-    (x, target), rank = node.sources, node.out_port().rank
-    padded = Term(b, x).unsqueeze(list(range(rank - x.rank)))
-    ones = [1] * (rank - (target.type.size or 0))
-    wanted = build.vector(b, *ones, build.cast(b, target, DType.i64))
-    return padded.apply(ops.Tile(), padded.shape().equals(1).select(wanted, 1)).port
+def _broadcast_one_way(b: Builder, node: Node) -> OutPort:
+    """Broadcasting both ways, the runtime takes the greater of 0 and 1."""
+    (x, target), y = node.sources, node.out_port()
+    own, wanted = (
+        Term(b, build.vector(b, *[1] * (y.rank - (sizes.type.size or 0)), sizes))
+        for sizes in (build.shape(b, x), build.cast(b, target, DType.i64))
+    )
+    shape = wanted.equals(1).select(own, wanted)
+    return add_native(b, Layer("Broadcast", 3, {"mode": "numpy"}), y.type, x, shape.port)
 
 
 def _transposed_as_a_pair(b: Builder, op: ops.Transpose, x: OutPort) -> OutPort:

@@ -10,15 +10,21 @@ from graphport_openvino.workarounds import NEWEST, defect, late_pass, sample
 from graphport_ops.terms import Term
 
 
-def _scaled_along_the_sum(x: Term) -> Term:
-    steps = Term(x.b, x.b.constant((sample(32, 16) * 60).astype(np.int8)))
-    return x.apply(ops.MatMul(), steps.apply(ops.Dequantize(axis=0), sample(32)))
+def _weights(x: Term, *shape: int, axis: int) -> OutPort:
+    steps = (sample(*shape) * 60).astype(np.int8)
+    return x.b.add(ops.Dequantize(axis=axis), steps, sample(shape[axis]))
 
 
 @defect(
     "misreads integer weights that are scaled along the summed axis",
-    _scaled_along_the_sum,
+    lambda x: x.apply(ops.MatMul(), _weights(x, 32, 16, axis=0)),
     sample(2, 32),
+    seen_in=[NEWEST],
+)
+@defect(
+    "does so too in a convolution of one pixel",
+    lambda x: x.apply(ops.Convolution(), _weights(x, 4, 5, 1, 1, axis=1)).reshape(4),
+    sample(1, 5, 1, 1),
     seen_in=[NEWEST],
 )
 @late_pass("ir-integer-weights")
@@ -26,6 +32,9 @@ def integer_weights(graph: Graph, context: Context) -> None:
     """Hide the scales of weights from the runtime where its kernels would misread them."""
     for node in graph.nodes(ops.MatMul):
         if _has_unusual_scales(node):
+            insert_barrier(node.in_port(1))
+    for node in graph.nodes(ops.Convolution):
+        if _varying_axes(node.sources[1]) - {0}:
             insert_barrier(node.in_port(1))
     for node in graph.nodes(Native):
         if node.op_as(Native).layer_type.startswith("GroupConvolution"):
