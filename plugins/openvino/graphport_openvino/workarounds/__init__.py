@@ -55,6 +55,7 @@ _ORDER = (
     "ir-channel-orders",
     "ir-new-axes",
     "ir-slice-axes",
+    "ir-backward-slices",
 )
 
 

@@ -89,3 +89,35 @@ def slice_axes(graph: Graph, context: Context) -> None:
         for node in (x.node, second) if isinstance(x.node.op, ops.Slice) and x.shape else ():
             if (axes := node.sources[-1].value) is not None and (axes < 0).any():
                 node.in_ports[-1].connect(node.builder().constant(axes % x.rank))
+
+
+def _every_other_backwards(x: Term) -> Term:
+    y = x.apply(ops.Slice(), [-2], [-build.END], [-2], [0])
+    return y.apply(ops.Slice(), [-100], [100], [3], [0])
+
+
+@defect(
+    "bounds a backward Slice of an open size by a number so large that it overflows later",
+    _every_other_backwards,
+    sample(9),
+    dynamic=True,
+)
+@late_pass("ir-backward-slices")
+def backward_slices(graph: Graph, context: Context) -> None:
+    """Work out from the shape where a backward Slice stops that runs to the beginning."""
+    for node in graph.nodes(ops.Slice):
+        x, *controls = node.sources
+        starts, stops, steps, axes = (port.ints() for port in controls)
+        if x.shape is None or not (starts and stops and steps and axes):
+            continue
+        unbounded = [
+            step < 0
+            and (start, step) != (-1, -1)
+            and stop <= -ops.TO_THE_END
+            and not isinstance(x.dims[axis], int)
+            for start, stop, step, axis in zip(starts, stops, steps, axes, strict=True)
+        ]
+        if any(unbounded):
+            b = node.builder()
+            before_first = -1 - Term(b, x).shape([axis % x.rank for axis in axes])
+            node.in_port(2).connect(Term(b, b.constant(unbounded)).select(before_first, stops).port)
