@@ -67,7 +67,9 @@ def empty_axes(graph: Graph, context: Context) -> None:
         if node.out_port().type.size == 0:  # Only a resizable graph still has these.
             b = node.builder()
             if isinstance(node.op, ops.Transpose):
-                b.replace(node, _transposed_as_a_pair(b, node.op, node.sources[0]))
+                moved = [axis for axis in node.op.order if node.sources[0].dims[axis] != 1]
+                if moved == sorted(moved):
+                    b.replace(node, _transposed_as_a_pair(b, node.op, node.sources[0]))
             elif node.sources[0].rank and node.sources[0].type.size:
                 b.replace(node, _broadcast_one_way(b, node))
 

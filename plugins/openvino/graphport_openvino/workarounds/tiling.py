@@ -35,6 +35,8 @@ def tiling(graph: Graph, context: Context) -> None:
         x, repeats = node.sources
         if x.shape is None or x.rank < 4 or (x.type.size is not None and repeats.value is not None):
             continue
+        if 0 in x.dims:
+            continue
         b, known = node.builder(), repeats.elements
         axes = [axis for axis in range(x.rank) if known is None or known[axis] != 1]
         pairs = [axes[first : first + 2] for first in range(0, len(axes), 2)]
