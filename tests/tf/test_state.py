@@ -161,6 +161,7 @@ def assert_carried(source, x, y, expected, folder, target):
         state = {name: results[new] for name, new in carried.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "target"),
     [
@@ -408,6 +409,7 @@ def counted_loop(x, a):
     return tf.group(tf.while_loop(lambda i: i < 3, body, [0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resources", [False, True])
 @pytest.mark.parametrize(
     "step",
