@@ -117,7 +117,8 @@ class _Pending:
     def follow(self, node: Node, x: OutPort) -> None:
         op, sources = node.op, node.sources
         carried = isinstance(op, _CARRIERS + _ARITHMETIC) and x in self._uneven
-        if carried or applies_weights(node) or _scales_unevenly(node, x):
+        joined = isinstance(op, ops.Concat) and any(port in self._grids for port in sources)
+        if carried or joined or applies_weights(node) or _scales_unevenly(node, x):
             self._uneven.update(node.out_ports)
         if isinstance(op, ops.Widen):
             self._grids[node.out_port()] = hash(x.dtype)
@@ -137,8 +138,8 @@ def _is_quantizer(node: Node) -> bool:
 
 def _scales_unevenly(node: Node, x: OutPort) -> bool:
     """Whether it is arithmetic on an activation and several constants. A table is none."""
-    sample = any(port.constant is not None and port.type.size != 1 for port in node.sources)
-    if not (sample and isinstance(node.op, _ARITHMETIC)):
+    uneven = any(port.constant is not None and port.type.size != 1 for port in node.sources)
+    if not (uneven and isinstance(node.op, _ARITHMETIC)):
         return False
     while isinstance(x.node.op, (ops.Widen, *_ARITHMETIC)):
         x = x.node.sources[0]
