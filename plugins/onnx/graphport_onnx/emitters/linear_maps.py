@@ -24,7 +24,11 @@ def determinant(e: Emitter, op: ops.Determinant, x: OutPort) -> Value:
 
 @emits(ops.DFT, ops.RealDFT)
 def dft(e: Emitter, op: ops.DFT | ops.RealDFT, x: OutPort) -> Value:
-    axis = np.array(op.axis, np.int64)
-    if isinstance(op, ops.RealDFT):
-        return e.node("DFT", e.node("Unsqueeze", x, [-1]), None, axis, onesided=1)
-    return e.node("DFT", x, None, axis, inverse=op.inverse)
+    real = isinstance(op, ops.RealDFT)
+    signal = e.node("Unsqueeze", x, [-1]) if real else x
+    settings = {"inverse": op.inverse} if isinstance(op, ops.DFT) else {"onesided": 1}
+    if x.rank + real > 2:
+        return e.node("DFT", signal, None, np.array(op.axis, np.int64), **settings)
+    # onnxruntime 1.20 takes a lone signal of two axes for a batch of real ones.
+    batch = e.node("DFT", e.node("Unsqueeze", signal, [0]), None, np.array(1, np.int64), **settings)
+    return e.node("Squeeze", batch, [0])

@@ -62,7 +62,8 @@ def empty_axes(graph: Graph, context: Context) -> None:
             shape = build.shape(b, x, others)
         else:
             shape = b.add(ops.ScatterElements(), [1] * rank, others, build.shape(b, x))
-        b.replace(node, b.add(ops.Reshape(), x, shape))
+        hidden = b.add(ops.BitwiseOr(), shape, shape)  # Or 2024.6 takes the 0 for a copied size.
+        b.replace(node, b.add(ops.Reshape(), x, hidden))
     for node in graph.nodes(ops.Transpose, ops.Broadcast):
         if node.out_port().type.size == 0:  # Only a resizable graph still has these.
             b = node.builder()
