@@ -28,13 +28,15 @@ MODULES = [
     *(f"graphport_ops.{n}" for n in ("formulas", "layouts", "loops", "terms", "variables")),
     *(f"graphport_ops.{n}" for n in ("windows", "workarounds")),
     "graphport_caffe.weights",
+    "graphport_onnx.emitter",
+    "graphport_openvino.layer",
     "graphport_mo",
 ]
 # Programs are handed these, and never construct them.
-HANDED_OUT = """Adapter Blobs Extraction InPort Match Node OutPort PassRun Pattern Report Size
-    Tensor"""
-OF_PLUGINS = """add extractor extractors files frontends operators options owner pass_order passes
-    plugins runners writers"""
+HANDED_OUT = """Adapter Blobs Extraction InPort Match Node NodeWriter OutPort PassRun Pattern
+    Report Size Tensor"""
+OF_PLUGINS = """add emitters extractor extractors files frontends operators options owner
+    pass_order passes plugins runners writers"""
 # The modules of one package share these. The docs do not show them, and no plugin needs them.
 INTERNAL = """BASES Command.get_params Command.parse_args Context.is_enabled Context.notes
     Context.pass_runs Context.sources Effects.outlast_call Extraction.builder Graph.operator_counts

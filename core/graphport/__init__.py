@@ -28,7 +28,16 @@ from graphport._passes.passes import CLEANUP, LOWERING, IfPresent, Pass, graph_p
 from graphport._passes.replacements import Decline, Match, replacement
 from graphport._plugins.adapter import Adapter
 from graphport._plugins.context import Context
-from graphport._plugins.formats import Frontend, Interface, Runner, Session, StatefulSession, Writer
+from graphport._plugins.emitters import Emitter, emitter, emitters_in
+from graphport._plugins.formats import (
+    FinalObjection,
+    Frontend,
+    Interface,
+    Runner,
+    Session,
+    StatefulSession,
+    Writer,
+)
 from graphport._plugins.hooks import hookimpl
 from graphport._plugins.lazy_imports import deferred, modules_of
 from graphport._plugins.options import Option
@@ -55,9 +64,11 @@ __all__ = [
     "Decline",
     "Dim",
     "Effects",
+    "Emitter",
     "Error",
     "Extraction",
     "Extractor",
+    "FinalObjection",
     "Finding",
     "Frontend",
     "Graph",
@@ -105,6 +116,8 @@ __all__ = [
     "convert",
     "deferred",
     "dims",
+    "emitter",
+    "emitters_in",
     "evaluate",
     "extractor",
     "extractors_in",

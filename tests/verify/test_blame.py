@@ -179,7 +179,7 @@ def test_a_harmless_change_of_an_inner_tensor_is_not_blamed(tmp_path):
 
 @slow
 def test_a_lowering_is_found_though_numpy_cannot_run_its_layer(tmp_path):
-    from graphport_openvino.ir.layer import Native
+    from graphport_openvino.ir.native import Native
 
     def absolute(b, x):
         return b.add(Native(layer_type="Abs", opset=1, data=(), types=[x.type]), x)

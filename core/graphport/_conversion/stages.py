@@ -1,11 +1,12 @@
 """The stages of a conversion, given a context. The library and the commands share them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from graphport._conversion.cutting import build_graph
+from graphport._conversion.objections import objections, require_accepted
 from graphport._conversion.pipeline import Pipeline
 from graphport._conversion.staging import Staging, check_replaceable, staging
 from graphport._errors import (
@@ -14,7 +15,6 @@ from graphport._errors import (
     PluginError,
     UnsupportedError,
     UsageError,
-    list_nodes,
     summarize,
     unreadable,
 )
@@ -129,7 +129,7 @@ def lower_and_write(
     graph.prune()
     state = graph.state_types
     Pipeline(graph, context, is_clean=is_clean).run("back")
-    _require_accepted(graph, writer)
+    require_accepted(graph, context)
     context.progress(f"writing {staged.path.name}")
     writer.write(graph, staged.path, context)
     written = sum(file.stat().st_size for file in staged.files)
@@ -138,18 +138,14 @@ def lower_and_write(
     return Report([], context.target, inputs, outputs, before, after, *records, state=state)
 
 
-def _require_accepted(graph: Graph, writer: Writer) -> None:
-    """Report together every node that the writer still objects to."""
-    refused: dict[str, list[str]] = defaultdict(list)
-    for node in graph.walk():
-        if reason := writer.objection(node):
-            refused[reason].append(node.name)
-    if refused:
-        raise UnsupportedError(
-            f"the model cannot be written as {writer.name}",
-            "Choose another target with --to, or cut that part off with --input or --output.",
-            details=tuple(f"{reason}: {list_nodes(names)}" for reason, names in refused.items()),
-        )
+def can_write(graph: Graph, to: str, context: Context) -> bool:
+    trial, graph = context.scratch(), graph.copy()
+    trial.target = to
+    try:
+        Pipeline(graph, trial).run("back")
+    except UnsupportedError:
+        return False
+    return not any(objections(graph, trial))
 
 
 def run_conversion(source: Path, output: Path, to: str | None, context: Context) -> Report:

@@ -22,6 +22,7 @@ class Converter(Protocol):
 
     def read_source(self, path: Path, context: Context) -> SourceGraph: ...
     def load_graph(self, path: Path, context: Context) -> Graph: ...
+    def can_write(self, graph: Graph, to: str, context: Context) -> bool: ...
     def convert_unchecked(
         self, source: Path, output: Path, to: str | None, context: Context
     ) -> Report: ...
@@ -92,6 +93,10 @@ class Context:
     def convert(self, source: Path, output: Path, to: str | None = None) -> Report:
         """What `graphport.convert` does, without the hooks before and after a conversion."""
         return self._converter.convert_unchecked(source, output, to, self)
+
+    def can_write(self, graph: Graph, to: str) -> bool:
+        """Whether a target takes a copy of the graph, once lowered with this context's options."""
+        return self._converter.can_write(graph, to, self)
 
     def is_enabled(self, item: Pass) -> bool:
         wanted = item.enabled or item.name in self.options["enable"]

@@ -10,6 +10,7 @@ from graphport._graph.node import Node
 from graphport._graph.op import Constant, Parameter, Result
 from graphport._graph.ports import OutPort
 from graphport._passes.passes import LOWERING, graph_pass
+from graphport._plugins.formats import FinalObjection
 
 if TYPE_CHECKING:
     from graphport._plugins.context import Context
@@ -23,7 +24,8 @@ def decompose(graph: Graph, context: Context) -> None:
         if isinstance(node.op, Constant | Parameter | Result):
             continue
         try:
-            if node.is_needed and writer.objection(node):
+            reason = node.is_needed and writer.objection(node, context)
+            if reason and not isinstance(reason, FinalObjection):
                 b = node.builder()
                 if (ports := node.op.decompose(b, *node.sources)) is not None:
                     _require_same_types(node, b.finish(ports))

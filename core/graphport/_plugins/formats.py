@@ -27,18 +27,26 @@ class Frontend:
     overrides: bool = False
 
 
+class FinalObjection(str):
+    """An objection that no decomposition would meet, so the node is refused as it is."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Writer:
     name: str
     """What `--to` calls it."""
     suffix: str
-    objection: Callable[[Node], str | None]
+    objection: Callable[[Node, Context], str | None]
     """Why a node cannot be written as it is, or None if it can."""
     write: Callable[[Graph, Path, Context], None]
     """Writes the path, and any companion files beside it. The core moves them into place."""
     default: bool = True
     """Whether an output's suffix alone selects it."""
     overrides: bool = False
+    remedy: Callable[[Graph, Context], str] | None = None
+    """What to tell the user about a lowered graph that it still objects to."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ import pluggy
 from graphport._graph.graph import Graph
 from graphport._graph.op import Op
 from graphport._passes.passes import Pass
+from graphport._plugins.emitters import Emitter
 from graphport._plugins.formats import Frontend, Runner, Writer
 from graphport._plugins.options import Option
 from graphport._plugins.report import Finding, PassRun, Report
@@ -55,6 +56,11 @@ def graphport_passes() -> Iterable[Pass]:
 @_hookspec
 def graphport_writers() -> Iterable[Writer]:
     """Writers of target formats."""
+
+
+@_hookspec
+def graphport_emitters(target: str) -> Iterable[Emitter] | None:
+    """Emitters for the named target, whichever plugin provides its writer."""
 
 
 @_hookspec

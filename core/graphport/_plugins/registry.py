@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
@@ -21,6 +21,7 @@ from graphport._passes.pass_order import resolve_order
 from graphport._passes.passes import Pass
 from graphport._plugins import hooks
 from graphport._plugins.decomposition import decompose
+from graphport._plugins.emitters import Emitter
 from graphport._plugins.formats import Frontend, Runner, Writer
 from graphport._plugins.options import CORE_OPTIONS, Option
 from graphport._plugins.plugin_files import load_plugin_file, plugin_file_error
@@ -58,6 +59,7 @@ class Registry:
         self._manager = pluggy.PluginManager(hooks.PROJECT)
         self._manager.add_hookspecs(hooks)
         self._extractors: dict[str, dict[str, list[Extractor]]] = {}
+        self._emitters: dict[str, dict[type[Op], Callable[..., Any]]] = {}
         self._chosen: dict[tuple[str, str, int], Extractor | None] = {}
         for entry in sorted(entry_points(group=hooks.PROJECT), key=lambda e: (e.name, e.value)):
             self._register(entry.name, entry)
@@ -145,6 +147,13 @@ class Registry:
             overriding = for_version((item for item in candidates if item.overrides), version)
             self._chosen[key] = overriding or for_version(candidates, version)
         return self._chosen[key]
+
+    def emitters(self, target: str) -> Mapping[type[Op], Callable[..., Any]]:
+        """The function that writes each operator for a target."""
+        if target not in self._emitters:
+            collected = self._collect("graphport_emitters", Emitter, target=target)
+            self._emitters[target] = {item.operator: item.function for item in collected.values()}
+        return self._emitters[target]
 
     def converter(self, dtype: DType) -> Op:
         """An operator that converts its input to `dtype`."""

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from graphport._errors import ModelError, UnsupportedError
 from graphport._graph.ports import OutPort, Ports
+from graphport._reading.marks import add_marks, marks_in
 from graphport._reading.source_graph import SourceNode
 
 F = TypeVar("F", bound=Callable[..., Ports])
@@ -47,25 +48,12 @@ def extractor(
     *op_types: str, since: int = 1, until: int | None = None, overrides: bool = False
 ) -> Callable[[F], F]:
     """Mark a function as the extractor of source operators. `extractors_in` collects the marks."""
-
-    def mark(function: F) -> F:
-        marks = vars(function).setdefault("_graphport_extractors", [])
-        marks += [Extractor(op_type, function, since, until, overrides) for op_type in op_types]
-        return function
-
-    return mark
+    return lambda f: add_marks(f, [Extractor(t, f, since, until, overrides) for t in op_types])
 
 
 def extractors_in(*places: types.ModuleType | Callable[..., Ports]) -> list[Extractor]:
     """The extractors of marked functions, or of all those that modules define."""
-    found: list[Extractor] = []
-    for place in places:
-        if isinstance(place, types.ModuleType):
-            functions = [f for f in vars(place).values() if isinstance(f, types.FunctionType)]
-            found += extractors_in(*(f for f in functions if f.__module__ == place.__name__))
-        else:
-            found += vars(place).get("_graphport_extractors", ())
-    return found
+    return marks_in(Extractor, places)
 
 
 def for_version(candidates: Iterable[Extractor], version: int) -> Extractor | None:

@@ -4,12 +4,15 @@ from importlib import import_module
 from pathlib import Path
 
 from graphport import (
+    Emitter,
     Extractor,
     Frontend,
+    Option,
     Pass,
     Runner,
     Writer,
     deferred,
+    emitters_in,
     extractors_in,
     hookimpl,
     modules_of,
@@ -42,8 +45,28 @@ def graphport_extractors(frontend: str) -> list[Extractor] | None:
 
 @hookimpl
 def graphport_writers() -> list[Writer]:
-    objection = deferred("graphport_onnx.emitters:objection")
+    objection = deferred("graphport_onnx.acceptance:objection")
     return [Writer("onnx", ".onnx", objection, deferred("graphport_onnx.writer:write"))]
+
+
+@hookimpl
+def graphport_emitters(target: str) -> list[Emitter] | None:
+    return emitters_in(*modules_of("graphport_onnx.emitters")) if target == "onnx" else None
+
+
+@hookimpl
+def graphport_options() -> list[Option]:
+    extensions = Option(
+        "onnxruntime_extensions",
+        "To verify custom operators: a library of onnxruntime kernels to load.",
+        metavar="FILE",
+        parse=lambda given: Path(given).resolve(strict=True),
+        repeatable=True,
+        flag="--onnxruntime-extension",
+        commands=("convert", "verify"),
+        stage="convert",
+    )
+    return [extensions]
 
 
 @hookimpl

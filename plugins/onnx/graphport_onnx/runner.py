@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphport import Array, Context, Interface, TensorType
+from graphport import Array, Context, Interface, TensorType, UsageError
 from graphport_onnx.messages import PRODUCER, SCHEMA, text
 from graphport_onnx.reader import read_model
 from graphport_onnx.values import read_type, value_info
@@ -34,6 +34,8 @@ class OnnxSession:
         options.log_severity_level = 4
         # By default it would multiply by 4-bit weights in 8-bit arithmetic.
         options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+        for file in context.options["onnxruntime_extensions"]:
+            _add_extension(options, file)
         parsed = read_model(path, context)
         graph = parsed.graph
         disabled = [] if parsed.producer_name == PRODUCER else list(_FAULTY_OPTIMIZERS)
@@ -100,6 +102,15 @@ class OnnxSession:
         del graph.value_info[:]
         del graph.output[:]
         graph.output.extend(SCHEMA.new("ValueInfo", name=name.encode()) for name in self._fetched)
+
+
+def _add_extension(options: Any, file: Path) -> None:
+    try:
+        options.register_custom_ops_library(str(file))
+    except Exception as error:
+        cause = f"onnxruntime cannot load it: {str(error).rpartition(' : ')[2]}"
+        remedy = "Give --onnxruntime-extension a library that exports RegisterCustomOps."
+        raise UsageError(cause, remedy).at(file=file) from None
 
 
 def _output_names(graph: Any) -> list[str]:

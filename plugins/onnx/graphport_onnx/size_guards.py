@@ -1,10 +1,10 @@
 """Enforcing the range of an input's size, which rewrites rely on and ONNX cannot state."""
 
 from graphport import DType, Node, Symbol
-from graphport_onnx.emitter import Emitter
+from graphport_onnx.graph_writer import GraphWriter
 
 
-def guard_sizes(e: Emitter, parameter: Node) -> None:
+def guard_sizes(e: GraphWriter, parameter: Node) -> None:
     """Pass the input through a Gather that fails if a size is out of range, and says so by name."""
     port = parameter.out_port()
     sizes = enumerate(port.shape or ())

@@ -9,8 +9,7 @@ import graphport_ops as ops
 from graphport import Context, Graph, Tensor, __version__
 from graphport.wire import field_header
 from graphport_onnx.description import write_description
-from graphport_onnx.emitter import Emitter, Model
-from graphport_onnx.emitters import OPSET, find_emitter
+from graphport_onnx.graph_writer import GraphWriter, Model
 from graphport_onnx.messages import (
     EXTERNAL,
     GRAPH_INITIALIZER,
@@ -31,16 +30,17 @@ _ALIGNMENT = 4096
 
 
 def write(graph: Graph, path: Path, context: Context) -> None:
-    model, header = Model(graph, find_emitter), _header()
+    model, header = Model(graph, context), _header()
     proto = header.graph
     proto.name = graph.name.encode() or b"model"
     proto.input.extend(value_info(name, type) for name, type in graph.input_types.items())
-    emitter = Emitter(model, proto, {node.out_port(): node.name for node in graph.inputs})
+    emitter = GraphWriter(model, proto, {node.out_port(): node.name for node in graph.inputs})
     for node in graph.inputs:
         guard_sizes(emitter, node)
         if isinstance(node.op, ops.VariableInput):
             model.initializers[node.name] = node.op.variable.initial
     emitter.emit(graph, graph.output_types)
+    model.custom.declare(header, context)
     write_description(header, graph.metadata)
 
     inline = model.initializers
@@ -63,7 +63,6 @@ def write(graph: Graph, path: Path, context: Context) -> None:
 def _header() -> Any:
     model = SCHEMA.new("Model", ir_version=IR_VERSION, producer_name=PRODUCER)
     model.producer_version = __version__.encode()
-    model.opset_import.add(domain="", version=OPSET)
     return model
 
 

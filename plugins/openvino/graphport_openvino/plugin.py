@@ -5,11 +5,13 @@ from pathlib import Path
 
 from graphport import (
     Context,
+    Emitter,
     Option,
     Pass,
     Runner,
     Writer,
     deferred,
+    emitters_in,
     hookimpl,
     modules_of,
     passes_in,
@@ -23,16 +25,29 @@ def is_ir(path: Path) -> bool:
 
 @hookimpl
 def graphport_writers() -> list[Writer]:
-    objection = deferred("graphport_openvino.emitters:objection")
+    objection = deferred("graphport_openvino.ir.acceptance:objection")
     ir11 = Writer("ir11", ".xml", objection, deferred("graphport_openvino.ir.writer:write"))
-    # What an old target takes depends on options, so it decomposes and refuses nodes itself.
-    write = deferred("graphport_openvino.old.writer:write")
-    return [ir11, *(Writer(name, ".xml", lambda _: None, write, False) for name in old.TARGETS)]
+    return [ir11, *old.WRITERS]
+
+
+@hookimpl
+def graphport_emitters(target: str) -> list[Emitter] | None:
+    return emitters_in(*modules_of("graphport_openvino.emitters")) if target == "ir11" else None
 
 
 @hookimpl
 def graphport_options() -> list[Option]:
-    return old.OPTIONS
+    extensions = Option(
+        "openvino_extensions",
+        "To verify custom layers: a library, or a Python file of openvino.Op classes, to load.",
+        metavar="FILE",
+        parse=lambda given: Path(given).resolve(strict=True),
+        repeatable=True,
+        flag="--openvino-extension",
+        commands=("convert", "verify"),
+        stage="convert",
+    )
+    return [extensions, *old.OPTIONS]
 
 
 @hookimpl(tryfirst=True)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Dim, DType, Interface, Symbol, TensorType
+from graphport_openvino.extensions import add_extension
 
 
 class OpenVinoSession:
@@ -20,6 +21,8 @@ class OpenVinoSession:
         import openvino
 
         core = openvino.Core()
+        for file in context.options["openvino_extensions"]:
+            add_extension(core, file)
         model = core.read_model(path)
         nodes = [node for node in model.get_ops() if node.get_type_name() != "Result"]
         ports = {name: port for node in nodes for port in node.outputs() for name in port.names}

@@ -7,13 +7,13 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import OutPort
-from graphport_onnx.emitter import Emitter, Input
+from graphport_onnx.emitter import Input, NodeWriter
 
 W = TypeVar("W", bound=ops.Windowed)
 
 
 def fit_windows(
-    e: Emitter, op: W, kernel: Sequence[int], x: OutPort, values: Input = None
+    e: NodeWriter, op: W, kernel: Sequence[int], x: OutPort, values: Input = None
 ) -> tuple[W, Input]:
     """An operator and its input, such that onnxruntime's automatic pads are right at any size.
 

@@ -1,16 +1,17 @@
 """Operators on the bits of integers."""
 
 import graphport_ops as ops
-from graphport import DType, Op, OutPort
-from graphport_onnx.emitter import Emitter, Value
-from graphport_onnx.emitters import emits
-from graphport_onnx.emitters.elementwise import plain
-
-emits(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)(plain)
+from graphport import DType, Op, OutPort, emitter
+from graphport_onnx.emitter import NodeWriter, Value
 
 
-@emits(ops.ShiftLeft, ops.ShiftRight)
-def shift(e: Emitter, op: Op, x: OutPort, amount: OutPort) -> Value:
+@emitter(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)
+def bitwise(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
+    return e.node(op.type_name, *inputs)
+
+
+@emitter(ops.ShiftLeft, ops.ShiftRight)
+def shift(e: NodeWriter, op: Op, x: OutPort, amount: OutPort) -> Value:
     direction = "LEFT" if isinstance(op, ops.ShiftLeft) else "RIGHT"
     if x.dtype.is_unsigned and x.dtype is not DType.u16:
         return e.node("BitShift", x, amount, direction=direction)

@@ -3,22 +3,21 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import DType, Node, OutPort, TensorType
-from graphport_onnx.emitter import Emitter, Input, Value
-from graphport_onnx.emitters import emits
+from graphport import DType, Node, OutPort, TensorType, emitter
+from graphport_onnx.emitter import Input, NodeWriter, Value
 
 
-@emits(ops.If)
-def if_(e: Emitter, op: ops.If, condition: OutPort, *values: OutPort) -> list[Value]:
+@emitter(ops.If)
+def if_(e: NodeWriter, op: ops.If, condition: OutPort, *values: OutPort) -> list[Value]:
     first, second = (e.body(body, (), values) for body in (op.then_body, op.else_body))
     return e.nodes(
         "If", len(op.then_body.outputs), condition, then_branch=first, else_branch=second
     )
 
 
-@emits(ops.Loop)
+@emitter(ops.Loop)
 def loop(
-    e: Emitter, op: ops.Loop, trips: OutPort, condition: OutPort, *values: OutPort
+    e: NodeWriter, op: ops.Loop, trips: OutPort, condition: OutPort, *values: OutPort
 ) -> list[Value]:
     iteration, *carried = op.body.inputs[: 1 + op.carried]
     formal: list[Node | TensorType] = [iteration, TensorType(DType.boolean, ()), *carried]
@@ -27,7 +26,7 @@ def loop(
     return e.nodes("Loop", len(op.body.outputs) - 1, *inputs, body=body)
 
 
-def _trip_limit(e: Emitter, trips: OutPort) -> Input:
+def _trip_limit(e: NodeWriter, trips: OutPort) -> Input:
     """ONNX has no limit when the input is omitted, and runs no iteration for a negative one."""
     if (known := trips.ints()) is not None:
         return trips if known[0] >= 0 else None

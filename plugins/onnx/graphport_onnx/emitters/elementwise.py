@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Op, OutPort
-from graphport_onnx.emitter import Emitter, Value
-from graphport_onnx.emitters import emits
+from graphport import Op, OutPort, emitter
+from graphport_onnx.emitter import NodeWriter, Value
 
 _SAME_NAME = (
     *(ops.Abs, ops.Sign, ops.Floor, ops.Round, ops.Sqrt, ops.Exp, ops.Log, ops.Erf, ops.IsNaN),
@@ -35,39 +34,39 @@ _RENAMED: dict[type[Op], str] = {
 }
 
 
-@emits(*_SAME_NAME, *_RENAMED)
-def plain(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+@emitter(*_SAME_NAME, *_RENAMED)
+def plain(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
     return e.node(_RENAMED.get(type(op), op.type_name), *inputs)
 
 
-@emits(ops.Softmax, ops.LogSoftmax, ops.IsInf)
-def with_same_attributes(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+@emitter(ops.Softmax, ops.LogSoftmax, ops.IsInf)
+def with_same_attributes(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
     return e.node(op.type_name, *inputs, **op.attributes)
 
 
-@emits(ops.Elu, ops.Selu, ops.HardSigmoid)
-def with_float_attributes(e: Emitter, op: Op, x: OutPort) -> Value:
+@emitter(ops.Elu, ops.Selu, ops.HardSigmoid)
+def with_float_attributes(e: NodeWriter, op: Op, x: OutPort) -> Value:
     return e.node(op.type_name, x, **{name: float(value) for name, value in op.attributes.items()})
 
 
-@emits(ops.Convert, ops.Widen)
-def convert(e: Emitter, op: ops.Convert, x: OutPort) -> Value:
+@emitter(ops.Convert, ops.Widen)
+def convert(e: NodeWriter, op: ops.Convert, x: OutPort) -> Value:
     return e.node("Cast", x, to=op.to)
 
 
-@emits(ops.Barrier)
-def barrier(e: Emitter, op: Op, x: OutPort) -> Value:
+@emitter(ops.Barrier)
+def barrier(e: NodeWriter, op: Op, x: OutPort) -> Value:
     # One copy, of any type and rank. No rewrite of onnxruntime's looks through a GatherND.
     return e.node("GatherND", e.node("Unsqueeze", x, [0]), [0])
 
 
-@emits(ops.Mod)
-def mod(e: Emitter, op: ops.Mod, x: OutPort, y: OutPort) -> Value:
+@emitter(ops.Mod)
+def mod(e: NodeWriter, op: ops.Mod, x: OutPort, y: OutPort) -> Value:
     return e.node("Mod", x, y, fmod=1)
 
 
-@emits(ops.FloorMod)
-def floor_mod(e: Emitter, op: ops.FloorMod, x: OutPort, y: OutPort) -> Value:
+@emitter(ops.FloorMod)
+def floor_mod(e: NodeWriter, op: ops.FloorMod, x: OutPort, y: OutPort) -> Value:
     if x.dtype.is_integer:
         return e.node("Mod", x, y)
     zero, rest = np.zeros((), x.dtype.numpy), e.node("Mod", x, y, fmod=1)
@@ -75,23 +74,23 @@ def floor_mod(e: Emitter, op: ops.FloorMod, x: OutPort, y: OutPort) -> Value:
     return e.node("Where", opposite, e.node("Add", rest, y), rest)
 
 
-@emits(ops.LeakyRelu)
-def leaky_relu(e: Emitter, op: ops.LeakyRelu, x: OutPort) -> Value:
+@emitter(ops.LeakyRelu)
+def leaky_relu(e: NodeWriter, op: ops.LeakyRelu, x: OutPort) -> Value:
     return e.node("LeakyRelu", x, alpha=float(op.slope))
 
 
-@emits(ops.PRelu)
-def prelu(e: Emitter, op: ops.PRelu, x: OutPort, slope: OutPort) -> Value:
+@emitter(ops.PRelu)
+def prelu(e: NodeWriter, op: ops.PRelu, x: OutPort, slope: OutPort) -> Value:
     return e.node("PRelu", x, slope)
 
 
-@emits(ops.Gelu)
-def gelu(e: Emitter, op: ops.Gelu, x: OutPort) -> Value:
+@emitter(ops.Gelu)
+def gelu(e: NodeWriter, op: ops.Gelu, x: OutPort) -> Value:
     return e.node("Gelu", x, approximate="tanh" if op.approximate else None)
 
 
-@emits(ops.Clamp)
-def clamp(e: Emitter, op: ops.Clamp, x: OutPort) -> Value:
+@emitter(ops.Clamp)
+def clamp(e: NodeWriter, op: ops.Clamp, x: OutPort) -> Value:
     # An omitted bound means the largest finite number, so floats get their infinities.
     bounds = (
         None if math.isinf(bound) and not x.dtype.is_float else np.array(bound, x.dtype.numpy)
@@ -100,8 +99,8 @@ def clamp(e: Emitter, op: ops.Clamp, x: OutPort) -> Value:
     return e.node("Clip", x, *bounds)
 
 
-@emits(ops.RandomNormal, ops.RandomUniform)
-def random(e: Emitter, op: ops.Random, shape: OutPort) -> Value:
+@emitter(ops.RandomNormal, ops.RandomUniform)
+def random(e: NodeWriter, op: ops.Random, shape: OutPort) -> Value:
     numbers = {k: float(v) for k, v in op.attributes.items() if k != "dtype" and v is not None}
     return e.node(
         f"{op.type_name}Like", e.node("ConstantOfShape", shape), dtype=op.dtype, **numbers

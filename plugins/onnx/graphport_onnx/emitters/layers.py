@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Op, OutPort
-from graphport_onnx.emitter import Emitter, Input, Value
-from graphport_onnx.emitters import emits
+from graphport import Op, OutPort, emitter
+from graphport_onnx.emitter import Input, NodeWriter, Value
 from graphport_onnx.emitters.auto_pads import fit_windows
 from graphport_onnx.emitters.tensors import i64
 
@@ -24,16 +23,18 @@ def window_attributes(op: ops.Windowed, kernel: Sequence[int], x: OutPort) -> di
     return attributes | {"auto_pad": op.auto_pad.upper()}
 
 
-@emits(ops.Convolution)
-def convolution(e: Emitter, op: ops.Grouped, x: OutPort, weights: OutPort, *rest: OutPort) -> Value:
+@emitter(ops.Convolution)
+def convolution(
+    e: NodeWriter, op: ops.Grouped, x: OutPort, weights: OutPort, *rest: OutPort
+) -> Value:
     kernel = ops.kernel_of(weights)
     op, data = fit_windows(e, op, kernel, x)
     return e.node("Conv", data, weights, *rest, group=op.groups, **window_attributes(op, kernel, x))
 
 
-@emits(ops.ConvolutionTranspose)
+@emitter(ops.ConvolutionTranspose)
 def convolution_transpose(
-    e: Emitter,
+    e: NodeWriter,
     op: ops.ConvolutionTranspose,
     x: OutPort,
     weights: OutPort,
@@ -46,8 +47,8 @@ def convolution_transpose(
     )
 
 
-@emits(ops.MaxPool)
-def max_pool(e: Emitter, op: ops.MaxPool, x: OutPort) -> Value:
+@emitter(ops.MaxPool)
+def max_pool(e: NodeWriter, op: ops.MaxPool, x: OutPort) -> Value:
     op, data = fit_windows(e, op, op.kernel, x)
     return e.node("MaxPool", data, **window_attributes(op, op.kernel, x))
 
@@ -58,8 +59,10 @@ def _overhangs(op: ops.AvgPool, x: OutPort) -> str | None:
     )
 
 
-@emits(ops.AvgPool, unless=_overhangs)
-def average_pool(e: Emitter, op: ops.AvgPool, x: OutPort) -> Value:
+@emitter(ops.AvgPool)
+def average_pool(e: NodeWriter, op: ops.AvgPool, x: OutPort) -> Value | str:
+    if reason := _overhangs(op, x):
+        return reason
     fitted, data = fit_windows(e, op, op.kernel, x)
     geometry = window_attributes(fitted, op.kernel, x)
     mean = e.node("AveragePool", data, count_include_pad=op.count_pads, **geometry)
@@ -78,21 +81,23 @@ def _transposes_a_batch(op: ops.MatMul, x: OutPort, y: OutPort) -> str | None:
     return None
 
 
-@emits(ops.MatMul, unless=_transposes_a_batch)
-def matmul(e: Emitter, op: ops.MatMul, x: OutPort, y: OutPort) -> Value:
+@emitter(ops.MatMul)
+def matmul(e: NodeWriter, op: ops.MatMul, x: OutPort, y: OutPort) -> Value | str:
+    if reason := _transposes_a_batch(op, x, y):
+        return reason
     if op.transpose_a or op.transpose_b:
         return e.node("Gemm", x, y, transA=op.transpose_a, transB=op.transpose_b)
     return e.node("MatMul", x, y)
 
 
-@emits(ops.Gemm)
-def gemm(e: Emitter, op: ops.Gemm, *inputs: OutPort) -> Value:
+@emitter(ops.Gemm)
+def gemm(e: NodeWriter, op: ops.Gemm, *inputs: OutPort) -> Value:
     factors = {"alpha": float(op.alpha), "beta": float(op.beta)}
     return e.node("Gemm", *inputs, transA=op.transpose_a, transB=op.transpose_b, **factors)
 
 
-@emits(ops.BatchNorm, ops.InstanceNorm, ops.LayerNorm)
-def normalization(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+@emitter(ops.BatchNorm, ops.InstanceNorm, ops.LayerNorm)
+def normalization(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
     attributes = op.attributes
     attributes["epsilon"] = float(attributes["epsilon"])
     return e.node(f"{op.type_name}alization", *inputs, **attributes)
@@ -103,13 +108,15 @@ def _lrn_limits(op: ops.LRN, x: OutPort) -> str | None:
     return None if runs else "onnxruntime's LRN needs an odd size and rank 4"
 
 
-@emits(ops.LRN, unless=_lrn_limits)
-def lrn(e: Emitter, op: ops.LRN, x: OutPort) -> Value:
+@emitter(ops.LRN)
+def lrn(e: NodeWriter, op: ops.LRN, x: OutPort) -> Value | str:
+    if reason := _lrn_limits(op, x):
+        return reason
     factors = {"alpha": float(op.alpha), "beta": float(op.beta), "bias": float(op.bias)}
     return e.node("LRN", x, size=op.size, **factors)
 
 
-def _for_every_axis(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Input:
+def _for_every_axis(e: NodeWriter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Input:
     """A scale or a size for each axis, those that are not resized included."""
     axes = [axis % x.rank for axis in op.axes]
     wanted = target if op.by == "scales" else i64(e, target)
@@ -141,8 +148,10 @@ def _resize_limits(op: ops.Interpolate, x: OutPort, target: OutPort) -> str | No
     return "onnxruntime filters only the axes of an image"
 
 
-@emits(ops.Interpolate, unless=_resize_limits)
-def interpolate(e: Emitter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Value:
+@emitter(ops.Interpolate)
+def interpolate(e: NodeWriter, op: ops.Interpolate, x: OutPort, target: OutPort) -> Value | str:
+    if reason := _resize_limits(op, x, target):
+        return reason
     # onnxruntime's removal of Transposes overlooks `axes`, so it is written only as a last resort.
     if x.shape is not None:
         axes, wanted = None, _for_every_axis(e, op, x, target)

@@ -3,27 +3,24 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import DType, OutPort
-from graphport_onnx.emitter import Emitter, Value
-from graphport_onnx.emitters import emits
+from graphport import DType, OutPort, emitter
+from graphport_onnx.emitter import NodeWriter, Value
 
 
-@emits(ops.Einsum)
-def einsum(e: Emitter, op: ops.Einsum, *operands: OutPort) -> Value:
+@emitter(ops.Einsum)
+def einsum(e: NodeWriter, op: ops.Einsum, *operands: OutPort) -> Value:
     return e.node("Einsum", *operands, equation=op.explicit([x.rank for x in operands]))
 
 
-def _is_double(op: ops.Determinant, x: OutPort) -> str | None:
-    return "onnxruntime's Det lacks f64" if x.dtype is DType.f64 else None
-
-
-@emits(ops.Determinant, unless=_is_double)
-def determinant(e: Emitter, op: ops.Determinant, x: OutPort) -> Value:
+@emitter(ops.Determinant)
+def determinant(e: NodeWriter, op: ops.Determinant, x: OutPort) -> Value | str:
+    if x.dtype is DType.f64:
+        return "onnxruntime's Det lacks f64"
     return e.node("Det", x)
 
 
-@emits(ops.DFT, ops.RealDFT)
-def dft(e: Emitter, op: ops.DFT | ops.RealDFT, x: OutPort) -> Value:
+@emitter(ops.DFT, ops.RealDFT)
+def dft(e: NodeWriter, op: ops.DFT | ops.RealDFT, x: OutPort) -> Value:
     real = isinstance(op, ops.RealDFT)
     signal = e.node("Unsqueeze", x, [-1]) if real else x
     settings = {"inverse": op.inverse} if isinstance(op, ops.DFT) else {"onesided": 1}

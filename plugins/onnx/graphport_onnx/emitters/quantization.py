@@ -1,19 +1,18 @@
 """Quantizers and products of integers."""
 
 import graphport_ops as ops
-from graphport import OutPort
-from graphport_onnx.emitter import Emitter, Value
-from graphport_onnx.emitters import emits
+from graphport import OutPort, emitter
+from graphport_onnx.emitter import NodeWriter, Value
 from graphport_onnx.emitters.layers import window_attributes
 
 
-@emits(ops.Quantize, ops.Dequantize)
-def affine(e: Emitter, op: ops.Affine, *inputs: OutPort) -> Value:
+@emitter(ops.Quantize, ops.Dequantize)
+def affine(e: NodeWriter, op: ops.Affine, *inputs: OutPort) -> Value:
     return e.node(f"{op.type_name}Linear", *inputs, axis=op.axis, block_size=op.block_size or None)
 
 
-@emits(ops.DynamicQuantize)
-def dynamic_quantize(e: Emitter, op: ops.DynamicQuantize, x: OutPort) -> list[Value]:
+@emitter(ops.DynamicQuantize)
+def dynamic_quantize(e: NodeWriter, op: ops.DynamicQuantize, x: OutPort) -> list[Value]:
     return e.nodes("DynamicQuantizeLinear", 3, x)
 
 
@@ -22,8 +21,10 @@ def _zero_for_each_row(op: ops.MatMulInteger, *inputs: OutPort) -> str | None:
     return None if single else "onnxruntime's MatMulInteger takes no zero point for each row"
 
 
-@emits(ops.MatMulInteger, unless=_zero_for_each_row)
-def matmul_integer(e: Emitter, op: ops.MatMulInteger, *inputs: OutPort) -> Value:
+@emitter(ops.MatMulInteger)
+def matmul_integer(e: NodeWriter, op: ops.MatMulInteger, *inputs: OutPort) -> Value | str:
+    if reason := _zero_for_each_row(op, *inputs):
+        return reason
     return e.node("MatMulInteger", *inputs)
 
 
@@ -36,7 +37,9 @@ def _beyond_conv_integer(op: ops.ConvolutionInteger, *inputs: OutPort) -> str | 
     return None
 
 
-@emits(ops.ConvolutionInteger, unless=_beyond_conv_integer)
-def convolution_integer(e: Emitter, op: ops.ConvolutionInteger, *inputs: OutPort) -> Value:
+@emitter(ops.ConvolutionInteger)
+def convolution_integer(e: NodeWriter, op: ops.ConvolutionInteger, *inputs: OutPort) -> Value | str:
+    if reason := _beyond_conv_integer(op, *inputs):
+        return reason
     window = window_attributes(op, ops.kernel_of(inputs[1]), inputs[0])
     return e.node("ConvInteger", *inputs, group=op.groups, **window)

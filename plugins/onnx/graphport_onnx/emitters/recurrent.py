@@ -1,27 +1,28 @@
 """Recurrent layers."""
 
 import graphport_ops as ops
-from graphport import DType, OutPort
-from graphport_onnx.emitter import Emitter, Input, Value
-from graphport_onnx.emitters import emits
+from graphport import DType, OutPort, emitter
+from graphport_onnx.emitter import Input, NodeWriter, Value
 
 
-def _needs_a_loop(op: ops.Recurrent, x: OutPort, *rest: OutPort) -> str | None:
+def _needs_a_loop(op: ops.Recurrent, x: OutPort) -> str | None:
     if "keep" in op.extras:
         return f"ONNX's {op.type_name} cannot start a new sequence midway"
     return "onnxruntime's recurrent layers lack f64" if x.dtype is DType.f64 else None
 
 
-@emits(ops.GRU, ops.LSTM, ops.RNN, unless=_needs_a_loop)
+@emitter(ops.GRU, ops.LSTM, ops.RNN)
 def recurrent(
-    e: Emitter,
+    e: NodeWriter,
     op: ops.Recurrent,
     x: OutPort,
     weights: OutPort,
     recurrence: OutPort,
     bias: OutPort,
     *rest: OutPort,
-) -> list[Value]:
+) -> list[Value] | str:
+    if reason := _needs_a_loop(op, x):
+        return reason
     extras = op.extras_of(rest)
     lengths: Input = extras.get("lengths")
     if isinstance(lengths, OutPort) and lengths.dtype is not DType.i32:

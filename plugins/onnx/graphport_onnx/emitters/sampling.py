@@ -1,9 +1,8 @@
 """Operators that read between pixels."""
 
 import graphport_ops as ops
-from graphport import OutPort
-from graphport_onnx.emitter import Emitter, Value
-from graphport_onnx.emitters import emits
+from graphport import OutPort, emitter
+from graphport_onnx.emitter import NodeWriter, Value
 from graphport_onnx.emitters.layers import window_attributes
 from graphport_onnx.emitters.tensors import i64
 
@@ -13,15 +12,19 @@ def _grid_limits(op: ops.GridSample, x: OutPort, grid: OutPort) -> str | None:
     return None if runs else "onnxruntime samples only images and volumes of floats"
 
 
-@emits(ops.GridSample, unless=_grid_limits)
-def grid_sample(e: Emitter, op: ops.GridSample, x: OutPort, grid: OutPort) -> Value:
+@emitter(ops.GridSample)
+def grid_sample(e: NodeWriter, op: ops.GridSample, x: OutPort, grid: OutPort) -> Value | str:
+    if reason := _grid_limits(op, x, grid):
+        return reason
     return e.node(
         "GridSample", x, grid, mode=op.mode, padding_mode=op.padding, align_corners=op.align_corners
     )
 
 
-@emits(ops.ROIAlign)
-def roi_align(e: Emitter, op: ops.ROIAlign, x: OutPort, regions: OutPort, images: OutPort) -> Value:
+@emitter(ops.ROIAlign)
+def roi_align(
+    e: NodeWriter, op: ops.ROIAlign, x: OutPort, regions: OutPort, images: OutPort
+) -> Value:
     return e.node(
         "RoiAlign",
         *(x, regions, i64(e, images)),
@@ -34,19 +37,21 @@ def roi_align(e: Emitter, op: ops.ROIAlign, x: OutPort, regions: OutPort, images
     )
 
 
-def _not_an_image(op: ops.DeformableConvolution, x: OutPort, *rest: OutPort) -> str | None:
+def _not_an_image(op: ops.DeformableConvolution, x: OutPort) -> str | None:
     return None if x.rank == 4 else "onnxruntime deforms only convolutions of images"
 
 
-@emits(ops.DeformableConvolution, unless=_not_an_image)
+@emitter(ops.DeformableConvolution)
 def deformable_convolution(
-    e: Emitter,
+    e: NodeWriter,
     op: ops.DeformableConvolution,
     x: OutPort,
     weights: OutPort,
     offsets: OutPort,
     mask: OutPort | None = None,
-) -> Value:
+) -> Value | str:
+    if reason := _not_an_image(op, x):
+        return reason
     geometry = window_attributes(op, ops.kernel_of(weights), x)
     groups = {"group": op.groups, "offset_group": op.offset_groups}
     return e.node("DeformConv", x, weights, offsets, None, mask, **groups, **geometry)

@@ -1,15 +1,14 @@
 """Non-maximum suppression."""
 
 import graphport_ops as ops
-from graphport import DType, OutPort
-from graphport_onnx.emitter import Emitter, Value
-from graphport_onnx.emitters import emits
+from graphport import DType, OutPort, emitter
+from graphport_onnx.emitter import NodeWriter, Value
 from graphport_onnx.emitters.tensors import i64
 
 
-@emits(ops.NonMaxSuppression)
+@emitter(ops.NonMaxSuppression)
 def non_max_suppression(
-    e: Emitter,
+    e: NodeWriter,
     op: ops.NonMaxSuppression,
     boxes: OutPort,
     scores: OutPort,

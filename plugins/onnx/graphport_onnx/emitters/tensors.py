@@ -3,14 +3,13 @@
 import numpy as np
 
 import graphport_ops as ops
-from graphport import DType, Op, OutPort
-from graphport_onnx.emitter import Emitter, Input, Value
-from graphport_onnx.emitters import emits
+from graphport import DType, Op, OutPort, emitter
+from graphport_onnx.emitter import Input, NodeWriter, Value
 
 _REDUCTIONS = {"none": None, "sum": "add", "prod": "mul", "min": "min", "max": "max"}
 
 
-def i64(e: Emitter, port: OutPort) -> Input:
+def i64(e: NodeWriter, port: OutPort) -> Input:
     """Sizes, axes and most indices have to be i64 in ONNX."""
     if port.dtype is DType.i64:
         return port
@@ -18,38 +17,38 @@ def i64(e: Emitter, port: OutPort) -> Input:
     return e.node("Cast", port, to=DType.i64) if value is None else value.astype(np.int64)
 
 
-def i64_vector(e: Emitter, port: OutPort) -> Input:
+def i64_vector(e: NodeWriter, port: OutPort) -> Input:
     if port.shape is not None and port.rank == 1:
         return i64(e, port)
     return port.ints() or e.node("Reshape", i64(e, port), [-1])
 
 
-@emits(ops.ShapeOf)
-def shape_of(e: Emitter, op: ops.ShapeOf, x: OutPort) -> Value:
+@emitter(ops.ShapeOf)
+def shape_of(e: NodeWriter, op: ops.ShapeOf, x: OutPort) -> Value:
     return e.node("Shape", x)
 
 
-@emits(ops.Reshape)
-def reshape(e: Emitter, op: ops.Reshape, x: OutPort, shape: OutPort) -> Value:
+@emitter(ops.Reshape)
+def reshape(e: NodeWriter, op: ops.Reshape, x: OutPort, shape: OutPort) -> Value:
     known = shape.ints()
     zero_matters = not op.special_zero and (known is None or 0 in known)
     return e.node("Reshape", x, i64(e, shape), allowzero=1 if zero_matters else None)
 
 
-@emits(ops.Squeeze, ops.Unsqueeze, ops.Tile)
-def with_vector(e: Emitter, op: Op, x: OutPort, vector: OutPort) -> Value:
+@emitter(ops.Squeeze, ops.Unsqueeze, ops.Tile)
+def with_vector(e: NodeWriter, op: Op, x: OutPort, vector: OutPort) -> Value:
     if vector.type.size == 0:
         return e.node("Identity", x)
     return e.node(op.type_name, x, i64_vector(e, vector))
 
 
-@emits(ops.Transpose)
-def transpose(e: Emitter, op: ops.Transpose, x: OutPort) -> Value:
+@emitter(ops.Transpose)
+def transpose(e: NodeWriter, op: ops.Transpose, x: OutPort) -> Value:
     return e.node("Transpose", x, perm=op.order or None)
 
 
-@emits(ops.Broadcast)
-def broadcast(e: Emitter, op: ops.Broadcast, x: OutPort, shape: OutPort) -> Value:
+@emitter(ops.Broadcast)
+def broadcast(e: NodeWriter, op: ops.Broadcast, x: OutPort, shape: OutPort) -> Value:
     if x.shape == () and (value := x.value) is not None:
         return e.node("ConstantOfShape", i64(e, shape), value=value.reshape(1))
     data: Input = x
@@ -61,19 +60,19 @@ def broadcast(e: Emitter, op: ops.Broadcast, x: OutPort, shape: OutPort) -> Valu
     return e.node("Expand", data, i64(e, shape))
 
 
-@emits(ops.Range, ops.Concat, ops.NonZero, ops.CumSum)
-def same(e: Emitter, op: Op, *inputs: OutPort) -> Value:
+@emitter(ops.Range, ops.Concat, ops.NonZero, ops.CumSum)
+def same(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
     return e.node(op.type_name, *inputs, **op.attributes)
 
 
-@emits(ops.Split)
-def split(e: Emitter, op: ops.Split, x: OutPort, sizes: OutPort) -> list[Value]:
+@emitter(ops.Split)
+def split(e: NodeWriter, op: ops.Split, x: OutPort, sizes: OutPort) -> list[Value]:
     return e.nodes("Split", sizes.type.size or 0, x, i64(e, sizes), axis=op.axis)
 
 
-@emits(ops.Slice)
+@emitter(ops.Slice)
 def slice_(
-    e: Emitter,
+    e: NodeWriter,
     op: ops.Slice,
     x: OutPort,
     start: OutPort,
@@ -84,14 +83,17 @@ def slice_(
     return e.node("Slice", x, *(i64(e, port) for port in (start, stop, axes, step)))
 
 
-def _symmetric(op: ops.Pad, *inputs: OutPort) -> str | None:
-    return "ONNX has no symmetric Pad" if op.mode == "symmetric" else None
-
-
-@emits(ops.Pad, unless=_symmetric)
+@emitter(ops.Pad)
 def pad(
-    e: Emitter, op: ops.Pad, x: OutPort, begin: OutPort, end: OutPort, value: OutPort | None = None
-) -> Value:
+    e: NodeWriter,
+    op: ops.Pad,
+    x: OutPort,
+    begin: OutPort,
+    end: OutPort,
+    value: OutPort | None = None,
+) -> Value | str:
+    if op.mode == "symmetric":
+        return "ONNX has no symmetric Pad"
     before, after = begin.ints(), end.ints()
     if before is not None and after is not None:
         return e.node("Pad", x, before + after, value, mode=op.mode)
@@ -99,14 +101,14 @@ def pad(
     return e.node("Pad", x, pads, value, mode=op.mode)
 
 
-@emits(ops.DepthToSpace)
-def depth_to_space(e: Emitter, op: ops.DepthToSpace, x: OutPort) -> Value:
+@emitter(ops.DepthToSpace)
+def depth_to_space(e: NodeWriter, op: ops.DepthToSpace, x: OutPort) -> Value:
     mode = "DCR" if op.mode == "blocks_first" else "CRD"
     return e.node("DepthToSpace", x, blocksize=op.block_size, mode=mode)
 
 
-@emits(ops.SpaceToDepth)
-def space_to_depth(e: Emitter, op: ops.SpaceToDepth, x: OutPort) -> Value:
+@emitter(ops.SpaceToDepth)
+def space_to_depth(e: NodeWriter, op: ops.SpaceToDepth, x: OutPort) -> Value:
     y = e.node("SpaceToDepth", x, blocksize=op.block_size)
     if op.mode == "blocks_first":
         return y
@@ -116,35 +118,35 @@ def space_to_depth(e: Emitter, op: ops.SpaceToDepth, x: OutPort) -> Value:
     return e.node("Reshape", e.node("Transpose", apart, perm=(0, 2, 1, 3, 4)), e.node("Shape", y))
 
 
-@emits(ops.Gather, ops.GatherElements, ops.GatherND)
-def gather(e: Emitter, op: Op, x: OutPort, indices: OutPort) -> Value:
+@emitter(ops.Gather, ops.GatherElements, ops.GatherND)
+def gather(e: NodeWriter, op: Op, x: OutPort, indices: OutPort) -> Value:
     return e.node(op.type_name, x, i64(e, indices), **op.attributes)
 
 
-@emits(ops.ScatterND, ops.ScatterElements)
-def scatter(e: Emitter, op: Op, x: OutPort, indices: OutPort, updates: OutPort) -> Value:
+@emitter(ops.ScatterND, ops.ScatterElements)
+def scatter(e: NodeWriter, op: Op, x: OutPort, indices: OutPort, updates: OutPort) -> Value:
     attributes = op.attributes
     attributes["reduction"] = _REDUCTIONS[attributes["reduction"]]
     return e.node(op.type_name, x, i64(e, indices), updates, **attributes)
 
 
-@emits(ops.ReduceSum, ops.ReduceMean, ops.ReduceProd, ops.ReduceMax, ops.ReduceMin)
-def reduce(e: Emitter, op: ops.Reduce, x: OutPort, axes: OutPort) -> Value:
+@emitter(ops.ReduceSum, ops.ReduceMean, ops.ReduceProd, ops.ReduceMax, ops.ReduceMin)
+def reduce(e: NodeWriter, op: ops.Reduce, x: OutPort, axes: OutPort) -> Value:
     noop = None if axes.type.size else 1
     over = i64_vector(e, axes)
     return e.node(op.type_name, x, over, keepdims=op.keep_dims, noop_with_empty_axes=noop)
 
 
-@emits(ops.ArgMax, ops.ArgMin)
-def arg_extreme(e: Emitter, op: ops.ArgExtreme, x: OutPort) -> Value:
+@emitter(ops.ArgMax, ops.ArgMin)
+def arg_extreme(e: NodeWriter, op: ops.ArgExtreme, x: OutPort) -> Value:
     return e.node(op.type_name, x, axis=op.axis, keepdims=op.keep_dims, select_last_index=op.last)
 
 
-@emits(ops.TopK)
-def top_k(e: Emitter, op: ops.TopK, x: OutPort, k: OutPort) -> list[Value]:
+@emitter(ops.TopK)
+def top_k(e: NodeWriter, op: ops.TopK, x: OutPort, k: OutPort) -> list[Value]:
     return e.nodes("TopK", 2, x, i64_vector(e, k), axis=op.axis, largest=op.largest)
 
 
-@emits(ops.Unique)
-def unique(e: Emitter, op: ops.Unique, x: OutPort) -> list[Value]:
+@emitter(ops.Unique)
+def unique(e: NodeWriter, op: ops.Unique, x: OutPort) -> list[Value]:
     return e.nodes("Unique", 4, x, axis=None if x.rank == 1 else op.axis, sorted=op.sorted)

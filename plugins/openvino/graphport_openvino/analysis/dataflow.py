@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import graphport_ops as ops
 from graphport import Builder, Graph, InPort, Node, OutPort
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_ops.terms import Term
 
 _MOVE_THE_FIRST = (

@@ -1,17 +1,16 @@
 """Operators on the bits of integers."""
 
 import graphport_ops as ops
-from graphport import Op, OutPort
-from graphport_openvino.emitters import emits
-from graphport_openvino.ir.layer import Layer
+from graphport import Op, OutPort, emitter
+from graphport_openvino.layer import Layer
 
 
-@emits(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)
+@emitter(ops.BitwiseAnd, ops.BitwiseNot, ops.BitwiseOr, ops.BitwiseXor)
 def bitwise(op: Op, x: OutPort, *other: OutPort) -> Layer:
     return Layer(op.type_name, 13, {"auto_broadcast": "numpy"} if other else {})
 
 
-@emits(ops.ShiftLeft, ops.ShiftRight)
+@emitter(ops.ShiftLeft, ops.ShiftRight)
 def shift(op: Op, x: OutPort, amount: OutPort) -> Layer:
     side = "Left" if isinstance(op, ops.ShiftLeft) else "Right"
     return Layer(f"Bitwise{side}Shift", 15, {"auto_broadcast": "numpy"})

@@ -1,12 +1,11 @@
 """The layers of SSD detectors."""
 
 import graphport_ops as ops
-from graphport import OutPort
-from graphport_openvino.emitters import emits
-from graphport_openvino.ir.layer import Layer
+from graphport import OutPort, emitter
+from graphport_openvino.layer import Layer
 
 
-@emits(ops.PriorBox)
+@emitter(ops.PriorBox)
 def prior_box(op: ops.PriorBox, grid: OutPort, image: OutPort) -> Layer | str:
     if len(set(op.steps)) > 1 or (not op.steps and op.offset != 0.5):
         return "IR's PriorBox has one step, and takes an offset only with it"
@@ -26,7 +25,7 @@ def prior_box(op: ops.PriorBox, grid: OutPort, image: OutPort) -> Layer | str:
     return Layer("PriorBox", 1, data)
 
 
-@emits(ops.PriorBoxClustered)
+@emitter(ops.PriorBoxClustered)
 def prior_box_clustered(op: ops.PriorBoxClustered, grid: OutPort, image: OutPort) -> Layer:
     step_h, step_w = op.steps or (0, 0)
     data = {"width": op.widths, "height": op.heights, "clip": op.clip, "variance": op.variance}
@@ -34,7 +33,7 @@ def prior_box_clustered(op: ops.PriorBoxClustered, grid: OutPort, image: OutPort
     return Layer("PriorBoxClustered", 1, data | placing)
 
 
-@emits(ops.DetectionOutput)
+@emitter(ops.DetectionOutput)
 def detection_output(op: ops.DetectionOutput, *inputs: OutPort) -> Layer | str:
     if op.code == "corner_size":
         return "IR's DetectionOutput cannot decode corners that are scaled by the prior's size"

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 import graphport_ops as ops
-from graphport import DType, Op, OutPort
-from graphport_openvino.emitters import emits
-from graphport_openvino.ir.layer import Layer
+from graphport import DType, Op, OutPort, emitter
+from graphport_openvino.layer import Layer
 
 _SAME_NAME = (
     *(ops.Abs, ops.Negative, ops.Sign, ops.Floor, ops.Ceiling, ops.Sqrt, ops.Exp, ops.Log, ops.Erf),
@@ -35,38 +34,38 @@ _BROADCASTING = (
 _NUMPY = {"auto_broadcast": "numpy"}
 
 
-@emits(*_UNARY)
+@emitter(*_UNARY)
 def unary(op: Op, x: OutPort) -> Layer:
     return _UNARY[type(op)]
 
 
-@emits(*_BROADCASTING)
+@emitter(*_BROADCASTING)
 def broadcasting(op: Op, *inputs: OutPort) -> Layer:
     return Layer(op.type_name, 1, _NUMPY)
 
 
-@emits(ops.LogicalXor)
+@emitter(ops.LogicalXor)
 def logical_xor(op: Op, *inputs: OutPort) -> Layer:
     return Layer("LogicalXor", 2, _NUMPY)
 
 
-@emits(ops.Divide)
+@emitter(ops.Divide)
 def divide(op: Op, *inputs: OutPort) -> Layer:
     return Layer("Divide", 1, {**_NUMPY, "m_pythondiv": False})
 
 
-@emits(ops.Identity)
+@emitter(ops.Identity)
 def identity(op: Op, x: OutPort) -> Layer:
     return Layer("Convert", 1, {"destination_type": x.dtype})
 
 
-@emits(ops.Barrier)
+@emitter(ops.Barrier)
 def barrier(op: Op, x: OutPort) -> Layer:
     """The runtime does not see that these give their input, but can fold them."""
     return Layer("LogicalOr" if x.dtype is DType.boolean else "Maximum", 1, _NUMPY, [x, x])
 
 
-@emits(ops.Convert, ops.Widen)
+@emitter(ops.Convert, ops.Widen)
 def convert(op: ops.Convert, x: OutPort) -> Layer:
     if op.to is DType.boolean and x.dtype is not DType.boolean:
         # The CPU plugin holds booleans as bytes, and a plain conversion would not give 0 or 1.
@@ -74,59 +73,59 @@ def convert(op: ops.Convert, x: OutPort) -> Layer:
     return Layer("Convert", 1, {"destination_type": op.to})
 
 
-@emits(ops.IsInf)
+@emitter(ops.IsInf)
 def is_inf(op: ops.IsInf, x: OutPort) -> Layer:
     return Layer("IsInf", 10, op.attributes)
 
 
-@emits(ops.PRelu)
+@emitter(ops.PRelu)
 def prelu(op: ops.PRelu, x: OutPort, slope: OutPort) -> Layer | str:
     if slope.rank == 1 and slope.type.size != 1 and x.rank > 2:
         return "IR's PRelu would apply a vector of slopes to the channels"
     return Layer("PReLU", 1)
 
 
-@emits(ops.LeakyRelu)
+@emitter(ops.LeakyRelu)
 def leaky_relu(op: ops.LeakyRelu, x: OutPort) -> Layer | str:
     if x.shape == ():
         return "IR's PRelu takes no scalar"
     return Layer("PReLU", 1, inputs=[x, np.array([op.slope], x.dtype.numpy)])
 
 
-@emits(ops.Clamp)
+@emitter(ops.Clamp)
 def clamp(op: ops.Clamp, x: OutPort) -> Layer | str:
     if not (x.dtype.is_float and -math.inf < op.min <= op.max < math.inf):
         return "IR's Clamp needs floats and finite, ordered bounds"
     return Layer("Clamp", 1, op.attributes)
 
 
-@emits(ops.Elu)
+@emitter(ops.Elu)
 def elu(op: ops.Elu, x: OutPort) -> Layer:
     return Layer("Elu", 1, op.attributes)
 
 
-@emits(ops.HardSigmoid)
+@emitter(ops.HardSigmoid)
 def hard_sigmoid(op: ops.HardSigmoid, x: OutPort) -> Layer:
     factors = (np.array(value, x.dtype.numpy) for value in (op.alpha, op.beta))
     return Layer("HardSigmoid", 1, inputs=[x, *factors])
 
 
-@emits(ops.Gelu)
+@emitter(ops.Gelu)
 def gelu(op: ops.Gelu, x: OutPort) -> Layer:
     return Layer("Gelu", 7, {"approximation_mode": "TANH" if op.approximate else "ERF"})
 
 
-@emits(ops.Softmax)
+@emitter(ops.Softmax)
 def softmax(op: ops.Softmax, x: OutPort) -> Layer:
     return Layer("SoftMax", 1, {"axis": op.axis % x.rank})
 
 
-@emits(ops.LogSoftmax)
+@emitter(ops.LogSoftmax)
 def log_softmax(op: ops.LogSoftmax, x: OutPort) -> Layer:
     return Layer("LogSoftmax", 5, op.attributes)
 
 
-@emits(ops.RandomUniform)
+@emitter(ops.RandomUniform)
 def random_uniform(op: ops.RandomUniform, shape: OutPort) -> Layer:
     # With both seeds 0, the runtime seeds itself.
     seed = 0 if op.seed is None else int(np.float32(op.seed).view(np.uint32)) + 1

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Array, DType, OutPort, TensorType
-from graphport_openvino.emitters import emits
-from graphport_openvino.ir.layer import Layer
+from graphport import Array, DType, OutPort, TensorType, emitter
+from graphport_openvino.layer import Layer
 
 
 def geometry(op: ops.Windowed, kernel: Sequence[int]) -> dict[str, Any]:
@@ -29,7 +28,7 @@ def convolution_type(op: ops.Grouped) -> str:
     return "ConvolutionBackpropData" if isinstance(op, ops.ConvolutionTranspose) else "Convolution"
 
 
-@emits(ops.Convolution, ops.ConvolutionTranspose)
+@emitter(ops.Convolution, ops.ConvolutionTranspose)
 def convolution(op: ops.Grouped, x: OutPort, weights: OutPort, *bias: OutPort) -> Layer | str:
     if weights.rank > 5:
         return "IR's convolutions have three spatial axes at most"
@@ -38,7 +37,7 @@ def convolution(op: ops.Grouped, x: OutPort, weights: OutPort, *bias: OutPort) -
     return Layer(convolution_type(op), 1, geometry(op, ops.kernel_of(weights)))
 
 
-@emits(ops.MaxPool, ops.AvgPool)
+@emitter(ops.MaxPool, ops.AvgPool)
 def pool(op: ops.Pool, x: OutPort) -> Layer | str:
     # Rounding up is written as more padding, because the runtime's own can add a window.
     data = geometry(op, op.kernel) | {"kernel": op.kernel, "rounding_type": "floor"}
@@ -58,25 +57,25 @@ def pool(op: ops.Pool, x: OutPort) -> Layer | str:
     return Layer("MaxPool", 8, data, unused_outputs=[indices])
 
 
-@emits(ops.MatMul)
+@emitter(ops.MatMul)
 def matmul(op: ops.MatMul, x: OutPort, y: OutPort) -> Layer:
     return Layer("MatMul", 1, op.attributes)
 
 
-@emits(ops.MVN)
+@emitter(ops.MVN)
 def mvn(op: ops.MVN, x: OutPort) -> Layer:
     data = {"eps": op.epsilon, "normalize_variance": True, "eps_mode": "INSIDE_SQRT"}
     return Layer("MVN", 6, data, [x, np.array(op.axes, np.int64)])
 
 
-@emits(ops.LRN)
+@emitter(ops.LRN)
 def lrn(op: ops.LRN, x: OutPort) -> Layer | str:
     if op.size % 2 == 0 or x.rank != 4:
         return "IR's LRN needs an odd size and rank 4"
     return Layer("LRN", 1, op.attributes, [x, np.array([1], np.int64)])
 
 
-@emits(ops.Interpolate)
+@emitter(ops.Interpolate)
 def interpolate(op: ops.Interpolate, x: OutPort, target: OutPort) -> Layer | str:
     if op.mode != "nearest" and (op.antialias or op.exclude_outside):
         return "IR's Interpolate has neither ONNX's antialias nor its exclude_outside"

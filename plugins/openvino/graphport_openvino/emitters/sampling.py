@@ -1,15 +1,14 @@
 """Operators that read between pixels."""
 
 import graphport_ops as ops
-from graphport import OutPort
-from graphport_openvino.emitters import emits
+from graphport import OutPort, emitter
 from graphport_openvino.emitters.neural import geometry
-from graphport_openvino.ir.layer import Layer
+from graphport_openvino.layer import Layer
 
 _MODES = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}
 
 
-@emits(ops.GridSample)
+@emitter(ops.GridSample)
 def grid_sample(op: ops.GridSample, x: OutPort, grid: OutPort) -> Layer | str:
     if x.rank != 4 or not x.dtype.is_float:
         return "IR's GridSample takes only images of floats"
@@ -17,7 +16,7 @@ def grid_sample(op: ops.GridSample, x: OutPort, grid: OutPort) -> Layer | str:
     return Layer("GridSample", 9, data)
 
 
-@emits(ops.ROIAlign)
+@emitter(ops.ROIAlign)
 def roi_align(op: ops.ROIAlign, *inputs: OutPort) -> Layer | str:
     if op.mode == "max":
         return "IR's ROIAlign takes the greatest sample, not the greatest weighted pixel"
@@ -32,7 +31,7 @@ def roi_align(op: ops.ROIAlign, *inputs: OutPort) -> Layer | str:
     return Layer("ROIAlign", 9, data)
 
 
-@emits(ops.DeformableConvolution)
+@emitter(ops.DeformableConvolution)
 def deformable_convolution(
     op: ops.DeformableConvolution, x: OutPort, weights: OutPort, offsets: OutPort, *mask: OutPort
 ) -> Layer | str:

@@ -51,7 +51,7 @@ class LayerList:
         self,
         name: str,
         kind: str,
-        opset: int,
+        version: int | str,
         data: Mapping[str, Any],
         inputs: Sequence[PortRef | Tensor | Array],
         outputs: Sequence[TensorType],
@@ -66,7 +66,7 @@ class LayerList:
         ]
         layer = len(self._layers)
         name = quote(name if isinstance(name, Reserved) else self._layer_names.claim(name))
-        label = self._label(opset, outputs)
+        label = self._label(version, outputs)
         parts = [f'<layer id="{layer}" name="{name}" type="{quote(kind)}" {label}>']
         if data:
             parts += ("<data", *(f' {key}="{value_text(v)}"' for key, v in data.items()), "/>")
@@ -87,9 +87,10 @@ class LayerList:
         self._layers.append("".join((*parts, children, "</layer>\n")))
         return ends
 
-    def _label(self, opset: int, outputs: Sequence[TensorType]) -> str:
+    def _label(self, version: int | str, outputs: Sequence[TensorType]) -> str:
         """The attribute that follows a layer's type."""
-        return f'version="opset{opset}"'
+        text = quote(version) if isinstance(version, str) else f"opset{version}"
+        return f'version="{text}"'
 
 
 def _tensor(values: Tensor | Array) -> Tensor:

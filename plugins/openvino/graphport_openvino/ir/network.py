@@ -7,20 +7,37 @@ from collections.abc import Mapping
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Constant, DType, Graph, Node, OutPort, Parameter, Result, TensorType, Variable
-from graphport_openvino.emitters import layer_for
+from graphport import (
+    Constant,
+    Context,
+    DType,
+    Graph,
+    Node,
+    OutPort,
+    Parameter,
+    Result,
+    TensorType,
+    Variable,
+)
+from graphport_openvino.ir.acceptance import describe, note_extension
 from graphport_openvino.ir.layer_list import LayerList, PortRef
 from graphport_openvino.ir.syntax import shape_text
 from graphport_openvino.ir.weights import WeightFile
+from graphport_openvino.layer import Layer
 
 
 class Network(LayerList):
     """Writes the layers of a graph. `names` gives the tensor names to put on ports."""
 
     def __init__(
-        self, graph: Graph, weights: WeightFile, names: Mapping[OutPort, list[str]] | None = None
+        self,
+        graph: Graph,
+        weights: WeightFile,
+        context: Context,
+        names: Mapping[OutPort, list[str]] | None = None,
     ) -> None:
         super().__init__(weights)
+        self._context = context
         self._tensor_names = names or {}
         self.ends: dict[OutPort, PortRef] = {}
         self.parameters = [self._add_parameter(node) for node in graph.inputs]
@@ -62,7 +79,9 @@ class Network(LayerList):
         if isinstance(op, Constant):
             self.ends[node.out_port()] = self.add_constant(node.name, op.tensor, names)
             return
-        layer = layer_for(node)
+        layer = describe(node, self._context)
+        assert isinstance(layer, Layer)
+        note_extension(layer, self._context)
         given = node.sources if layer.inputs is None else layer.inputs
         inputs = [self.ends[item] if isinstance(item, OutPort) else item for item in given]
         outputs = [*(port.type for port in node.out_ports), *layer.unused_outputs]
@@ -76,12 +95,12 @@ class Network(LayerList):
             # With this mark, the runtime keeps the weights compact in memory too.
             children = '<rt_info><attribute name="decompression" version="0"/></rt_info>'
         ends = self.add_layer(
-            node.name, layer.type, layer.opset, layer.data, inputs, outputs, names, children
+            node.name, layer.type, layer.version, layer.data, inputs, outputs, names, children
         )
         self.ends.update(zip(node.out_ports, ends, strict=False))
 
     def _branch_xml(self, side: str, graph: Graph) -> str:
-        body = Network(graph, self.weights)
+        body = Network(graph, self.weights, self._context)
         entries = [_entry("input", port, layer) for port, layer in enumerate(body.parameters, 1)]
         for index, node in enumerate(graph.outputs):
             result = body.add_result(node.name, body.ends[node.in_port().source])
@@ -92,7 +111,7 @@ class Network(LayerList):
         )
 
     def _loop_xml(self, op: ops.Loop) -> str:
-        body = Network(op.body, self.weights)
+        body = Network(op.body, self.weights, self._context)
         iteration, *parameters = body.parameters
         entries = [_entry("input", port, layer) for port, layer in enumerate(parameters, 2)]
         entries.append(_entry("input", -1, iteration, ' purpose="current_iteration"'))

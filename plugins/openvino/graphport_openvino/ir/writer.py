@@ -48,7 +48,7 @@ def write(graph: Graph, path: Path, context: Context) -> None:
     names |= {port: [written[name]] for port, name in owners.items()}
 
     with path.with_suffix(".bin").open("wb") as file:
-        network = Network(graph, WeightFile(file), names)
+        network = Network(graph, WeightFile(file), context, names)
     for node in graph.nodes(ops.VariableOutput):
         network.add_assign(node)
     for node in outputs:

@@ -3,7 +3,8 @@
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, patterns
 from graphport_openvino.emitters.neural import convolution_type, geometry
-from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.ir.native import add_native
+from graphport_openvino.layer import Layer
 from graphport_openvino.lowerings import lowering
 from graphport_ops import build
 

@@ -4,7 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Constant, Decline, DType, Match, OutPort, Parameter, patterns
-from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.ir.native import add_native
+from graphport_openvino.layer import Layer
 from graphport_openvino.lowerings import lowering
 from graphport_ops import IntegerProduct, build
 from graphport_ops.terms import Term

@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, TensorType, patterns
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_openvino.lowerings import lowering
 from graphport_ops import build
 
@@ -52,7 +52,7 @@ def recurrent(b: Builder, match: Match) -> list[OutPort]:
     if isinstance(op, ops.GRU):
         data["linear_before_reset"] = late_reset
     layer = Native(
-        layer_type=f"{op.type_name}Sequence", opset=5, data=list(data.items()), types=types
+        layer_type=f"{op.type_name}Sequence", version=5, data=list(data.items()), types=types
     )
     every, *last = b.add_node(layer, *inputs).out_ports
     return [b.add(ops.Transpose(order=(2, 1, 0, 3)), every), *(b.add(swap, s) for s in last)]

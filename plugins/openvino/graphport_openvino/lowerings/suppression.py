@@ -4,7 +4,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Match, OutPort, TensorType, patterns
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_openvino.lowerings import lowering
 from graphport_ops import build
 
@@ -30,5 +30,5 @@ def suppression(b: Builder, match: Match) -> OutPort:
         "output_type": "i64",
     }
     types = [rows, TensorType(DType.f32, rows.shape), TensorType(DType.i64, (1,))]
-    layer = Native(layer_type="NonMaxSuppression", opset=9, data=list(data.items()), types=types)
+    layer = Native(layer_type="NonMaxSuppression", version=9, data=list(data.items()), types=types)
     return b.add(layer, boxes, scores, limit, overlap, least[0] if least else _F32.min)

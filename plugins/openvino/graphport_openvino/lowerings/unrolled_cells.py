@@ -2,7 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, patterns, replacement
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_openvino.lowerings import writes_ir11
 
 
@@ -46,5 +46,5 @@ def _splits_gates(first: OutPort) -> bool:
 def unrolled_lstm(b: Builder, match: Match) -> list[OutPort]:
     """Cut the gates of an LSTM step with Split, which the runtime recognizes the step by."""
     types = [port.type for port in match.root.out_ports]
-    split = Native(layer_type="Split", opset=1, data=[("num_splits", 4)], types=types)
+    split = Native(layer_type="Split", version=1, data=[("num_splits", 4)], types=types)
     return b.add_node(split, match["gates"], match.root.op_as(ops.Split).axis).out_ports

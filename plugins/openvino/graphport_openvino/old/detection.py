@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from graphport import OutPort
 from graphport_openvino.emitters.detection import detection_output
-from graphport_openvino.ir.layer import Layer
+from graphport_openvino.layer import Layer
 from graphport_openvino.old.queries import resizable, sizes
 from graphport_ops import DetectionOutput
 

@@ -1,28 +1,28 @@
 """What old runtimes need of a model's inputs and outputs."""
 
-from graphport import Graph, OutPort
+from graphport import Graph, Node, OutPort
 from graphport_openvino.old.dialects import IR10, Dialect
 
 
-def interface_objections(graph: Graph, dialect: Dialect) -> list[str]:
-    reasons = []
-    for node in graph.inputs:
-        port = node.out_port()
-        if not node.is_used:
-            reasons.append(f"no output needs the input '{node.name}'; remove it with --freeze")
-        elif port.dtype not in dialect.input_types:
-            listed = ", ".join(map(str, dialect.input_types))
-            reasons.append(f"the input '{node.name}' is {port.dtype}, not one of {listed}")
-    for node in graph.outputs:
-        port = node.in_port().source
-        if _is_known(port):
-            reasons.append(f"the output '{node.name}' does not depend on the values of any input")
-        elif port.dtype not in dialect.input_types:
-            reasons.append(f"the output '{node.name}' is {port.dtype}")
-    if not reasons and dialect is not IR10 and (apart := _apart_from_first(graph)):
-        first = graph.outputs[0].name
-        reasons.append(f"the outputs '{first}' and '{apart}' belong to unconnected networks")
-    return reasons
+def input_objection(node: Node, dialect: Dialect) -> str | None:
+    dtype = node.out_port().dtype
+    if not node.is_used:
+        return f"no output needs the input '{node.name}'; remove it with --freeze"
+    if dtype not in dialect.input_types:
+        listed = ", ".join(map(str, dialect.input_types))
+        return f"the input '{node.name}' is {dtype}, not one of {listed}"
+    return None
+
+
+def output_objection(node: Node, dialect: Dialect) -> str | None:
+    port, graph = node.in_port().source, node.graph
+    if _is_known(port):
+        return f"the output '{node.name}' does not depend on the values of any input"
+    if port.dtype not in dialect.input_types:
+        return f"the output '{node.name}' is {port.dtype}"
+    if dialect is not IR10 and node is graph.outputs[0] and (apart := _apart_from_first(graph)):
+        return f"the outputs '{node.name}' and '{apart}' belong to unconnected networks"
+    return None
 
 
 def _apart_from_first(graph: Graph) -> str | None:
@@ -36,7 +36,8 @@ def _apart_from_first(graph: Graph) -> str | None:
         found = {n for n in near if not any(map(_is_known, n.out_ports))} - reached
         reached |= found
         pending += found
-    return next((node.name for node in graph.outputs if node not in reached), None)
+    computed = (node for node in graph.outputs if not _is_known(node.sources[0]))
+    return next((node.name for node in computed if node not in reached), None)
 
 
 def _is_known(port: OutPort) -> bool:

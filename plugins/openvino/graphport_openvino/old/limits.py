@@ -4,7 +4,7 @@ import math
 
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
-from graphport_openvino.ir.op_table import OpTable
+from graphport_openvino.old.op_table import OpTable
 from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.queries import ints, is_per_channel, number, resizable, sizes
 

@@ -4,51 +4,60 @@ from functools import partial
 
 import graphport_ops as ops
 from graphport import Array, Builder, Constant, Context, Error, Graph, Node, Op, Ports, Tensor
-from graphport_openvino.old.dialects import IR7, Dialect, dialect_of
+from graphport_openvino.old.acceptance import objection
+from graphport_openvino.old.dialects import IR7, dialect_of
 from graphport_openvino.old.ir7.priors import image_priors
-from graphport_openvino.old.operators import GatherFromStart
 from graphport_openvino.old.queries import sizes, weights
 from graphport_openvino.old.rewrites import REWRITES
-from graphport_ops import DetectionOutput, PriorBoxClustered
 
 _MAX_FOLDED_ELEMENTS = 1 << 28
-_KEPT_WHOLE = (DetectionOutput, PriorBoxClustered, ops.Interpolate, GatherFromStart)
-"""No old target takes their decompositions, which would only hide the reason for a refusal."""
+_MAX_ROUNDS = 20
 
 
 def lower(graph: Graph, context: Context) -> None:
-    """One step for each node that is not accepted. The pass is repeated until none is left.
-
-    This stands in for the shared decomposition, because what is accepted depends on an option,
-    and because a rewrite comes before an operator's own decomposition.
-    """
-    dialect = dialect_of(context)
+    """Rewrites go as far as they can, because they come before any decomposition."""
     for node in graph.outputs:
         if node.sources[0].shape == ():  # These runtimes have no scalar outputs.
             node.in_port().insert(ops.Reshape(), [1])
-    for node in graph.nodes():
-        if node.is_used:
-            try:
-                b = node.builder()
-                if (ports := _step(b, node, dialect)) is not None:
-                    b.replace(node, ports)
-            except Error as error:
-                raise error.at(node=node.label) from error.__cause__
+    for _ in range(_MAX_ROUNDS):
+        edits = graph.edits
+        for node in graph.nodes():
+            if node.is_used:
+                try:
+                    b = node.builder()
+                    if (ports := _step(b, node, context)) is not None:
+                        b.replace(node, ports)
+                except Error as error:
+                    raise error.at(node=node.label) from error.__cause__
+        graph.infer()
+        if graph.edits == edits:
+            return
 
 
-def _step(b: Builder, node: Node, dialect: Dialect) -> Ports | None:
+def lower_again(graph: Graph, context: Context) -> None:
+    lower(graph, context)
+    context.plugins.passes["decompose"].run(graph, context)
+
+
+def widen_weights(graph: Graph, context: Context) -> None:
+    """The networks store them in 16 bits again."""
+    for node in graph.nodes(ops.Widen):
+        if tensors := folded(node):
+            b = node.builder()
+            b.replace(node, b.constant(tensors[0]))
+
+
+def _step(b: Builder, node: Node, context: Context) -> Ports | None:
     op, sources = node.op, node.sources
     if (tensors := folded(node)) is not None:
         return [b.constant(tensor) for tensor in tensors]
-    if not dialect.objection(node):
+    if not sources or not objection(node, context):
         return None
     static = all(port.type.size is not None for port in (*sources, *node.out_ports))
-    if static and dialect is IR7 and (priors := image_priors(b, node)):
+    if static and dialect_of(context) is IR7 and (priors := image_priors(b, node)):
         return priors
-    if (rewrite := REWRITES.get(type(op))) and (static or op.bodies):
-        if (ports := rewrite(b, op, *sources)) is not None:
-            return ports
-    return None if isinstance(op, _KEPT_WHOLE) else op.decompose(b, *sources)
+    rewrite = REWRITES.get(type(op))
+    return rewrite(b, op, *sources) if rewrite and (static or op.bodies) else None
 
 
 def folded(node: Node) -> list[Tensor] | None:

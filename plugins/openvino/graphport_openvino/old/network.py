@@ -6,11 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from graphport import Array, Constant, DType, Graph, Node, Op, OutPort, Parameter, Result, Tensor
-from graphport_openvino.ir.layer import Layer
+from graphport import (
+    Array,
+    Constant,
+    Context,
+    DType,
+    Graph,
+    Node,
+    Op,
+    OutPort,
+    Parameter,
+    Result,
+    Tensor,
+)
+from graphport_openvino.ir.acceptance import note_extension
 from graphport_openvino.ir.layer_list import LayerList, PortRef, Reserved
 from graphport_openvino.ir.weights import WeightFile
-from graphport_openvino.old.dialects import Dialect
+from graphport_openvino.layer import Layer
+from graphport_openvino.old.dialects import dialect_of
 from graphport_openvino.old.queries import weights
 
 _MAX_PLAIN_ELEMENTS = 8
@@ -23,24 +36,20 @@ class OldNetwork(LayerList, ABC):
     version: int
 
     def __init__(
-        self,
-        graph: Graph,
-        dialect: Dialect,
-        file: WeightFile,
-        names: Mapping[Node, str],
-        half: bool,
+        self, graph: Graph, file: WeightFile, names: Mapping[Node, str], context: Context
     ) -> None:
         super().__init__(file, names.values())
-        self.dialect = dialect
-        self._half = half
+        self.dialect = dialect_of(context)
+        self._half = bool(context.options.get("fp16"))
         self._ends: dict[OutPort, PortRef] = {}
         for node in graph.inputs:
             self._ends[node.out_port()] = self.add_input(Reserved(names[node]), node.out_port())
         named = {n.sources[0].node: n for n in graph.outputs if self.can_name(n.sources[0])}
         for node in graph.nodes():
             if not isinstance(node.op, Constant | Parameter | Result):
-                layer = dialect.describe(node)
+                layer = self.dialect.describe(node, context)
                 assert isinstance(layer, Layer)
+                note_extension(layer, context)
                 name = Reserved(names[named[node]]) if node in named else _inner_name(node)
                 self._ends.update(
                     zip(node.out_ports, self.add_node(name, node, layer), strict=True)

@@ -7,22 +7,35 @@ from graphport import (
     LOWERING,
     Context,
     Graph,
+    IfPresent,
     Option,
     Pass,
     UsageError,
+    Writer,
     deferred,
     patterns,
     replacement,
 )
 
 TARGETS = ("ir10", "ir7")
+WRITERS = [
+    Writer(
+        name,
+        ".xml",
+        deferred("graphport_openvino.old.acceptance:objection"),
+        deferred("graphport_openvino.old.writer:write"),
+        default=False,
+        remedy=deferred("graphport_openvino.old.acceptance:remedy"),
+    )
+    for name in TARGETS
+]
 _RELOWERING = "old-ir-relowering"
 _LATE = (
     ("old-ir-integers", "workarounds.integers:exact_integers", "keep integers exact, or stop"),
     ("old-ir-edges", "workarounds.special_values:edges", "keep NaN, infinity and Sigmoid's tail"),
     ("old-ir-rounding", "workarounds.rounding:rounding", "round as the source does before a jump"),
     ("old-ir-fusions", "workarounds.fusions:fusions", "prevent a runtime's wrong fusions"),
-    (_RELOWERING, "lowering:lower", "lower what the work-arounds have added"),
+    (_RELOWERING, "lowering:lower_again", "lower what the work-arounds have added"),
 )
 
 
@@ -118,8 +131,15 @@ def passes() -> list[Pass]:
             "lowering:lower",
             "rewrite nodes into forms that the runtimes compute rightly",
             group=LOWERING,
+            run_before=["decompose"],
         ),
         *_late_passes(),
+        _pass(
+            "old-ir-weights",
+            "lowering:widen_weights",
+            "hand layers their 16-bit weights as constants",
+            run_after=[_RELOWERING, IfPresent("weight-compression")],
+        ),
         replacement(
             "interpolate-to-interp-or-resample",
             patterns.op((ops.Interpolate, ops.AreaResize)),

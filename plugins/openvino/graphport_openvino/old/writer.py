@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
-import graphport_ops as ops
 from graphport import Context, Graph, Node, UniqueNames
 from graphport_openvino.ir.syntax import legal_tensor_name, quote
 from graphport_openvino.ir.weights import WeightFile
 from graphport_openvino.old.dialects import IR7, dialect_of
 from graphport_openvino.old.ir7.network import Ir7Network
 from graphport_openvino.old.ir10.network import Ir10Network
-from graphport_openvino.old.lowering import folded
-from graphport_openvino.old.refusal import require_writable
 from graphport_openvino.old.reshaping import require_static_inputs
 
 # 2021.4 looks for the version in the first 512 bytes, and a character may take 6 of them.
@@ -20,16 +17,10 @@ _MAX_NAME = 60
 def write(graph: Graph, path: Path, context: Context) -> None:
     dialect = dialect_of(context)
     require_static_inputs(graph, dialect)
-    # Layers take their weights as constants. The networks store them in 16 bits again.
-    for node in graph.nodes(ops.Widen):
-        if tensors := folded(node):
-            b = node.builder()
-            b.replace(node, b.constant(tensors[0]))
-    require_writable(graph, dialect, context)
     kind = Ir7Network if dialect is IR7 else Ir10Network
-    names, half = _layer_names(graph, context), bool(context.options.get("fp16"))
+    names = _layer_names(graph, context)
     with path.with_suffix(".bin").open("wb") as file:
-        network = kind(graph, dialect, WeightFile(file), names, half)
+        network = kind(graph, WeightFile(file), names, context)
     head = f'<net name="{quote(graph.name[:_MAX_NAME])}" version="{network.version}">'
     path.write_bytes(f'<?xml version="1.0"?>\n{head}\n{network.xml()}</net>\n'.encode())
 

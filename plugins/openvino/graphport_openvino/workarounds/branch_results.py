@@ -2,7 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, Graph, Node, OutPort
-from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.ir.native import add_native
+from graphport_openvino.layer import Layer
 from graphport_openvino.workarounds import NEWEST, OLDEST, defect, late_pass, sample
 from graphport_ops import build
 from graphport_ops.branches import branch

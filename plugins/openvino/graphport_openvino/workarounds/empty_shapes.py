@@ -2,7 +2,8 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, OutPort, dims, graph_pass
-from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.ir.native import add_native
+from graphport_openvino.layer import Layer
 from graphport_openvino.lowerings import writes_ir11
 from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import Binary, build

@@ -20,7 +20,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Context, Graph, InPort, Node, OutPort
 from graphport_openvino.analysis.dataflow import applies_weights, insert_barrier, layer_type
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops.terms import Term
 

@@ -4,7 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Match, OutPort, Symbol, TensorType, patterns
-from graphport_openvino.ir.layer import Layer, add_native
+from graphport_openvino.ir.native import add_native
+from graphport_openvino.layer import Layer
 from graphport_openvino.lowerings import lowering
 from graphport_openvino.workarounds import defect, sample
 from graphport_ops.checks import with_dim

@@ -5,7 +5,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Context, Graph, Node, OutPort
 from graphport_openvino.analysis.dataflow import insert_barrier
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_openvino.workarounds import NEWEST, defect, late_pass, sample
 from graphport_ops.terms import Term
 

@@ -14,7 +14,7 @@ from graphport import (
     patterns,
 )
 from graphport_openvino.analysis.dataflow import insert_barrier, is_transposed
-from graphport_openvino.ir.layer import Native
+from graphport_openvino.ir.native import Native
 from graphport_openvino.lowerings import lowering, writes_ir11
 from graphport_openvino.workarounds import defect, late_pass, sample
 from graphport_ops import build

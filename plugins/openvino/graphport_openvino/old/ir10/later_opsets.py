@@ -5,10 +5,10 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Op, OutPort
 from graphport_openvino.emitters import detection
-from graphport_openvino.ir.layer import Layer
-from graphport_openvino.ir.op_table import OpTable
+from graphport_openvino.layer import Layer
 from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.limits import BINARY
+from graphport_openvino.old.op_table import OpTable
 from graphport_openvino.old.operators import RuntimeCheck
 from graphport_openvino.old.resizing import axes_of, changes, has_ties
 from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered

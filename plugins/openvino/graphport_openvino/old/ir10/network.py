@@ -6,8 +6,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Node, OutPort, Tensor, TensorType
-from graphport_openvino.ir.layer import Layer
 from graphport_openvino.ir.layer_list import PortRef
+from graphport_openvino.layer import Layer
 from graphport_openvino.old.dialects import IR10
 from graphport_openvino.old.network import OldNetwork
 
@@ -30,7 +30,7 @@ class Ir10Network(OldNetwork):
     def add_node(self, name: str, node: Node, layer: Layer) -> list[PortRef]:
         inputs = self.inputs_of(node, layer)
         types = [port.type for port in node.out_ports]
-        return self.add_layer(name, layer.type, layer.opset, self.data_of(layer), inputs, types)
+        return self.add_layer(name, layer.type, layer.version, self.data_of(layer), inputs, types)
 
     def add_copy(self, name: str, end: PortRef) -> PortRef:
         if not end.type.dtype.is_float and self.dialect is IR10:  # A Power computes in f32.

@@ -5,10 +5,10 @@ import numpy as np
 import graphport_ops as ops
 from graphport import DType, Op, OutPort
 from graphport_openvino.emitters.neural import convolution_type
-from graphport_openvino.ir.layer import Layer
-from graphport_openvino.ir.op_table import OpTable
+from graphport_openvino.layer import Layer
 from graphport_openvino.old.detection import detections_2020
 from graphport_openvino.old.limits import BINARY, REDUCTIONS
+from graphport_openvino.old.op_table import OpTable
 from graphport_openvino.old.operators import GatherFromStart, RuntimeCheck
 from graphport_openvino.old.queries import (
     enlarged,

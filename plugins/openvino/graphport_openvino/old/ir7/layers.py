@@ -1,7 +1,6 @@
 """How each operator is written as one layer of IR 7."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,14 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Array, DType, Op, OutPort, Tensor
 from graphport_openvino.emitters.detection import prior_box, prior_box_clustered
-from graphport_openvino.ir.layer import Layer
-from graphport_openvino.ir.op_table import OpTable
+from graphport_openvino.layer import Layer
 from graphport_openvino.old.detection import detections_2020
 from graphport_openvino.old.ir7.priors import ImagePriors
 from graphport_openvino.old.ir7.resizing import Resize
 from graphport_openvino.old.ir7.shapes import Shape
 from graphport_openvino.old.ir10 import opset1
 from graphport_openvino.old.limits import REDUCTIONS
+from graphport_openvino.old.op_table import OpTable
 from graphport_openvino.old.operators import GatherFromStart, RuntimeCheck
 from graphport_openvino.old.queries import (
     geometry,
@@ -33,19 +32,13 @@ from graphport_ops import DetectionOutput, PriorBox, PriorBoxClustered
 LAYERS = OpTable[Layer | str]()
 
 
-@dataclass(frozen=True)
-class Ir7Layer(Layer):
-    blobs: Mapping[str, Tensor] = field(default_factory=dict)
-    """The weights that the layer holds itself."""
-
-
 def layer(
     kind: str,
     data: Mapping[str, Any] | None = None,
     inputs: Sequence[OutPort | Tensor | Array] | None = None,
     **blobs: Tensor,
 ) -> Layer:
-    return Ir7Layer(kind, 0, data or {}, inputs, blobs=blobs)
+    return Layer(kind, 0, data or {}, inputs, blobs=blobs)
 
 
 def power(x: OutPort, power: float = 1, scale: float = 1, shift: float = 0) -> Layer:

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from graphport import DType, Node, OutPort, Tensor, TensorType
-from graphport_openvino.ir.layer import Layer
 from graphport_openvino.ir.layer_list import PortRef
 from graphport_openvino.ir.syntax import PRECISIONS
-from graphport_openvino.old.ir7.layers import Ir7Layer
+from graphport_openvino.layer import Layer
 from graphport_openvino.old.network import OldNetwork
 
 
@@ -25,7 +24,6 @@ class Ir7Network(OldNetwork):
         return self.add_layer(name, "Const", 0, {}, [], [type], children=blobs)[0]
 
     def add_node(self, name: str, node: Node, layer: Layer) -> list[PortRef]:
-        assert isinstance(layer, Ir7Layer)
         inputs = self.inputs_of(node, layer)
         ends = [item if isinstance(item, PortRef) else None for item in inputs]
         for index, end in enumerate(ends):
@@ -43,7 +41,7 @@ class Ir7Network(OldNetwork):
         data = {"power": 1, "scale": 1, "shift": 0}
         return self.add_layer(name, "Power", 0, data, [end], [end.type])[0]
 
-    def _label(self, opset: int, outputs: Sequence[TensorType]) -> str:
+    def _label(self, version: int | str, outputs: Sequence[TensorType]) -> str:
         return f'precision="{PRECISIONS[outputs[0].dtype]}"'
 
     def _written(self, type: TensorType) -> TensorType:

@@ -6,6 +6,7 @@ import graphport_ops as ops
 from graphport import Context, DType, Graph, Node, OutPort
 from graphport_openvino.analysis.dataflow import moved_inputs, reachable, reroute
 from graphport_openvino.analysis.non_finite import NonFinite
+from graphport_openvino.old.acceptance import objection
 from graphport_openvino.old.dialects import IR10, dialect_of
 from graphport_openvino.workarounds.infinities import infinities
 from graphport_ops.terms import Term
@@ -32,7 +33,7 @@ def edges(graph: Graph, context: Context) -> None:
         return port.current_value is None and (port in tested or special.may_be_in(port))
 
     kinds = (*_LOSE_NANS, *_FAULTY_IN_2020) if of_2020 else _LOSE_NANS
-    written = [node for node in graph.nodes(*kinds) if not dialect.objection(node)]
+    written = [node for node in graph.nodes(*kinds) if not objection(node, context)]
     exposed = {node: list(filter(is_open, node.sources)) for node in written}
     for node, operands in exposed.items():
         port, consumers = node.out_port(), node.out_port().consumers
