@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from graphport_verify.blame.result import Blame
+from graphport_verify.comparing.coverage import Coverage
 from graphport_verify.comparing.inner_tensors import TensorDiffs
 from graphport_verify.comparing.metrics import Difference, Tolerance
 from graphport_verify.inputs.values import Feeds
@@ -63,6 +64,7 @@ class Verdict:
     name: str = "verify"
     calls: int = 0
     """How many calls in a row followed the trials. Only a model with state that passes has any."""
+    coverage: Coverage = field(default_factory=Coverage)
 
     @property
     def trials(self) -> list[str]:
@@ -112,6 +114,7 @@ class Verdict:
             *self._stage_lines(),
             *(f"  tried {shapes}" for shapes in dict.fromkeys(self.trials) if shapes),
             *([f"  and {self.calls} calls in a row, with the state kept"] if self.calls else []),
+            *(f"  {line}" for line in self.coverage.lines()),
             *closing,
         ]
 
