@@ -1,6 +1,7 @@
 """Each example installs, and does what it says."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,51 @@ def test_the_caffe_layer(site, target, tmp_path):
     source = caffe_models.write(tmp_path, text, {"it": weights[:2]})
     done = graphport_command("convert", source, "-o", output, PYTHONPATH=site)
     assert_clean_failure(done, "'it'", "[3] and [3] and [3]")
+
+
+def snake(x, frequency):
+    return x + np.sin(frequency * x) ** 2 / frequency
+
+
+def two_snakes(folder):
+    layers = (("a", "x", 0.5), ("y", "a", 3))
+    text = "input: 'x' input_shape { dim: 2 dim: 3 }" + "".join(
+        f"layer {{ name: '{top}' type: 'Snake' bottom: '{bottom}' top: '{top}' "
+        f"snake_param {{ frequency: {frequency} }} }}"
+        for top, bottom, frequency in layers
+    )
+    return caffe_models.write(folder, text)
+
+
+def test_the_kept_layer_is_a_function_in_onnx(site, tmp_path):
+    import onnx
+
+    converted(site, two_snakes(tmp_path), tmp_path / "m.onnx")
+    model, x = onnx.load(tmp_path / "m.onnx"), floats(2, 3)
+    onnx.checker.check_model(model, full_check=True)
+    assert [(node.domain, node.op_type) for node in model.graph.node] == [
+        ("com.example", "Snake")
+    ] * 2
+    assert_same(run(tmp_path / "m.onnx", {"x": x}), {"y": snake(snake(x, 0.5), 3)})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs g++")
+def test_the_kept_layer_runs_on_its_kernel_in_openvino(site, tmp_path):
+    import openvino
+
+    home, library = Path(openvino.__file__).parent, tmp_path / "libsnake.so"
+    build = ["g++", "-std=c++17", "-shared", "-fPIC", EXAMPLES / "kept_layer/snake.cpp"]
+    linked = ["-I", home / "include", *home.glob("libs/libopenvino.so.*")]
+    subprocess.run([*build, "-o", library, *linked], check=True)
+    source, output = tmp_path / "m.onnx", tmp_path / "m.xml"
+    converted(site, two_snakes(tmp_path), source)
+    done = converted(site, source, output, "--verify", "--openvino-extension", library)
+    assert "needs an extension for the layer Snake" in done.stdout
+    core, x = openvino.Core(), floats(2, 3)
+    core.add_extension(str(library))
+    model = core.compile_model(output, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert_same({"y": model(x)["y"]}, {"y": snake(snake(x, 0.5), 3)})
 
 
 def test_the_ordered_pass(site, tmp_path):

@@ -89,6 +89,13 @@ def test_nan_and_infinity_pass_as_in_numpy(tmp_path):
     assert_exact(everything, expected, tmp_path, x, y)
 
 
+def test_nan_is_neither_greater_nor_less(tmp_path):
+    def compared(x, y):
+        return [x > y, x >= y, x < y, x <= y, x > 0, x >= 1]
+
+    assert_exact(compared, compared(*PAIRS), tmp_path, *PAIRS)
+
+
 def test_a_nan_behind_weights_reaches_the_test_for_it(tmp_path):
     def missing(x):
         return x.apply(ops.MatMul(), np.ones((2, 2), F32)).apply(ops.Relu()).apply(ops.IsNaN())

@@ -147,12 +147,10 @@ def test_assignments_become_state(step, target, tmp_path):
 
 
 def assert_carried(source, x, y, expected, folder, target):
-    """IR 10 is refused, and the flags that the error gives make a model follow the source."""
-    with pytest.raises(graphport.UnsupportedError, match=r"IR 10.* has no state") as refusal:
-        graphport.convert(source, folder / "old.xml", to="ir10", outputs=y)
-    kept, *pairs = shlex.split(refusal.value.remedy.partition(": ")[2])[1::2]
-    carried = dict(zip(pairs[::2], pairs[1::2], strict=True))
-    options = {"inputs": list(carried), "outputs": [kept, *carried.values()], "verify": True}
+    """With each variable as an input and its assignment as an output, it follows the source."""
+    writes = graphport.load(source, outputs=y).nodes(ops.WriteVariable)
+    carried = {node.op.variable.name: node.name for node in writes}
+    options = {"inputs": list(carried), "outputs": [y, *carried.values()], "verify": True}
     model = loaded(convert(source, folder, target, **options))
     state = dict.fromkeys(carried, START)
     for given, wanted in zip(CALLS, expected, strict=True):
@@ -210,7 +208,7 @@ def test_one_variable_is_carried_and_the_other_kept(tmp_path):
 
 def test_ir7_refuses_state(tmp_path):
     saved_model(read_then_assign, tmp_path)
-    with pytest.raises(graphport.UnsupportedError, match=r"(?s)'a:0'.* no state.*--input a:0"):
+    with pytest.raises(graphport.UnsupportedError, match=r"(?s)'a:0'.* no state.*--stateless"):
         graphport.convert(tmp_path, tmp_path / "old.xml", to="ir7")
 
 
@@ -331,6 +329,19 @@ def test_verification_makes_calls_in_a_row(target, tmp_path):
         convert(tmp_path, tmp_path, target, verify=True, outputs=outputs)
     with pytest.raises(graphport.MismatchError, match="the state that it leaves is wrong"):
         convert(tmp_path, tmp_path, target, verify=True, plugins=[Forgetful()])
+
+
+@pytest.mark.slow
+def test_stateless_hands_the_variables_to_the_caller(target, tmp_path):
+    expected = saved_model(delay_line, tmp_path)
+    output = tmp_path / ("m.xml" if target == "ir11" else "m.onnx")
+    report = graphport.convert(tmp_path, output, stateless=True, verify=True)
+    assert not report.state and "does not start from zeros" in report.warnings[0]
+    model, state = loaded(output), {"a:0": START, "b:0": START}
+    for x, y in zip(CALLS, expected, strict=True):
+        results = model({"x": x, **state})
+        assert_same({"y": results["y"]}, {"y": y})
+        state = {name: results[f"{name}.next"] for name in state}
 
 
 @pytest.mark.slow

@@ -5,23 +5,25 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from graphport._graph.tensors import Tensor
-from graphport._graph.types import TensorType
+from graphport._graph.types import Shape, TensorType
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A tensor of fixed type that a model keeps from one call to the next."""
+    """A tensor that a model keeps from one call to the next."""
 
     name: str
     initial: Tensor
     """Its value before the first call, and after a reset."""
+    shape: Shape | None = None
+    """If sizes change from call to call, as a cache's do: its shape with those left open."""
 
     def __repr__(self) -> str:
         return f"<variable '{self.name}' {self.type}>"
 
     @property
     def type(self) -> TensorType:
-        return TensorType(self.initial.dtype, self.initial.shape)
+        return TensorType(self.initial.dtype, self.shape or self.initial.shape)
 
 
 @dataclass(frozen=True)

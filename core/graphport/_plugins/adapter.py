@@ -36,6 +36,9 @@ class Adapter:
         """What the converted model should give. Pass on the inner tensors that the source gives."""
         return run_source(feeds)
 
+    def reset(self) -> None:
+        """Forget what earlier runs left, because the next is a first call."""
+
     def seeded_inputs(self, feeds: Feeds) -> Feeds:
         """Move seeded inputs, whose values are near 1, to the range that the option expects."""
         return feeds

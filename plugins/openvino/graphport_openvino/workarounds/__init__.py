@@ -56,6 +56,7 @@ _ORDER = (
     "ir-new-axes",
     "ir-slice-axes",
     "ir-backward-slices",
+    "ir-unordered-comparisons",
 )
 
 

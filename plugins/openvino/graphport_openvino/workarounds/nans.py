@@ -81,3 +81,17 @@ def nan_tests(graph: Graph, context: Context) -> None:
         else:
             found = ~x.equals(x)
         b.replace(node, found.port)
+
+
+@defect(
+    "takes NaN to be greater than any number, on a CPU with AVX-512",
+    lambda x, y: [x > y, x >= y],
+    *([np.nan, 1.0], [1.0, np.nan]),
+)
+@late_pass("ir-unordered-comparisons")
+def unordered_comparisons(graph: Graph, context: Context) -> None:
+    """Write Greater and GreaterEqual of floats as Less and LessEqual."""
+    for node in graph.nodes(ops.Greater, ops.GreaterEqual):
+        if node.sources[0].dtype.is_float:
+            b, strict = node.builder(), isinstance(node.op, ops.Greater)
+            b.replace(node, b.add(ops.Less() if strict else ops.LessEqual(), *node.sources[::-1]))

@@ -4,7 +4,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, Tensor, UnsupportedError, Variable
-from graphport_openvino.analysis.dataflow import opaque_scalar, reroute
+from graphport_openvino.analysis.dataflow import opaque_scalar, reachable, reroute
 from graphport_openvino.workarounds import defect, late_pass
 from graphport_ops.terms import Term
 
@@ -64,7 +64,7 @@ def _narrowed(read: Node, dtype: DType) -> Variable:
     if (np.isinf(narrow) if dtype.is_float else narrow != values).any():
         cause = f"its first value is beyond the range of {dtype}, in which OpenVINO keeps it"
         raise UnsupportedError(cause, "Convert the model to ONNX.").at(node=read.label)
-    return Variable(variable.name, Tensor.of(narrow))
+    return Variable(variable.name, Tensor.of(narrow), variable.shape)
 
 
 @defect(
@@ -79,7 +79,9 @@ def _narrowed(read: Node, dtype: DType) -> Variable:
 @late_pass("ir-state-copies", nested=False)
 def state_copies(graph: Graph, context: Context) -> None:
     """Read and write each variable through a copy, the second of which needs the first."""
-    if not (pairs := _pairs(graph)):
+    _require_read([read for read, _ in _pairs(graph) if read.out_port().type.size is None], graph)
+    # One that grows has no value of its own shape to select, and attention reads it in place.
+    if not (pairs := [p for p in _pairs(graph) if p[0].out_port().type.size is not None]):
         return
     never = (opaque_scalar(Builder(graph, "state")) < 0).port
     for read, write in pairs:
@@ -95,3 +97,12 @@ def state_copies(graph: Graph, context: Context) -> None:
         else:
             new = flag.select(old, new)
         write.in_port().connect(new.port)
+
+
+def _require_read(reads: list[Node], graph: Graph) -> None:
+    ends = [n.sources[0] for n in graph.outputs if not isinstance(n.op, ops.VariableOutput)]
+    needed = reachable(ends if reads else [], lambda port: port.node.sources)
+    for read in reads:
+        if read.out_port() not in needed:
+            cause = "OpenVINO cannot keep a variable that grows, unless an output depends on it"
+            raise UnsupportedError(cause, "Leave it an input and an output.").at(node=read.label)

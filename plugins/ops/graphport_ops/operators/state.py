@@ -10,6 +10,7 @@ from graphport import (
     Parameter,
     Result,
     ShapeError,
+    Symbol,
     TensorType,
     Types,
     Variable,
@@ -41,7 +42,13 @@ class WriteVariable(Op):
 
     def infer(self, value: OutPort) -> Types:
         name, held = self.variable.name, self.variable.type
-        if (value.dtype, value.shape) != (held.dtype, held.shape):
+        sizes = self.variable.shape or self.variable.initial.shape
+        fits = value.shape is not None and value.rank == len(sizes)
+        fits = fits and all(
+            isinstance(size, Symbol) or size == given
+            for size, given in zip(sizes, value.dims, strict=True)
+        )
+        if value.dtype is not held.dtype or not fits:
             raise ShapeError(
                 f"the variable '{name}' is {held}, but is given {value.type}",
                 "State keeps its shape. Give the inputs the shapes that the model was made for, "

@@ -92,8 +92,10 @@ class GraphSession:
         """Keeps temporary files for as long as they are needed."""
         self.interface = wanted or _own_interface(model, context)
         signature = {key: info.name for key, info in (model.inputs | model.outputs).items()}
+        carried = [name for name in self.interface.outputs if name.endswith(".next")]
+        named = _next_values(model, context) if carried else {}
         self._tensors = {
-            name: tensor_name(signature.get(name, name))
+            name: tensor_name(signature.get(name) or named.get(name, name))
             for name in (*self.interface.inputs, *self.interface.outputs)
         }
         inputs = {tensor_name(info.name) for info in model.inputs.values()}
@@ -222,11 +224,19 @@ def _own_interface(model: Model, context: Context) -> Interface:
     return Interface({name: source.types[name] for name in source.inputs}, source.outputs)
 
 
+def _next_values(model: Model, context: Context) -> dict[str, str]:
+    """The tensor that `X.next` stands for, for each variable `X` of the state."""
+    source = read_model(model, context)
+    writes = (source.producers[name] for name in source.side_effects)
+    return {f"{write.attributes['variable'].name}.next": write.inputs[0] for write in writes}
+
+
 def _updates(model: Model, interface: Interface, context: Context) -> set[str]:
     """The assignments to the state, which only a signature's own outputs are sure to wait for."""
     if model.outputs.keys() <= set(interface.outputs):
         return set()
-    cut = context.scratch(inputs=list(map(InputSpec, interface.inputs)), outputs=interface.outputs)
+    outputs = [name for name in interface.outputs if not name.endswith(".next")]
+    cut = context.scratch(inputs=list(map(InputSpec, interface.inputs)), outputs=outputs)
     source = read_model(model, cut)
     return {split_name(source.producers[name].inputs[0])[0] for name in source.side_effects}
 

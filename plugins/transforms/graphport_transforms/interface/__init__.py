@@ -35,3 +35,17 @@ preprocessing = _interface_pass(
     run_after=["batch", IfPresent("object-detection-ssd")],
     summary="Add what --layout, --reverse-channels, --mean and --scale ask for.",
 )
+
+stateless = _interface_pass(
+    "stateless",
+    "variables:remove_state",
+    run_after=["preprocessing"],
+    summary="With --stateless, turn variables into inputs and outputs.",
+)
+
+state = _interface_pass(
+    "state",
+    "variables:make_state",
+    run_after=["stateless"],
+    summary="With --state, turn pairs of an input and an output into variables.",
+)

@@ -6,6 +6,7 @@ No code of their passes takes part, so a fault in one of those shows as a differ
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,31 @@ class FreezeAdapter(Adapter):
         # A frozen tensor may be an inner one, at which the source was cut.
         frozen = filter(None, self.context.options["freeze"].values)
         return [*inputs, *map(InputSpec, frozen)], outputs
+
+
+class StateAdapter(Adapter):
+    """Carries the state from each run of the source to the next."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.reset()
+
+    def reset(self) -> None:
+        self._state: Feeds = {}
+
+    def run(self, feeds: Feeds, run_source: Run) -> Feeds:
+        outputs = self.source.output_types
+        given = self.context.options["state"].among(self.source.input_types)
+        pairs = {name: out if out in outputs else f"{out}:0" for name, out in given.items()}
+        kept = (variable for variable in self.converted.variables if variable.name in pairs)
+        zeros = {v.name: np.zeros(v.initial.shape, v.initial.dtype.numpy) for v in kept}
+        values = run_source(feeds | (self._state or zeros))
+        self._state = {name: values[output] for name, output in pairs.items()}
+        return values
+
+    def source_interface(self, inputs: list[InputSpec], outputs: list[str]) -> Cut:
+        pairs = self.context.options["state"].values
+        return [*inputs, *map(InputSpec, pairs)], [*outputs, *dict.fromkeys(pairs.values())]
 
 
 class _LayoutAware(Adapter):

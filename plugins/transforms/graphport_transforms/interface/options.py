@@ -88,6 +88,12 @@ def _name(given: Any) -> bool:
     return True
 
 
+def _output_name(given: Any) -> str:
+    if not isinstance(given, str) or not given:
+        raise ValueError(given)
+    return given
+
+
 def _literal(text: str) -> Any:
     """A number, true or false, or lists of them with commas or spaces in between."""
     lists: list[list[Any]] = [[]]
@@ -195,5 +201,18 @@ OPTIONS = (
         "Name the axes of an input or output, as in nchw, or reorder them, as in 'nhwc->nchw'.",
         "[NAME=]LAYOUT",
         parse_layout,
+    ),
+    _per_tensor(
+        "state",
+        "Keep an output inside the model, as an input's value on the next call. It starts at 0.",
+        "IN=OUT",
+        _output_name,
+        **_carried_out_by("state", "StateAdapter"),
+    ),
+    Option(
+        "stateless",
+        "Turn each variable X of the model's state into an input X and an output X.next.",
+        stage="load",
+        needs=("stateless",),
     ),
 )

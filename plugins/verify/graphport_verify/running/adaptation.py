@@ -70,6 +70,10 @@ class Adaptation:
         call(len(self._adapters), feeds)
         return list(samples.values())
 
+    def reset(self) -> None:
+        for adapter in self._adapters:
+            adapter.reset()
+
     def seeded_inputs(self, feeds: Feeds) -> Feeds:
         for adapter in self._adapters:
             feeds = adapter.seeded_inputs(feeds)

@@ -29,6 +29,7 @@ class Reference(RemoteSession):
         self._fetched = list(self.interface.outputs)
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
+        self.adaptation.reset()
         return self._outputs(feeds, super().run)
 
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
@@ -39,6 +40,7 @@ class Reference(RemoteSession):
     ) -> list[Sample]:
         """The tensors of the plain source, and then after each adapter."""
         self.fetch(names, optional)
+        self.adaptation.reset()
         return self._adapted(feeds, super().run)
 
     def _adapted(self, feeds: Feeds, call: Callable[[Feeds], Sequence[Array]]) -> list[Sample]:

@@ -37,6 +37,8 @@ def unary(op: Op, x: OutPort) -> Layer:
 
 @LAYERS.add(*_COMPARISONS, *_LOGIC)
 def logic(op: Op, *inputs: OutPort) -> Layer:
+    if isinstance(op, ops.Greater | ops.GreaterEqual):  # With AVX-512, these hold for a NaN.
+        return Layer(op.type_name.replace("Greater", "Less"), 1, inputs=inputs[::-1])
     return Layer(op.type_name, 1)
 
 
