@@ -124,7 +124,7 @@ def test_a_crashing_pass_is_named():
 
 
 def test_a_name_claimed_twice_names_both_owners_unless_one_overrides():
-    with pytest.raises(graphport.PluginError, match=r"pass 'no-ops'.*'transforms' and 'rival'"):
+    with pytest.raises(graphport.PluginError, match=r"pass 'no-ops'.*'rival' and 'transforms'"):
         graphport.optimize(relu_graph(), plugins=[offering("rival", passes=[idle("no-ops")])])
     graph = relu_graph()
     graph.outputs[0].in_port().insert(ops.Identity())

@@ -34,7 +34,7 @@ def load(source: str | PathLike[str], *, plugins: Iterable[object] = (), **optio
     """Read a model and run the front passes. Its weights stay in the file until needed."""
     context = _context(plugins, options, "load")
     graph = stages.load_graph(Path(source), context)
-    graph.warnings += context.warnings
+    _record(graph, context)
     return graph
 
 
@@ -43,7 +43,7 @@ def optimize(graph: Graph, *, plugins: Iterable[object] = (), **options: Any) ->
     context = _context(plugins, options, "optimize")
     with stages.locating_errors(_source_path(graph), "optimization"):
         Pipeline(graph, context).run("middle")
-    graph.warnings += [text for text in context.warnings if text not in graph.warnings]
+    _record(graph, context)
 
 
 def save(
@@ -63,6 +63,7 @@ def save(
             report = stages.lower_and_write(graph.copy(), before, staged, context)
         report.files = staged.publish(graph.sources)
     report.warnings = list(dict.fromkeys((*graph.warnings, *report.warnings)))
+    report.notes = list(dict.fromkeys((*graph.notes, *report.notes)))
     return report
 
 
@@ -74,6 +75,11 @@ def _context(plugins: Iterable[object], options: Mapping[str, Any], function: st
             cause = f"the option '{name}' has no effect in {function}()"
             raise UsageError(cause, f"Give it to {stage}().")
     return context
+
+
+def _record(graph: Graph, context: Context) -> None:
+    graph.warnings += [text for text in context.warnings if text not in graph.warnings]
+    graph.notes += [text for text in context.notes if text not in graph.notes]
 
 
 def _source_path(graph: Graph) -> Path | str:

@@ -132,6 +132,8 @@ def lower_and_write(
     require_accepted(graph, context)
     context.progress(f"writing {staged.path.name}")
     writer.write(graph, staged.path, context)
+    for note in context.plugins._emitter_notes(context.target, graph):
+        context.note(note)
     written = sum(file.stat().st_size for file in staged.files)
     after = Size(dict(graph.operator_counts().most_common()), written)
     records = context.pass_runs, context.notes, context.warnings

@@ -128,9 +128,12 @@ class Scope:
 
     def _translate(self, extraction: Extraction) -> None:
         node = extraction.source
-        extractor = _extractor(node, self.context)
+        context = self.context
+        extractor, note = context.plugins._choice(context.frontend, node.op_type, node.version)
         if extractor is None or node.problem:
             raise UnsupportedError(node.problem or "the operator is not supported")
+        if note:
+            context.note(note)
         signature = extractor._signature
         inputs = signature.bind(node, [self.port(name) if name else None for name in node.inputs])
         extra = {NODE_KEYWORD: extraction} if signature.wants_node else {}

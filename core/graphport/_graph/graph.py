@@ -35,6 +35,8 @@ class Graph:
         """The files that it was read from, which saving refuses to overwrite."""
         self.warnings: list[str] = []
         """The warnings from loading and optimizing it."""
+        self.notes: list[str] = []
+        """The notes from loading and optimizing it."""
         self.edits = 0
         """Counts edits, which is how a pass is seen to have changed something."""
         self._nodes: dict[Node, None] = {}

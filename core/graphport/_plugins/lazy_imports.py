@@ -1,7 +1,7 @@
 """Importing later, which keeps entry modules light."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pkgutil import iter_modules, resolve_name
 from types import ModuleType
@@ -10,8 +10,14 @@ from typing import Any
 
 def deferred(name: str) -> Callable[..., Any]:
     """A function that imports `package.module:function` when it is first called."""
-    resolve = cache(lambda: resolve_name(name))
-    return lambda *arguments: resolve()(*arguments)
+    return partial(_call, name)  # Unlike a closure, it can be sent to another process.
+
+
+_resolve = cache(resolve_name)
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    return _resolve(name)(*arguments)
 
 
 def modules_of(package: str) -> list[ModuleType]:

@@ -31,7 +31,7 @@ def plugins() -> None:
         totals.update((registry.owners[f"graphport_{kind}", name], kind) for name in items)
     for frontend in registry.frontends:
         for versions in registry.extractors(frontend).values():
-            owners = {registry.owners["graphport_extractors", item.name] for item in versions}
+            owners = set(map(registry.owner, versions))
             totals.update((owner, f"{frontend} operators") for owner in owners)
     for (owner, kind), total in totals.items():
         provides.setdefault(owner, []).append(f"{kind}: {total}")

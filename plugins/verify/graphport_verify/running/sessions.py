@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from graphport import Array, Context, Error, Interface, ModelError, PluginError, Runner
+from graphport_verify.running.setup import describe_setup
 
 _MAX_MESSAGE = 300
 
@@ -49,6 +50,7 @@ class RemoteSession:
             remedy = "Check that this is the model file, or install the plugin for its format."
             raise PluginError("no installed plugin can run this file", remedy).at(file=path)
         self.runtime = runner.name
+        self._setup = describe_setup(runner, context)
         self._context = context
         self._start()
         self.load(path, wanted)
@@ -68,7 +70,7 @@ class RemoteSession:
             self._start()
         self.path = path
         self._interface: Interface | None = None
-        self._send(("open", self.runtime, path, wanted))
+        self._send(("open", path, wanted))
 
     @property
     def interface(self) -> Interface:
@@ -89,15 +91,14 @@ class RemoteSession:
         return outputs
 
     def _start(self) -> None:
-        worker = [f"{__package__}.worker", *map(str, self._context.plugins.files)]
         self._process = subprocess.Popen(
             # -P keeps the working folder, which may be a stranger's model, off the import path.
-            [sys.executable, "-P", "-m", *worker],
+            [sys.executable, "-P", "-m", f"{__package__}.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self._send(dict(self._context.options))
+        self._send(self._setup)
         self._owes_reply = False
 
     def _send(self, request: object) -> None:

@@ -1,31 +1,30 @@
 """The process in which one runtime runs one model at a time. Requests and replies are pickled.
 
-Its arguments are plugin files. A runtime that crashes, prints or patches the interpreter
-then harms nothing but this process.
+A runtime that crashes, prints or patches the interpreter then harms nothing but this process.
 """
 
 import os
 import pickle
 import sys
+from functools import cache
 from typing import Any
 
 from graphport import Context, Error, Session, StatefulSession
+from graphport_verify.running.setup import Setup
 
 
 def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    setup: Setup = pickle.load(sys.stdin.buffer)
     context = Context()
-    for file in sys.argv[1:]:
-        context.plugins.add(file)
-    context = context.scratch(**pickle.load(sys.stdin.buffer))
+    restored = cache(lambda: setup.restore(context))
     sessions: list[Session] = []
 
     def serve_one(method: str, *arguments: Any) -> Any:
         if method == "open":
-            runner, path, wanted = arguments
             sessions.clear()
-            sessions.append(context.plugins.runners[runner].open(path, wanted, context))
+            sessions.append(restored().open(*arguments, context))
             return sessions[0].interface
         if method == "resume" and not isinstance(sessions[0], StatefulSession):
             cause = "the model has state, but its runner cannot keep that between calls"
