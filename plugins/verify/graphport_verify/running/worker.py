@@ -23,8 +23,9 @@ def serve() -> None:
 
     def serve_one(method: str, *arguments: Any) -> Any:
         if method == "open":
+            path, wanted = arguments
             sessions.clear()
-            sessions.append(restored().open(*arguments, context))
+            sessions.append(restored().open(path, wanted, context))
             return sessions[0].interface
         if method == "resume" and not isinstance(sessions[0], StatefulSession):
             cause = "the model has state, but its runner cannot keep that between calls"
