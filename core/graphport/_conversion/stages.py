@@ -195,8 +195,10 @@ def _convert(source: Path, staged: Staging, context: Context) -> tuple[Graph, Re
 
 def _load_and_measure(path: Path, context: Context) -> tuple[Graph, Size]:
     source = read_source(path, context)
-    counts = Counter(node.op_type for node in source.walk())
     graph = _translate(source, path, context)
+    # A node that reads nothing is an input or a weight, unless it draws random numbers.
+    drawing = {name for node in graph.walk() if node.op.random for name in node.origin}
+    counts = Counter(n.op_type for n in source.walk() if n.reads or n.name in drawing)
     return graph, size_of(counts, graph)
 
 

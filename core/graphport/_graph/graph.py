@@ -96,7 +96,9 @@ class Graph:
         """The nodes of each operator, nested ones too, without inputs, constants and outputs."""
         counts: Counter[str] = Counter()
         for kind, nodes in self._by_operator.items():
-            if nodes and kind not in (Parameter, Constant, Result):
+            if kind.type_name is not Op.type_name:  # One class stands for several operators.
+                counts.update(node.op.type_name for node in nodes)
+            elif nodes and kind not in (Parameter, Constant, Result):
                 counts[kind.__name__] += len(nodes)
             for node in nodes if kind._body_fields else ():
                 for body in node.op.bodies.values():

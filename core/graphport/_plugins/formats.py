@@ -47,6 +47,8 @@ class Writer:
     overrides: bool = False
     remedy: Callable[[Graph, Context], str] | None = None
     """What to tell the user about a lowered graph that it still objects to."""
+    operator_names: Callable[[Node, Context], Sequence[str]] | None = None
+    """What the format calls the operators that it writes for a node that computes."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Interface:
     """In a session's own interface: the inner tensors at which its runner can cut the file."""
     optional: frozenset[str] = frozenset()
     """In a wanted interface: outputs that the session's may lack, if its runtime does."""
+    device: str = ""
+    """In the interface of a session that heeds `--device`: where it runs."""
+    precision: str = "f32"
+    """With `device`: what it computes f32 tensors in, which is f32, tf32, f16 or bf16."""
 
 
 class Session(Protocol):
@@ -96,3 +102,7 @@ class Runner:
     requirement: str
     """What to give pip when that module is missing."""
     overrides: bool = False
+    full_precision: str = ""
+    """The `--runtime-option` that has any device compute in f32."""
+    second_opinion: bool = False
+    """It is only asked by `--blame`, to tell a faulty file from a faulty runtime."""

@@ -46,7 +46,9 @@ def graphport_extractors(frontend: str) -> list[Extractor] | None:
 @hookimpl
 def graphport_writers() -> list[Writer]:
     objection = deferred("graphport_onnx.acceptance:objection")
-    return [Writer("onnx", ".onnx", objection, deferred("graphport_onnx.writer:write"))]
+    write = deferred("graphport_onnx.writer:write")
+    names = deferred("graphport_onnx.operator_names:operator_names")
+    return [Writer("onnx", ".onnx", objection, write, operator_names=names)]
 
 
 @hookimpl

@@ -6,6 +6,7 @@ that is being checked.
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import numpy as np
 
 from graphport import Array, Context, Interface, TensorType, UsageError
 from graphport_onnx.messages import PRODUCER, SCHEMA, text
+from graphport_onnx.nested_values import expose, nested_names
+from graphport_onnx.providers import Provider
 from graphport_onnx.reader import read_model
 from graphport_onnx.values import read_type, value_info
 
@@ -32,35 +35,48 @@ class OnnxSession:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        # By default it would multiply by 4-bit weights in 8-bit arithmetic.
-        options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+        as_deployed = bool(context.options.get("device"))
+        if not as_deployed:
+            # By default it would multiply by 4-bit weights in 8-bit arithmetic.
+            options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
         for file in context.options["onnxruntime_extensions"]:
             _add_extension(options, file)
         parsed = read_model(path, context)
         graph = parsed.graph
-        disabled = [] if parsed.producer_name == PRODUCER else list(_FAULTY_OPTIMIZERS)
+        disabled = (
+            [] if as_deployed or parsed.producer_name == PRODUCER else list(_FAULTY_OPTIMIZERS)
+        )
         if disabled:
             # Without VNNI, it would saturate the sums of u8 times i8.
             options.add_session_config_entry("session.x64quantprecision", "1")
+        provider = Provider(onnxruntime, options, context)
         weights = {tensor.name for tensor in graph.initializer}
         self._types = {text(i.name): read_type(i) for i in graph.input if i.name not in weights}
         inner = frozenset(text(name) for node in graph.node for name in node.output)
         self._carried = {} if wanted else _carried(graph)
         self._state: dict[str, Array] = {}
         outputs = [name for name in _output_names(graph) if name not in self._carried]
-        self.interface = wanted or Interface(self._types, outputs, inner)
-        self._fetched = self.interface.outputs
+        interface = wanted or Interface(self._types, outputs, inner)
+        self._fetched = interface.outputs
         model: str | bytes = str(path)
         if wanted and not _serves(graph, self._types, wanted):
             whole = SCHEMA.new("Model")
             whole.ParseFromString(path.read_bytes())
-            self._cut(whole.graph, wanted)
+            nested = (wanted.optional - inner).intersection(nested_names(graph))
+            vectors = expose(whole, sorted(nested)) if nested else {}
+            absent = wanted.optional - inner - nested - wanted.inputs.keys()
+            absent -= {text(name) for name in weights}
+            interface = replace(wanted, outputs=[n for n in wanted.outputs if n not in absent])
+            fetched = [vectors.get(name, name) for name in interface.outputs]
+            self._cut(whole.graph, replace(wanted, outputs=fetched))
             model = whole.SerializeToString()
             folder_key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder_key, str(path.absolute().parent))
         self._session = onnxruntime.InferenceSession(
-            model, options, ["CPUExecutionProvider"], disabled_optimizers=disabled
+            model, options, [provider.entry], disabled_optimizers=disabled
         )
+        precision = provider.precision_of(self._session)
+        self.interface = replace(interface, device=provider.device, precision=precision)
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         self._state = {}

@@ -1,5 +1,6 @@
 """The entry point. Everything heavy is imported on first use."""
 
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -26,8 +27,9 @@ def is_ir(path: Path) -> bool:
 @hookimpl
 def graphport_writers() -> list[Writer]:
     objection = deferred("graphport_openvino.ir.acceptance:objection")
-    ir11 = Writer("ir11", ".xml", objection, deferred("graphport_openvino.ir.writer:write"))
-    return [ir11, *old.WRITERS]
+    write = deferred("graphport_openvino.ir.writer:write")
+    names = deferred("graphport_openvino.ir.acceptance:operator_names")
+    return [Writer("ir11", ".xml", objection, write, operator_names=names), *old.WRITERS]
 
 
 @hookimpl
@@ -64,4 +66,9 @@ def graphport_passes() -> list[Pass]:
 @hookimpl
 def graphport_runners() -> list[Runner]:
     open_session = deferred("graphport_openvino.runner:OpenVinoSession")
-    return [Runner("OpenVINO", is_ir, open_session, "openvino", "openvino")]
+    plain = deferred("graphport_openvino.reference_kernels:ReferenceSession")
+    runner = partial(Runner, recognizes=is_ir, module="openvino", requirement="openvino")
+    return [
+        runner("OpenVINO", open=open_session, full_precision="INFERENCE_PRECISION_HINT=f32"),
+        runner("OpenVINO's reference kernels", open=plain, second_opinion=True),
+    ]

@@ -1,8 +1,9 @@
-"""Running IR on OpenVINO's CPU plugin, in full precision."""
+"""Running IR on OpenVINO."""
 
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -10,30 +11,40 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Dim, DType, Interface, Symbol, TensorType
+from graphport_openvino.devices import compile_model, placement
 from graphport_openvino.extensions import add_extension
+
+
+def read_model(
+    path: Path, wanted: Interface | None, context: Context
+) -> tuple[Any, Any, Any, Interface]:
+    """The package, a core, the model as it is or cut, and its interface."""
+    # Importing openvino would report usage. This process is the runner's own.
+    os.environ["CI"] = "true"
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    core = openvino.Core()
+    for file in context.options["openvino_extensions"]:
+        add_extension(core, file)
+    model = core.read_model(path)
+    nodes = [node for node in model.get_ops() if node.get_type_name() != "Result"]
+    ports = {name: port for node in nodes for port in node.outputs() for name in port.names}
+    inputs = {_name(port): _type(port) for port in model.inputs}
+    own = Interface(inputs, [_name(port) for port in model.outputs], frozenset(ports))
+    if wanted:
+        _start_anew(nodes, ports)
+        model = _cut(openvino, ports, wanted)
+    return openvino, core, model, wanted or own
 
 
 class OpenVinoSession:
     def __init__(self, path: Path, wanted: Interface | None, context: Context) -> None:
-        # Importing openvino would report usage. This process is the runner's own.
-        os.environ["CI"] = "true"
-        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-        import openvino
-
-        core = openvino.Core()
-        for file in context.options["openvino_extensions"]:
-            add_extension(core, file)
-        model = core.read_model(path)
-        nodes = [node for node in model.get_ops() if node.get_type_name() != "Result"]
-        ports = {name: port for node in nodes for port in node.outputs() for name in port.names}
-        inputs = {_name(port): _type(port) for port in model.inputs}
-        outputs = [_name(port) for port in model.outputs]
-        self.interface = wanted or Interface(inputs, outputs, frozenset(ports))
-        if wanted:
-            _start_anew(nodes, ports)
-            model = _cut(openvino, ports, wanted)
-        settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+        openvino, core, model, interface = read_model(path, wanted, context)
+        compiled = compile_model(openvino, core, model, context)
+        device, precision = placement(compiled, context)
+        self.interface = replace(interface, device=device, precision=precision)
+        self._request = compiled.create_infer_request()
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         self._request.reset_state()

@@ -27,6 +27,11 @@ def objection(node: Node, context: Context) -> str | None:
     return layer if isinstance(layer, str) else None
 
 
+def operator_names(node: Node, context: Context) -> list[str]:
+    layer = describe(node, context)
+    return [] if isinstance(layer, str) else [layer.type]
+
+
 def note_extension(layer: Layer, context: Context) -> None:
     if isinstance(layer.version, str):
         context.note(f"OpenVINO needs an extension for the layer {layer.type}")

@@ -19,6 +19,10 @@ class Native(Op):
     def type_name(self) -> str:
         return self.layer_type
 
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return dict(self.data)
+
     def infer(self, *inputs: OutPort) -> Sequence[TensorType]:
         return self.types
 

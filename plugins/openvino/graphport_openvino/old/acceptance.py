@@ -23,6 +23,11 @@ def objection(node: Node, context: Context) -> str | None:
     return FinalObjection(reason) if isinstance(node.op, _KEPT_WHOLE) else reason
 
 
+def operator_names(node: Node, context: Context) -> list[str]:
+    layer = dialect_of(context).describe(node, context)
+    return [] if isinstance(layer, str) else [layer.type]
+
+
 def remedy(graph: Graph, context: Context) -> str:
     newer = OLDEST_FIRST[OLDEST_FIRST.index(dialect_of(context)) + 1 :]
     text = "No version of IR holds it. Cut that part off with --input or --output."

@@ -26,6 +26,7 @@ WRITERS = [
         deferred("graphport_openvino.old.writer:write"),
         default=False,
         remedy=deferred("graphport_openvino.old.acceptance:remedy"),
+        operator_names=deferred("graphport_openvino.old.acceptance:operator_names"),
     )
     for name in TARGETS
 ]
