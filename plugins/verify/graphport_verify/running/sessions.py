@@ -22,7 +22,8 @@ class RuntimeFailure(Exception):
 
 def _runner_for(path: Path, context: Context) -> Runner | None:
     try:
-        return next((r for r in context.plugins.runners.values() if r.recognizes(path)), None)
+        runners = (r for r in context.plugins.runners.values() if not r.second_opinion)
+        return next((r for r in runners if r.recognizes(path)), None)
     except OSError as error:
         cause = f"cannot use this path: {error.strerror}"
         raise Error(cause, "Check the path and its permissions.").at(file=path) from error
@@ -42,16 +43,26 @@ def require_runtimes(paths: Iterable[Path], context: Context) -> None:
 class RemoteSession:
     """Starts loading at once. `interface` waits for that, so two models load side by side."""
 
-    def __init__(self, path: Path, wanted: Interface | None, context: Context) -> None:
+    def __init__(
+        self,
+        path: Path,
+        wanted: Interface | None,
+        context: Context,
+        *,
+        deployed: bool = False,
+        runner: Runner | None = None,
+    ) -> None:
+        """Only a `deployed` model heeds --device and --runtime-option."""
         if not path.exists():
             raise ModelError("there is no such file", "Check the path.").at(file=path)
-        runner = _runner_for(path, context)
+        runner = runner or _runner_for(path, context)
         if runner is None:
             remedy = "Check that this is the model file, or install the plugin for its format."
             raise PluginError("no installed plugin can run this file", remedy).at(file=path)
         self.runtime = runner.name
         self._setup = describe_setup(runner, context)
         self._context = context
+        self._unheeded = {} if deployed else {"device": None, "runtime_options": ()}
         self._start()
         self.load(path, wanted)
 
