@@ -17,6 +17,13 @@ def _not_negative(number: Any) -> Any:
     return number
 
 
+def _setting(given: str) -> tuple[str, str]:
+    key, value = given.split("=", 1)
+    if not key:
+        raise ValueError(given)
+    return key, value
+
+
 def _unused_folder(given: Any) -> Path:
     folder = Path(given)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -59,6 +66,19 @@ def graphport_options() -> list[Option]:
             parse=lambda given: _not_negative(float(str(given))),
         ),
         shared(
+            "device",
+            "Run the converted model on this device, in the device's own default precision.",
+            metavar="NAME",
+        ),
+        shared(
+            "runtime_options",
+            "Give the converted model's runtime an option, as in INFERENCE_PRECISION_HINT=bf16.",
+            metavar="KEY=VALUE",
+            parse=_setting,
+            repeatable=True,
+            flag="--runtime-option",
+        ),
+        shared(
             "blame", "If the outputs differ, find the first wrong node and the step that broke it."
         ),
         shared(
@@ -84,8 +104,9 @@ def graphport_before_convert(source: Path, output: Path, context: Context) -> No
 
         require_verifiable(source, output, context)
         return
-    for name in ("verify_inputs", "seed", "tolerance", "blame", "save_piece"):
-        if (value := context.options[name]) is not None and value is not False:
+    looking = ("blame", "save_piece", "device", "runtime_options")
+    for name in ("verify_inputs", "seed", "tolerance", *looking):
+        if (value := context.options[name]) not in (None, ()) and value is not False:
             flag = context.plugins.options[name].spelling
             hint = " (To set an input's shape, use --input.)" if name == "verify_inputs" else ""
             raise UsageError(f"{flag} only applies to verification", f"Add --verify.{hint}")

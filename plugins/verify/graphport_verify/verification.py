@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from graphport import Context, Error, InputSpec, UsageError
-from graphport_verify.blame.diagnosis import find_blame
+from graphport_verify import devices
+from graphport_verify.blame.diagnosis import diagnose, wants_blame
 from graphport_verify.comparing.inner_tensors import Trace
 from graphport_verify.comparing.outputs import compare_outputs
 from graphport_verify.comparing.verdict import Verdict
@@ -31,14 +32,14 @@ def require_verifiable(source: Path, output: Path, context: Context) -> None:
 def verify_conversion(source: Path, converted: Path, context: Context) -> Verdict:
     """Check a file that was just written with the context's options."""
     context.progress("verifying")
-    with RemoteSession(converted, None, context) as result:
+    with RemoteSession(converted, None, context, deployed=True) as result:
         return _compare(Adaptation(source, context), source, result, context)
 
 
 def verify_files(source: Path, converted: Path, context: Context) -> Verdict:
     """Check any two files. The source is cut and resized to the converted model's interface."""
     require_runtimes([source, converted], context)
-    with RemoteSession(converted, None, context) as result:
+    with RemoteSession(converted, None, context, deployed=True) as result:
         whole = context.scratch().read(source)
         try:
             interface = result.interface
@@ -88,11 +89,13 @@ def _compare(
     adaptation: Adaptation, source: Path, result: RemoteSession, context: Context
 ) -> Verdict:
     with Reference(source, adaptation, context) as reference:
+        context = devices.with_precision(result, context)
         file, verdict = result.path, compare_outputs(reference, result, context)
+        verdict.converted_runtime = devices.place(result.runtime, context)
         if verdict.calls and not verdict.passed and not verdict.stages:
             verdict.notes.append(_LATER_CALL)
-        elif not verdict.passed and (context.options["blame"] or context.options["save_piece"]):
-            verdict.blame = find_blame(verdict, file, reference, result, context)
+        elif not verdict.passed and wants_blame(context):
+            verdict = diagnose(verdict, file, reference, result, context)
         elif not verdict.passed:
             verdict.notes.append("Add --blame to find the node and the step at fault.")
         if context.options["report"] and verdict.feeds and not verdict.diffs:

@@ -26,12 +26,17 @@ _NOT_REPEATED = (
 )
 
 
-def find_blame(
+def wants_blame(context: Context) -> bool:
+    return any(context.options[name] for name in ("blame", "save_piece"))
+
+
+def diagnose(
     verdict: Verdict, file: Path, reference: Reference, result: RemoteSession, context: Context
-) -> Blame:
+) -> Verdict:
     """`context` has the options that made the file, as far as they are known."""
     with TemporaryDirectory(prefix="graphport-blame-") as folder:
-        return _Diagnosis(file, reference, result, Path(folder), context).conclude(verdict)
+        verdict.blame = _Diagnosis(file, reference, result, Path(folder), context).conclude(verdict)
+    return verdict
 
 
 @dataclass

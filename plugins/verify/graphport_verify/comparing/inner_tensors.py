@@ -20,6 +20,7 @@ from graphport_verify.comparing.metrics import (
     STAGE,
     Difference,
     Tolerance,
+    on_device,
     tolerance_for,
 )
 from graphport_verify.inputs.values import Feeds, perturbed, types_of
@@ -193,7 +194,7 @@ class Trace:
         added = from_options(self.context)
 
         def tolerance(cause: Inexact) -> Tolerance:
-            found = tolerance_for(cause | added)
+            found = on_device(tolerance_for(cause | added), self.context)
             return STAGE if self.cut_points and found is F32 else found
 
         causes = self._causes(self.cut_points).items()

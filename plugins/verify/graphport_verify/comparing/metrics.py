@@ -31,6 +31,20 @@ STAGE = Tolerance("stage", 5e-4, 2**-22, root_mean_square=True)
 """From one quantizer to the next, when both models quantize the same values."""
 
 
+ON_DEVICES = {
+    "tf32": Tolerance("tf32", F16.limit, F32.epsilon),
+    "f16": Tolerance("f16", F16.limit, F32.epsilon),
+    "bf16": Tolerance("bf16", 1e-1, F32.epsilon),
+}
+"""A model that such a device's own rounding ruins is not excused as unstable."""
+
+
+def on_device(tolerance: Tolerance, context: Context) -> Tolerance:
+    """The tolerance, or that of the device's precision if it is wider."""
+    lowered = ON_DEVICES.get(context.options.get("device_precision", ""), tolerance)
+    return max(tolerance, lowered, key=lambda item: item.limit)
+
+
 def tolerance_for(inexact: Inexact) -> Tolerance:
     if Inexact.QUANTIZED in inexact:
         return QUANTIZED
@@ -39,7 +53,7 @@ def tolerance_for(inexact: Inexact) -> Tolerance:
 
 def chosen(tolerance: Tolerance, context: Context) -> Tolerance:
     """The tolerance, unless the user gave one."""
-    limit = context.options["tolerance"]
+    tolerance, limit = on_device(tolerance, context), context.options["tolerance"]
     return tolerance if limit is None else replace(tolerance, precision="given", limit=limit)
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from graphport import Array, Context, Error, Interface, ModelError, PluginError, Runner
+from graphport import Array, Context, Error, Interface, ModelError, PluginError, Runner, UsageError
 from graphport_verify.running.setup import describe_setup
 
 _MAX_MESSAGE = 300
@@ -60,9 +60,9 @@ class RemoteSession:
             remedy = "Check that this is the model file, or install the plugin for its format."
             raise PluginError("no installed plugin can run this file", remedy).at(file=path)
         self.runtime = runner.name
-        self._setup = describe_setup(runner, context)
+        plain = context.scratch(device=None, runtime_options=())
+        self._setup = describe_setup(runner, context if deployed else plain)
         self._context = context
-        self._unheeded = {} if deployed else {"device": None, "runtime_options": ()}
         self._start()
         self.load(path, wanted)
 
@@ -129,7 +129,7 @@ class RemoteSession:
         for warning in warnings:
             self._context.warn(warning)
         if isinstance(reply, Error):
-            raise reply.at(file=self.path)
+            raise reply if isinstance(reply, UsageError) else reply.at(file=self.path)
         if isinstance(reply, RuntimeError):
             # Runtimes put the places that the error passed through first, and the cause last.
             text = " ".join(str(reply).split())
