@@ -61,6 +61,14 @@ def floats(*shape, seed=0):
     return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape), np.float32)
 
 
+def assert_valid(path, opset):
+    """The file has this opset and the IR version that was released with it, and ONNX accepts it."""
+    model = onnx.load(path)
+    assert [entry.version for entry in model.opset_import if not entry.domain] == [opset]
+    assert model.ir_version == helper.find_min_ir_version_for([helper.make_opsetid("", opset)])
+    onnx.checker.check_model(model, full_check=True)
+
+
 def assert_converts(model, feeds, folder, target, **options):
     """The converted model gives what onnxruntime gives for the source. Returns its path."""
     converted = convert(write(folder, model), folder, target, **options)

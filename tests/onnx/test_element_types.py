@@ -8,6 +8,7 @@ import graphport_ops as ops
 from graphport import DType
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
+from tests.onnx.onnx_models import assert_valid
 from tests.support.runtimes import assert_same, run, save
 
 INTEGERS = [DType[f"{sign}{bits}"] for sign in "iu" for bits in (8, 16, 32, 64)]
@@ -120,7 +121,7 @@ def functions_for(dtype):
     return MOVES | ARITHMETIC | (OF_INTEGERS if dtype.is_integer else OF_FLOATS)
 
 
-def assert_computes(functions, inputs, folder, **settings):
+def assert_computes(functions, inputs, folder, opset=None, **settings):
     def all_of(x, y):
         results = (function(x, y) for function in functions)
         return [term for r in results for term in (r if isinstance(r, list) else [r])]
@@ -128,12 +129,22 @@ def assert_computes(functions, inputs, folder, **settings):
     example = Example(all_of, *inputs, **settings)
     graph = example.graph()
     expected = dict(zip(graph.output_types, graphport.evaluate(graph, inputs), strict=True))
-    assert_same(run(save(graph, folder, "onnx"), example.feeds()[0]), expected)
+    path = save(graph, folder, "onnx", opset=opset)
+    assert_valid(path, opset or 21)
+    assert_same(run(path, example.feeds()[0]), expected)
 
 
 @pytest.mark.parametrize("dtype", [DType.boolean, *INTEGERS, *FLOATS], ids=str)
 def test_operators_give_what_numpy_does(dtype, tmp_path):
     assert_computes(functions_for(dtype).values(), [values(dtype, 1), values(dtype, 2)], tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opset", [11, 12, 14, 17, 23])
+@pytest.mark.parametrize("dtype", [DType.boolean, *INTEGERS, *FLOATS], ids=str)
+def test_operators_give_the_same_in_other_opsets(dtype, opset, tmp_path):
+    inputs = [values(dtype, 1), values(dtype, 2)]
+    assert_computes(functions_for(dtype).values(), inputs, tmp_path, opset)
 
 
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64, DType.i32, DType.i64], ids=str)

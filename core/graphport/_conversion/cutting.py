@@ -48,7 +48,7 @@ def _build(
     options = context.plugins.options.values()
     resizing = any(o.resizes and context.options[o.name] is not None for o in options)
     graph = Graph(source.name, resizable=context.options["keep_shape_ops"] or resizing)
-    graph.metadata = dict(source.metadata)
+    graph.metadata, graph.source_versions = dict(source.metadata), dict(source.versions)
     b = Builder(graph)
     given = {name: _add_input(b, name, source, specs, context) for name in inputs}
     ports = Scope(source, graph, context, given).translate(nodes, outputs)

@@ -31,6 +31,8 @@ class Graph:
         self.inputs: list[Node] = []
         self.outputs: list[Node] = []
         self.metadata: dict[str, str] = {}
+        self.source_versions: dict[str, int] = {}
+        """The `versions` of its source. Unlike the metadata, they are not written."""
         self.sources: list[SourceFile] = []
         """The files that it was read from, which saving refuses to overwrite."""
         self.warnings: list[str] = []
@@ -178,6 +180,7 @@ class Graph:
         self.infer()
         clone = Graph(self.name, resizable=self.resizable)
         clone.metadata, clone.sources = dict(self.metadata), list(self.sources)
+        clone.source_versions = dict(self.source_versions)
         copies: dict[Node, Node] = {}
         for node in self.nodes():
             sources = [copies[source.node].out_ports[source.index] for source in node.sources]

@@ -65,6 +65,8 @@ class SourceGraph:
     """A description for people, such as the format's version."""
     side_effects: Sequence[str] = ()
     """An output of each node that has to run even without consumers, as a variable's update."""
+    versions: Mapping[str, int] = field(default_factory=dict)
+    """The version of each operator set that it uses, under a name that writers know."""
 
     @cached_property
     def producers(self) -> dict[str, SourceNode]:

@@ -5,6 +5,9 @@ from typing import Any
 
 from graphport_onnx.messages import text
 
+_INNER_PROPERTIES_SINCE = 10
+"""Before this IR version only the model has properties, so it takes the others' too."""
+
 
 def read_description(model: Any) -> dict[str, str]:
     metadata = {key: text(getattr(*field)) for key, field in _texts(model) if getattr(*field)}
@@ -25,8 +28,10 @@ def write_description(model: Any, metadata: Mapping[str, str]) -> None:
         model.model_version = int(left.pop("onnx:model_version"))
     for prefix, entries in _properties(model):
         for key in [key for key in left if key.startswith(prefix)]:
+            if model.ir_version < _INNER_PROPERTIES_SINCE and prefix:
+                model.metadata_props.add(key=key.encode(), value=left.pop(key).encode())
             # What remains of our own keys describes tensors that were cut off.
-            if prefix or not key.startswith("onnx:tensor:"):
+            elif prefix or not key.startswith("onnx:tensor:"):
                 entries.add(key=key.removeprefix(prefix).encode(), value=left.pop(key).encode())
 
 

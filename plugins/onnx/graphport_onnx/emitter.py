@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from graphport import Array, Graph, Node, OutPort, TensorType
+from graphport_onnx.downgrading import downgrade
 
 __all__ = ["CustomOp", "Input", "NodeWriter", "Value"]
 
@@ -35,7 +36,11 @@ class CustomOp:
 
 
 class NodeWriter:
-    """Takes an emitter's nodes. This base keeps none, and so tries whether they can be written."""
+    """Takes an emitter's nodes. This base keeps none, and so tries whether they can be written.
+
+    Give ONNX's own operators as the newest opset defines them. They are restated for an older one,
+    and a node that it cannot hold is an objection to the whole operator.
+    """
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
@@ -51,7 +56,10 @@ class NodeWriter:
         """Add a node that has several outputs."""
         values = [Value() for _ in range(outputs)]
         given = {name: value for name, value in attributes.items() if value is not None}
-        self._add(op_type, inputs, given, values)
+        sources = list(inputs)
+        if isinstance(op_type, str):
+            sources, given = downgrade(self.opset, op_type, inputs, given)
+        self._add(op_type, sources, given, values)
         return values
 
     def body(

@@ -1,9 +1,11 @@
 """The entry point. Everything heavy is imported on first use."""
 
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 from graphport import (
+    Context,
     Emitter,
     Extractor,
     Frontend,
@@ -18,6 +20,7 @@ from graphport import (
     modules_of,
     passes_in,
 )
+from graphport_onnx.opsets import DEFAULT_OPSET, OPSETS, parse_opset, require_onnx_target
 
 
 def is_onnx(path: Path) -> bool:
@@ -48,7 +51,8 @@ def graphport_writers() -> list[Writer]:
     objection = deferred("graphport_onnx.acceptance:objection")
     write = deferred("graphport_onnx.writer:write")
     names = deferred("graphport_onnx.operator_names:operator_names")
-    return [Writer("onnx", ".onnx", objection, write, operator_names=names)]
+    remedy = deferred("graphport_onnx.acceptance:remedy")
+    return [Writer("onnx", ".onnx", objection, write, remedy=remedy, operator_names=names)]
 
 
 @hookimpl
@@ -68,14 +72,27 @@ def graphport_options() -> list[Option]:
         commands=("convert", "verify"),
         stage="convert",
     )
-    return [extensions]
+    opset = Option(
+        "opset",
+        f"The ONNX opset to write, from {OPSETS[0]} to {OPSETS[-1]}. By default {DEFAULT_OPSET}, "
+        "or the source's if the model has a newer operator.",
+        metavar="N",
+        parse=parse_opset,
+        stage="save",
+    )
+    return [opset, extensions]
+
+
+@hookimpl
+def graphport_before_convert(context: Context) -> None:
+    require_onnx_target(context)
 
 
 @hookimpl
 def graphport_passes() -> list[Pass]:
-    return passes_in(
-        import_module("graphport_onnx.state"), *modules_of("graphport_onnx.workarounds")
-    )
+    own = (import_module(f"graphport_onnx.{name}") for name in ("default_opset", "state"))
+    parts = (modules_of(f"graphport_onnx.{name}") for name in ("lowerings", "workarounds"))
+    return passes_in(*own, *chain(*parts))
 
 
 @hookimpl

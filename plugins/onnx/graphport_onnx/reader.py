@@ -47,6 +47,7 @@ def read(path: Path, context: Context) -> SourceGraph:
         opsets[""] = 1
     graph = GraphReader(path, context, model.functions).graph(model.graph, Frame(opsets))
     graph.format = f"ONNX, opset {opsets.get('', 'none')}"
+    graph.versions = {"onnx": opsets.get("", 0)}
     graph.metadata = read_description(model)
     return graph
 

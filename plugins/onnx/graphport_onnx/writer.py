@@ -19,10 +19,10 @@ from graphport_onnx.messages import (
     TENSOR_RAW_DATA,
     TYPE_CODES,
 )
+from graphport_onnx.opsets import ir_version
 from graphport_onnx.size_guards import guard_sizes
 from graphport_onnx.values import value_info
 
-IR_VERSION = 10
 MAX_FILE_BYTES = 2 * 10**9
 """Protobuf cannot read a message of 2 GiB, so past this the weights go to a file of their own."""
 _INLINE_BYTES = 1024
@@ -30,7 +30,8 @@ _ALIGNMENT = 4096
 
 
 def write(graph: Graph, path: Path, context: Context) -> None:
-    model, header = Model(graph, context), _header()
+    model = Model(graph, context)
+    header = _header(model.opset)
     proto = header.graph
     proto.name = graph.name.encode() or b"model"
     proto.input.extend(value_info(name, type) for name, type in graph.input_types.items())
@@ -60,8 +61,8 @@ def write(graph: Graph, path: Path, context: Context) -> None:
             file.writelines(tensor.chunks())
 
 
-def _header() -> Any:
-    model = SCHEMA.new("Model", ir_version=IR_VERSION, producer_name=PRODUCER)
+def _header(opset: int) -> Any:
+    model = SCHEMA.new("Model", ir_version=ir_version(opset), producer_name=PRODUCER)
     model.producer_version = __version__.encode()
     return model
 

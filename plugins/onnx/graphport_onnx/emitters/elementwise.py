@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Op, OutPort, emitter
+from graphport import DType, Op, OutPort, emitter
 from graphport_onnx.emitter import NodeWriter, Value
 
 _SAME_NAME = (
@@ -23,10 +23,6 @@ _RENAMED: dict[type[Op], str] = {
     ops.Multiply: "Mul",
     ops.Divide: "Div",
     ops.Power: "Pow",
-    ops.Maximum: "Max",
-    ops.Minimum: "Min",
-    ops.LessEqual: "LessOrEqual",
-    ops.GreaterEqual: "GreaterOrEqual",
     ops.LogicalAnd: "And",
     ops.LogicalOr: "Or",
     ops.LogicalXor: "Xor",
@@ -39,9 +35,35 @@ def plain(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
     return e.node(_RENAMED.get(type(op), op.type_name), *inputs)
 
 
-@emitter(ops.Softmax, ops.LogSoftmax, ops.IsInf)
-def with_same_attributes(e: NodeWriter, op: Op, *inputs: OutPort) -> Value:
-    return e.node(op.type_name, *inputs, **op.attributes)
+@emitter(ops.Maximum, ops.Minimum)
+def extreme(e: NodeWriter, op: Op, x: OutPort, y: OutPort) -> Value:
+    greatest = isinstance(op, ops.Maximum)
+    if e.opset < 12 and x.dtype.is_integer:
+        return e.node("Where", e.node("Greater" if greatest else "Less", x, y), x, y)
+    return e.node("Max" if greatest else "Min", x, y)
+
+
+@emitter(ops.LessEqual, ops.GreaterEqual)
+def or_equal(e: NodeWriter, op: Op, x: OutPort, y: OutPort) -> Value:
+    strict = op.type_name.removesuffix("Equal")
+    if e.opset < 12:
+        return e.node("Or", e.node(strict, x, y), e.node("Equal", x, y))
+    return e.node(f"{strict}OrEqual", x, y)
+
+
+@emitter(ops.Softmax, ops.LogSoftmax)
+def softmax(e: NodeWriter, op: ops.Softmax | ops.LogSoftmax, x: OutPort) -> Value:
+    if e.opset >= 13 or x.shape is None or op.axis in (-1, x.rank - 1):
+        return e.node(op.type_name, x, axis=op.axis)
+    order = list(range(x.rank))
+    order[op.axis], order[-1] = order[-1], order[op.axis]
+    along_last = e.node(op.type_name, e.node("Transpose", x, perm=order), axis=-1)
+    return e.node("Transpose", along_last, perm=order)
+
+
+@emitter(ops.IsInf)
+def is_inf(e: NodeWriter, op: ops.IsInf, x: OutPort) -> Value:
+    return e.node("IsInf", x, **op.attributes)
 
 
 @emitter(ops.Elu, ops.Selu, ops.HardSigmoid)
@@ -90,7 +112,9 @@ def gelu(e: NodeWriter, op: ops.Gelu, x: OutPort) -> Value:
 
 
 @emitter(ops.Clamp)
-def clamp(e: NodeWriter, op: ops.Clamp, x: OutPort) -> Value:
+def clamp(e: NodeWriter, op: ops.Clamp, x: OutPort) -> Value | str:
+    if e.opset < 12 and x.dtype not in (DType.f16, DType.f32):
+        return f"onnxruntime's Clip of {x.dtype} needs opset 12"
     # An omitted bound means the largest finite number, so floats get their infinities.
     bounds = (
         None if math.isinf(bound) and not x.dtype.is_float else np.array(bound, x.dtype.numpy)

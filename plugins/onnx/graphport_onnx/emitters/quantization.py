@@ -8,7 +8,8 @@ from graphport_onnx.emitters.layers import window_attributes
 
 @emitter(ops.Quantize, ops.Dequantize)
 def affine(e: NodeWriter, op: ops.Affine, *inputs: OutPort) -> Value:
-    return e.node(f"{op.type_name}Linear", *inputs, axis=op.axis, block_size=op.block_size or None)
+    axis = None if e.opset < 13 and inputs[1].type.size == 1 else op.axis
+    return e.node(f"{op.type_name}Linear", *inputs, axis=axis, block_size=op.block_size or None)
 
 
 @emitter(ops.DynamicQuantize)

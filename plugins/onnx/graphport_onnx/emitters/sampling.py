@@ -1,7 +1,7 @@
 """Operators that read between pixels."""
 
 import graphport_ops as ops
-from graphport import OutPort, emitter
+from graphport import DType, OutPort, emitter
 from graphport_onnx.emitter import NodeWriter, Value
 from graphport_onnx.emitters.layers import window_attributes
 from graphport_onnx.emitters.tensors import i64
@@ -16,6 +16,8 @@ def _grid_limits(op: ops.GridSample, x: OutPort, grid: OutPort) -> str | None:
 def grid_sample(e: NodeWriter, op: ops.GridSample, x: OutPort, grid: OutPort) -> Value | str:
     if reason := _grid_limits(op, x, grid):
         return reason
+    if e.opset < 20 and x.dtype is DType.f64:
+        return "onnxruntime's GridSample of f64 needs opset 20"
     return e.node(
         "GridSample", x, grid, mode=op.mode, padding_mode=op.padding, align_corners=op.align_corners
     )

@@ -5,6 +5,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import DType, Op, OutPort, emitter
 from graphport_onnx.emitter import Input, NodeWriter, Value
+from graphport_ops import build
 
 _REDUCTIONS = {"none": None, "sum": "add", "prod": "mul", "min": "min", "max": "max"}
 
@@ -23,16 +24,16 @@ def i64_vector(e: NodeWriter, port: OutPort) -> Input:
     return port.ints() or e.node("Reshape", i64(e, port), [-1])
 
 
+def spatial_sizes(e: NodeWriter, x: Input) -> Value:
+    """The sizes of [N,C,...] after the first two."""
+    if e.opset < 15:
+        return e.node("Slice", e.node("Shape", x), [2], [build.END])
+    return e.node("Shape", x, start=2)
+
+
 @emitter(ops.ShapeOf)
 def shape_of(e: NodeWriter, op: ops.ShapeOf, x: OutPort) -> Value:
     return e.node("Shape", x)
-
-
-@emitter(ops.Reshape)
-def reshape(e: NodeWriter, op: ops.Reshape, x: OutPort, shape: OutPort) -> Value:
-    known = shape.ints()
-    zero_matters = not op.special_zero and (known is None or 0 in known)
-    return e.node("Reshape", x, i64(e, shape), allowzero=1 if zero_matters else None)
 
 
 @emitter(ops.Squeeze, ops.Unsqueeze, ops.Tile)
@@ -113,7 +114,7 @@ def space_to_depth(e: NodeWriter, op: ops.SpaceToDepth, x: OutPort) -> Value:
     if op.mode == "blocks_first":
         return y
     # This opset only has blocks_first, so the channels are reordered afterwards.
-    pixels = e.node("Shape", y, start=2)
+    pixels = spatial_sizes(e, y)
     apart = e.node("Reshape", y, e.node("Concat", [0, op.block_size**2, -1], pixels, axis=0))
     return e.node("Reshape", e.node("Transpose", apart, perm=(0, 2, 1, 3, 4)), e.node("Shape", y))
 
@@ -132,6 +133,8 @@ def scatter(e: NodeWriter, op: Op, x: OutPort, indices: OutPort, updates: OutPor
 
 @emitter(ops.ReduceSum, ops.ReduceMean, ops.ReduceProd, ops.ReduceMax, ops.ReduceMin)
 def reduce(e: NodeWriter, op: ops.Reduce, x: OutPort, axes: OutPort) -> Value:
+    if axes.type.size == 0 and e.opset < 18:
+        return e.node("Identity", x)
     noop = None if axes.type.size else 1
     over = i64_vector(e, axes)
     return e.node(op.type_name, x, over, keepdims=op.keep_dims, noop_with_empty_axes=noop)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from graphport import LOWERING, Context, Error, Graph, Node, Op, Pass, Ports, graph_pass
+from graphport_onnx.opsets import OPSETS, opset_of
 from graphport_ops.workarounds import Defect, Example, works_around
 
 OLD, NEW, BOTH = ("1.20",), ("1.32",), ("1.20", "1.32")
@@ -17,7 +18,7 @@ def writes_onnx(graph: Graph, context: Context) -> bool:
 
 
 def lowering(
-    name: str, kinds: Sequence[type[Op]], *defects: Defect
+    name: str, kinds: Sequence[type[Op]], *defects: Defect, opsets: range = OPSETS
 ) -> Callable[[Callable[..., Ports | None]], Pass]:
     """A pass of a function that is like `Op.decompose`, with the operator after the builder."""
 
@@ -36,7 +37,9 @@ def lowering(
             name,
             phase="back",
             group=LOWERING,
-            graph_condition=writes_onnx,
+            graph_condition=lambda g, context: (
+                writes_onnx(g, context) and opset_of(context) in opsets
+            ),
             run_before=["decompose"],
         )
         return works_around(*defects)(declared(run))

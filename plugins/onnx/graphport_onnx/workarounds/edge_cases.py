@@ -4,6 +4,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Builder, DType, Node, Op, OutPort, Parameter, Ports, dims
+from graphport_onnx.opsets import OPSETS
 from graphport_onnx.workarounds import BOTH, OLD, defect, late_pass, lowering
 from graphport_ops import build
 from graphport_ops.cropping import pad_and_slice
@@ -126,6 +127,7 @@ def deformable_convolution(b: Builder, op: Op, *inputs: OutPort) -> Ports | None
             lambda x: x.apply(ops.DFT(axis=1)), np.cos(np.arange(4002, dtype="f")).reshape(1, -1, 2)
         ),
     ),
+    opsets=range(17, OPSETS.stop),
 )
 def fourier(b: Builder, op: Op, x: OutPort) -> OutPort | None:
     """Compute Fourier transforms in f64."""

@@ -55,7 +55,7 @@ def _holds_sizes(x: OutPort) -> bool:
     ),
 )
 def integer_reductions(b: Builder, op: ops.Reduce, x: OutPort, axes: OutPort) -> OutPort | None:
-    """Sum and multiply large integers with a scatter, which computes in their own type."""
+    """Sum and multiply large integers with CumSum or a scatter, which compute in their own type."""
     if not x.dtype.is_integer or _holds_sizes(x):
         return None
     data, wide = Term(b, x), DType.u64 if x.dtype is DType.u64 else DType.i64
@@ -68,6 +68,9 @@ def integer_reductions(b: Builder, op: ops.Reduce, x: OutPort, axes: OutPort) ->
     )
     if isinstance(op, ops.ReduceSum) and _magnitude(x) * terms <= _EXACT_IN_F64:
         return None if x.dtype is DType.i64 else data.to(DType.i64).apply(op, axes).to(x.dtype).port
+    listed = axes.ints()
+    if isinstance(op, ops.ReduceSum) and listed is not None and x.shape is not None:
+        return _by_running_sums(data.to(DType.i64), op, listed).to(x.dtype).port
     # Only the shapes of these reductions are read.
     blank = Term(b, build.full(b, data.shape().port, 0, DType.f32))
     kept = blank.apply(ops.ReduceSum(keep_dims=True), axes)
@@ -79,6 +82,15 @@ def integer_reductions(b: Builder, op: ops.Reduce, x: OutPort, axes: OutPort) ->
     flat = start.apply(scatter, places.reshape(-1), data.reshape(-1))
     shape = blank.apply(ops.ReduceSum(keep_dims=op.keep_dims), axes).shape()
     return flat.apply(ops.Reshape(), shape).port
+
+
+def _by_running_sums(x: Term, op: ops.Reduce, axes: list[int]) -> Term:
+    rank = x.port.rank
+    for axis in sorted((axis % rank for axis in axes), reverse=True):
+        margin = [int(other == axis) for other in range(x.port.rank)]  # The axis may be empty.
+        sums = x.apply(ops.Pad(), margin, [0] * len(margin)).apply(ops.CumSum(), axis)
+        x = sums.take([-1] if op.keep_dims else -1, axis)
+    return x
 
 
 @lowering(

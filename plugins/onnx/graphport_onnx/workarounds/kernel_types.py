@@ -6,44 +6,14 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import LOWERING, Builder, Context, DType, Graph, Node, Op, OutPort, Ports, graph_pass
+from graphport_onnx.kernels import kernel_types_of
+from graphport_onnx.opsets import opset_of
 from graphport_onnx.workarounds import BOTH, OLD, defect, writes_onnx
 from graphport_onnx.workarounds.narrowing import guarded
 from graphport_ops import build
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example, works_around
 
-_F32 = "f16 f32"  # The runtime widens f16 itself.
-_FLOATS = f"{_F32} f64"
-_USUAL = f"{_FLOATS} i32 i64"
-_NUMBERS = f"{_USUAL} i8 i16 u8 u16 u32 u64"
-# The types for which every supported version has CPU kernels in our opset, by our operators' names.
-_KERNELS = {
-    name: [DType[dtype] for dtype in types.split()]
-    for names, types in {
-        "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sinh Tan Erf Elu Selu Gelu LeakyRelu": _F32,
-        "HardSigmoid HardSwish Softplus Softsign Convolution ConvolutionTranspose AvgPool": _F32,
-        "InstanceNorm LRN ROIPooling PRelu Mish": _F32,
-        "Ceiling Floor Round Sqrt Exp Log Sin Tanh Sigmoid Softmax LogSoftmax": _FLOATS,
-        "BatchNorm LayerNorm Gemm GridSample ROIAlign GRU LSTM RNN Determinant": _FLOATS,
-        "DepthToSpace SpaceToDepth": _FLOATS,
-        "CumSum Einsum Power ReduceMean ReduceProd ReduceSum TopK": _USUAL,
-        "Add Subtract Multiply Divide Less LessEqual Greater GreaterEqual": _USUAL,
-        "Equal": f"{_USUAL} boolean",
-        "Range": "f32 f64 i16 i32 i64",
-        "ArgMax ArgMin ReduceMax ReduceMin Select": f"{_USUAL} u8",
-        "Maximum Minimum Clamp MatMul": f"{_USUAL} u32 u64",
-        "Negative": f"{_USUAL} i8",
-        "Relu": f"{_FLOATS} i8 i32",
-        "MaxPool": f"{_FLOATS} i8 u8",
-        "Interpolate": f"{_F32} i8 u8 i32",
-        "NonZero": f"{_F32} boolean u8 i32 i64",
-        "Unique": f"{_FLOATS} i8 i64",
-        "Pad": f"{_USUAL} boolean i8 u8 u32 u64",
-        "Abs Mod FloorMod": _NUMBERS,
-        "Broadcast Tile": f"{_NUMBERS} boolean",
-    }.items()
-    for name in names.split()
-}
 # For each type, those that hold its values, the best first. i64 holds the bits of u64.
 _STAND_INS = {
     DType.boolean: "u8 i32 i64 f32",
@@ -58,7 +28,10 @@ _MORE_DATA: dict[type[Op], tuple[int, ...]] = {ops.Select: (1, 2), ops.Pad: (0, 
 _FIRST_ONLY = (ops.Reduce, ops.CumSum, ops.TopK, ops.Interpolate, ops.Broadcast, ops.Tile)
 _SCATTERS = (ops.ScatterElements, ops.ScatterND)
 _PICKS = (ops.MaxPool, ops.DepthToSpace, ops.SpaceToDepth)
-_ORDERS = (ops.Comparison, ops.TopK, ops.ArgExtreme, ops.ReduceMax, ops.ReduceMin, ops.Unique)
+_ORDERS = (
+    *(ops.Comparison, ops.Maximum, ops.Minimum, ops.TopK, ops.ArgExtreme),
+    *(ops.ReduceMax, ops.ReduceMin, ops.Unique),
+)
 _SPELLED_OUT = (
     *(ops.Relu, ops.PRelu, ops.LeakyRelu, ops.HardSigmoid, ops.HardSwish, ops.Softsign),
     *(ops.Elu, ops.Selu, ops.Gelu, ops.InstanceNorm),
@@ -91,7 +64,7 @@ def kernel_types(graph: Graph, context: Context) -> None:
         if not node.sources or not node.is_used:
             continue
         op, dtype = node.op, node.sources[isinstance(node.op, ops.Select)].dtype
-        supported = _KERNELS.get(op.type_name, [dtype])
+        supported = kernel_types_of(op, opset_of(context)) or [dtype]
         if isinstance(op, _SCATTERS) and op.reduction != "none" and dtype.is_float:
             supported = [DType.f32, DType.f64]
         if dtype in supported or dtype.bits == 4 or dtype.is_complex:

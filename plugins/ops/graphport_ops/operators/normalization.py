@@ -15,7 +15,7 @@ from graphport_ops.checks import (
     widened,
     working_type,
 )
-from graphport_ops.operators.elementwise import Add, Divide, Multiply, Power, Sqrt, Subtract
+from graphport_ops.operators.elementwise import Add, Divide, Multiply, Power, Sqrt
 from graphport_ops.operators.movement import Pad
 from graphport_ops.operators.pooling import AvgPool
 from graphport_ops.operators.reductions import ReduceMean
@@ -79,9 +79,10 @@ class MVN(Op):
 
     def decompose(self, b: Builder, x: OutPort) -> OutPort:
         mean = ReduceMean(keep_dims=True)
-        centered = b.add(Subtract(), x, b.add(mean, x, self.axes))
-        variance = b.add(mean, b.add(Multiply(), centered, centered), self.axes)
-        return b.add(Divide(), centered, b.add(Sqrt(), b.add(Add(), variance, self.epsilon)))
+        wide = Term(b, x).widened()  # The squares would overflow half precision.
+        centered = wide - wide.apply(mean, self.axes)
+        variance = (centered * centered).apply(mean, self.axes)
+        return (centered / (variance + self.epsilon).apply(Sqrt())).to(x.dtype).port
 
     def axis_use(self) -> AxisUse:
         return AxisUse(axis_attributes=("axes",))
