@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import pytest
 
 import graphport
 import graphport_ops as ops
@@ -11,6 +12,7 @@ from tests.caffe import caffe_models
 from tests.onnx import onnx_models
 from tests.onnx.onnx_models import floats
 from tests.support.plugins import offering
+from tests.support.runtimes import convert
 
 ONNX = """(float[N,3,8,8] x) => (float[N,5] y, float[N,3,8,8] side) {
     [aside] side = Exp(x)
@@ -97,7 +99,7 @@ def wrong_writer(name, kind, op):
 
     def write(graph, path, context):
         graph = graph.copy()
-        for node in graph.nodes(kind):
+        for node in graph.walk(kind):
             node.op = op
         writer.write(graph, path, context)
 
@@ -113,3 +115,17 @@ def wrong_fusion():
 
 def applying(op, *others):
     return lambda b, x, *_: b.add(op, x, *others)
+
+
+def blamed(source, *plugins, target="onnx", **options):
+    with pytest.raises(graphport.MismatchError) as caught:
+        convert(source, source.parent, target, verify=True, blame=True, plugins=plugins, **options)
+    return caught.value.report.findings["verify"].blame
+
+
+def summary(blame):
+    return blame.node, *(f"{step.kind} {step.name}" for step in blame.steps)
+
+
+def onnx_source(folder, text, **weights):
+    return onnx_models.write(folder, onnx_models.parse(text, **weights))

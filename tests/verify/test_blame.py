@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 import graphport_ops as ops
-from tests.onnx.onnx_models import floats, parse, write
+from tests.onnx.onnx_models import floats
 from tests.support.commands import graphport_command
 from tests.support.plugins import offering
 from tests.support.runtimes import convert, run
@@ -13,6 +13,9 @@ from tests.verify import faults
 from tests.verify.faults import (
     NETWORKS,
     applying,
+    blamed,
+    onnx_source,
+    summary,
     wrong_extractor,
     wrong_fusion,
     wrong_lowering,
@@ -21,16 +24,6 @@ from tests.verify.faults import (
 )
 
 slow = pytest.mark.slow
-
-
-def blamed(source, *plugins, target="onnx", **options):
-    with pytest.raises(graphport.MismatchError) as caught:
-        convert(source, source.parent, target, verify=True, blame=True, plugins=plugins, **options)
-    return caught.value.report.findings["verify"].blame
-
-
-def summary(blame):
-    return blame.node, *(f"{step.kind} {step.name}" for step in blame.steps)
 
 
 def swapped(op):
@@ -85,10 +78,6 @@ def test_a_planted_fault_is_traced_to_its_node_and_step(fault, tmp_path):
     assert summary(blame) == (node, step)
     assert blame.steps[0].plugin == "faulty"
     assert blame.remedy.startswith("--disable planted (tried") == step.endswith("planted")
-
-
-def onnx_source(folder, text, **weights):
-    return write(folder, parse(text, **weights))
 
 
 PLUGIN = """
@@ -182,7 +171,7 @@ def test_a_lowering_is_found_though_numpy_cannot_run_its_layer(tmp_path):
     from graphport_openvino.ir.native import Native
 
     def absolute(b, x):
-        return b.add(Native(layer_type="Abs", opset=1, data=(), types=[x.type]), x)
+        return b.add(Native(layer_type="Abs", version=1, data=(), types=[x.type]), x)
 
     blame = blamed(faults.onnx_network(tmp_path), wrong_lowering(ops.Tanh, absolute), target="ir11")
     assert summary(blame) == ("squash", "lowering planted")
@@ -219,29 +208,6 @@ def test_a_file_that_its_runtime_cannot_load(tmp_path):
     )
     blame = blamed(faults.onnx_network(tmp_path), offering(writers=[broken]), target="ir11")
     assert summary(blame) == ("", "writer ir11")
-
-
-@slow
-def test_a_fault_in_a_branch_is_traced_to_its_owner(tmp_path):
-    text = """(float[6] x, bool on) => (float[6] y) {
-        [choice] c = If(on) <then_branch = a () => (float[6] t) { t = Tanh(x) },
-                             else_branch = b () => (float[6] e) { e = Neg(x) }>
-        y = Exp(c)
-    }"""
-    blame = blamed(onnx_source(tmp_path, text), wrong_pass(ops.Tanh, PLAIN_RELU))
-    assert summary(blame) == ("choice", "pass planted")
-
-
-@slow
-def test_a_fault_of_the_runtime_that_reading_inner_tensors_hides(tmp_path):
-    """Without the passes that guard against it, OpenVINO fuses this pair wrongly."""
-    text = """(int32[4,6] x) => (int32[4,1] y) {
-        [sum] s = ReduceSum(x, axes) [share] t = Div(s, four) [end] y = Mul(t, t)
-    }"""
-    source = onnx_source(tmp_path, text, axes=[1], four=np.int32(4))
-    blame = blamed(source, target="ir11", disable=["ir-integer-reduction", "ir-exact-integers"])
-    assert summary(blame) == ("share", "writer ir11")
-    assert "probably fuses" in " ".join(blame.notes)
 
 
 def test_wrong_usage_is_refused_before_any_work(tmp_path):

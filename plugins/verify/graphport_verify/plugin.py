@@ -88,6 +88,11 @@ def graphport_options() -> list[Option]:
             parse=_unused_folder,
         ),
         Option(
+            "mend",
+            "Like --blame, and if Barriers avoid the runtime's fault, write the model with them.",
+            stage="convert",
+        ),
+        Option(
             "report",
             "Write a page about the conversion, with a drawing of the graph.",
             metavar="FILE.html",
@@ -104,7 +109,7 @@ def graphport_before_convert(source: Path, output: Path, context: Context) -> No
 
         require_verifiable(source, output, context)
         return
-    looking = ("blame", "save_piece", "device", "runtime_options")
+    looking = ("blame", "save_piece", "mend", "device", "runtime_options")
     for name in ("verify_inputs", "seed", "tolerance", *looking):
         if (value := context.options[name]) not in (None, ()) and value is not False:
             flag = context.plugins.options[name].spelling
@@ -121,8 +126,12 @@ def graphport_check_output(source: Path, written: Path, context: Context) -> Fin
     return verify_conversion(source, written, context)
 
 
-@hookimpl
+@hookimpl(tryfirst=True)
 def graphport_after_convert(source: Path, graph: Graph, report: Report, context: Context) -> None:
+    if context.options["mend"]:
+        from graphport_verify.blame.diagnosis import record_mending
+
+        record_mending(graph, report)
     if path := context.options["report"]:
         from graphport_verify.report.page import write_page
 

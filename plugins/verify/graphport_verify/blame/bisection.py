@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from graphport import Graph
 from graphport_verify.blame.evaluation import evaluate_up_to, ops_before
 from graphport_verify.blame.replay import Snapshot
 from graphport_verify.blame.result import Step
@@ -10,7 +11,7 @@ from graphport_verify.comparing.inner_tensors import TensorDiff, TensorDiffs, Tr
 from graphport_verify.comparing.metrics import DRIFT_FACTOR
 from graphport_verify.running.adaptation import Sample
 
-_GROWTH = 20
+GROWTH = 20
 """An error that is not this many times an earlier one has probably grown from that."""
 
 
@@ -32,7 +33,7 @@ def first_wrong(
     ]
     first = next((r for r in worse if r.differs or reproduces(r, symptom)), symptom)
     upstream = trace.upstream_names(first.tensor)
-    least = max(first.error, first.tolerance.limit) / _GROWTH
+    least = max(first.error, first.tolerance.limit) / GROWTH
     return next((r for r in worse if r.tensor in upstream and r.error > least), first)
 
 
@@ -44,6 +45,10 @@ class Suspects:
     culprit: TensorDiff
     obstacle: str
     """Why there are several."""
+    right: tuple[Graph, Sample] | None
+    """The last graph that is right, unless the extractors' is wrong already."""
+    wrong: tuple[Graph, Sample] | None
+    """The first that is wrong, unless only the file is."""
 
 
 class Bisection:
@@ -67,9 +72,13 @@ class Bisection:
             culprit = first_wrong(culprit, self._after, self._before, self._trace)
         indices = range(self._right + 1, self._wrong + 1)
         touching = [at for at in indices if self._may_touch(at, culprit.tensor)] or indices
-        return Suspects(
-            [*dict.fromkeys(self._steps[at] for at in touching)], culprit, self._obstacle
-        )
+        steps = [*dict.fromkeys(self._steps[at] for at in touching)]
+        return Suspects(steps, culprit, self._obstacle, *map(self._at, (self._right, self._wrong)))
+
+    def _at(self, index: int) -> tuple[Graph, Sample] | None:
+        if index not in range(len(self._snapshots)):
+            return None
+        return self._snapshots[index].graph, self._sample_for(index)[0]
 
     def _bisect(self, symptom: TensorDiff, *, substitute: bool) -> None:
         untried = list(range(self._right + 1, self._wrong))

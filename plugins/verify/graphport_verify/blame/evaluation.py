@@ -1,7 +1,7 @@
 """Running a graph from the middle of a conversion with NumPy, against the source's values."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from graphport import Array, Constant, Graph, Node, Op, OutPort, Parameter, UnsupportedError
@@ -18,8 +18,16 @@ class Evaluation:
     """The first node that NumPy could not run, and why."""
 
 
+Compute = Callable[[Node, Sequence[Array]], Sequence[Array]]
+
+
 def evaluate_up_to(
-    tensor: str, graph: Graph, trace: Trace, sample: Sample, substitute: bool
+    tensor: str,
+    graph: Graph,
+    trace: Trace,
+    sample: Sample,
+    substitute: bool,
+    compute: Compute = Node.evaluate,
 ) -> Evaluation:
     """Measure a tensor and those that it depends on.
 
@@ -42,7 +50,7 @@ def evaluate_up_to(
     for node in filter(needed.__contains__, graph.nodes()):
         arrays: Sequence[Array] = ()
         try:
-            arrays = _outputs(node, values, sample)
+            arrays = _outputs(node, values, sample, compute)
         except Exception as error:  # An operator of any plugin may raise anything.
             reason = f"{node.label} cannot be computed with NumPy: {_cause(error)}"
             if trace.crashed and not isinstance(error, UnsupportedError):
@@ -68,7 +76,9 @@ def evaluate_up_to(
     return found
 
 
-def _outputs(node: Node, values: dict[OutPort, Array], sample: Sample) -> Sequence[Array]:
+def _outputs(
+    node: Node, values: dict[OutPort, Array], sample: Sample, compute: Compute
+) -> Sequence[Array]:
     """Nothing, if an input is unknown."""
     if isinstance(node.op, Constant):
         return [node.op.tensor.array()]
@@ -78,7 +88,7 @@ def _outputs(node: Node, values: dict[OutPort, Array], sample: Sample) -> Sequen
         return [sample.feeds[node.name]]
     if node.op.random or any(source not in values for source in node.sources):
         return ()
-    return node.evaluate([values[source] for source in node.sources])
+    return compute(node, [values[source] for source in node.sources])
 
 
 def _cause(error: Exception) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from graphport import Context, Error, Graph, PassRun, hookimpl
+from graphport import Context, Error, Graph, PassRun, UnsupportedError, hookimpl
 from graphport_verify.blame.result import Step
 from graphport_verify.running.adaptation import given_options
 
@@ -22,6 +22,8 @@ class Replay:
     def __init__(self, source: Path, like: Path, target: str, folder: Path, context: Context):
         self.target = target
         self.snapshots: list[Snapshot] = []
+        self.graph = Graph()
+        """As it was written."""
         self._context = context.scratch()
         context.plugins.add(self)
         output = Path(mkdtemp(dir=folder), like.name)
@@ -33,8 +35,20 @@ class Replay:
 
     @hookimpl
     def graphport_after_pass(self, graph: Graph, run: PassRun, context: Context) -> None:
-        if context is self._context and run.changed:
-            self.snapshots.append(Snapshot(_step_of(run.name, context), graph.copy()))
+        if context is self._context:
+            self.graph = graph
+            if run.changed:
+                self.snapshots.append(Snapshot(_step_of(run.name, context), graph.copy()))
+
+    def write(self, graph: Graph) -> Path:
+        """Write a lowered graph as the conversion's own was, to a new folder."""
+        path = Path(mkdtemp(dir=self.files[0].parents[1]), self.files[0].name)
+        writer = self._context.plugins.writers[self.target]
+        for node in graph.walk():
+            if reason := writer.objection(node, self._context):
+                raise UnsupportedError(reason)
+        writer.write(graph, path, self._context)
+        return path
 
 
 def _step_of(name: str, context: Context) -> Step:

@@ -9,9 +9,10 @@ class Step:
     """One step of a conversion."""
 
     kind: str
-    """One of extractor, pass, lowering and writer, or an option with `half_precision`."""
+    """One of extractor, pass, lowering, writer, runtime and precision, or else the name of an
+    option with `half_precision`."""
     name: str
-    """The source operator, the pass or the target."""
+    """The source operator, the pass, the target, the runtime or the precision."""
     plugin: str = ""
     flag: str = ""
     """That option's."""
@@ -22,6 +23,8 @@ class Step:
             "pass": f"the pass '{self.name}'",
             "lowering": f"the writer's lowering pass '{self.name}'",
             "writer": f"the writer '{self.name}'",
+            "runtime": f"the runtime, {self.name}",
+            "precision": f"computing in {self.name}",
         }.get(self.kind, f"{self.kind}, in the pass '{self.name}'")
         return f"{what} (plugin {self.plugin})" if self.plugin else what
 
@@ -38,22 +41,39 @@ class Blame:
     remedy: str = ""
     piece: Path | None = None
     notes: list[str] = field(default_factory=list)
+    inside: str = ""
+    """For a node of a nested graph: in which branch or iteration of which node."""
+    reason: str = ""
+    """What shows that the writer, the runtime or the precision is at fault."""
+    doubt: str = ""
+    """Why there are several steps."""
+    symptom: str = "is the first whose value differs"
+    barriers: list[int] = field(default_factory=list)
+    """Where --mend has put them, as positions among `mending.ports_of` the written graph."""
 
     @property
     def headline(self) -> str:
         if not self.node:
             return "no single node could be found"
-        return f"node '{self.node}' ({self.operator}) is the first whose value differs"
+        symptom = "was the first whose value differed" if self.barriers else self.symptom
+        return f"node '{self.node}' ({self.operator}) {symptom}"
+
+    @property
+    def title(self) -> str:
+        return "Mended" if self.barriers else "Blame"
 
     @property
     def facts(self) -> list[tuple[str, str]]:
         facts = [
+            ("inside", self.inside),
             ("tensor", self.tensor and f"'{self.tensor}': {self.difference}"),
             *(("or" if index else "step", str(step)) for index, step in enumerate(self.steps)),
+            ("why", self.reason),
             ("remedy", self.remedy),
-            *(("note", note) for note in self.notes),
+            *(("note", note) for note in (self.doubt, *self.notes)),
         ]
         return [(label, text) for label, text in facts if text]
 
     def lines(self) -> list[str]:
-        return [f"Blame: {self.headline}", *(f"  {label:6}  {text}" for label, text in self.facts)]
+        facts = (f"  {label:6}  {text}" for label, text in self.facts)
+        return [f"{self.title}: {self.headline}", *facts]
