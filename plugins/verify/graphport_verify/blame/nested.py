@@ -81,7 +81,9 @@ class Interior:
         return next((fault for fault in faults if fault.diff.differs), None)
 
     def in_file(self, again: Replay, session: RemoteSession) -> InnerFault | None:
-        for body, calls in self._record(again.graph, self._trace.sample).calls.items():
+        """The innermost graphs come first, since their faults show in those around them too."""
+        recorded = self._record(again.graph, self._trace.sample).calls
+        for body, calls in sorted(recorded.items(), key=lambda item: -item[1][0].depth):
             with suppress(Error, RuntimeFailure):
                 if fault := self._in_body(body, calls, again, session):
                     return fault
@@ -147,7 +149,8 @@ class Interior:
 
     def _as_model(self, body: Graph) -> tuple[Graph, dict[str, tuple[str, Node]]]:
         """A copy whose outputs are the named tensors, with the name and the node of each."""
-        model, tensors = body.copy(), {}
+        model = body.copy()
+        tensors: dict[str, tuple[str, Node]] = {}
         pairs = list(zip(body.nodes(), model.nodes(), strict=True))
         for result in list(model.outputs):
             model.remove(result)

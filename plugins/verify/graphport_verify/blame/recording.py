@@ -32,6 +32,7 @@ class Call:
 
     inputs: Sequence[Array]
     place: str
+    depth: int
 
 
 class Recorder:
@@ -40,7 +41,7 @@ class Recorder:
     def __init__(self, names: Container[str], compute: Compute = Node.evaluate) -> None:
         self.events: list[Event] = []
         self.calls: dict[Graph, list[Call]] = defaultdict(list)
-        """The first calls of each nested graph. Inner graphs come before those around them."""
+        """The first calls of each nested graph."""
         self._names, self._compute = names, compute
         self._kept: Counter[str] = Counter()
         self._places: list[str] = []
@@ -96,7 +97,7 @@ class Recorder:
                     arrays = self(node, [values[source] for source in node.sources])
                     values.update(zip(node.out_ports, arrays, strict=True))
             if len(self.calls[body]) < _MOST_CALLS:
-                self.calls[body].append(Call(inputs, self._place))
+                self.calls[body].append(Call(inputs, self._place, len(self._places)))
         finally:
             self._places.pop()
         return [values[node.sources[0]] for node in body.outputs]

@@ -54,7 +54,9 @@ class Blame:
     @property
     def headline(self) -> str:
         if not self.node:
-            return "no single node could be found"
+            return (
+                "the runtime needed Barriers" if self.barriers else "no single node could be found"
+            )
         symptom = "was the first whose value differed" if self.barriers else self.symptom
         return f"node '{self.node}' ({self.operator}) {symptom}"
 
