@@ -43,6 +43,7 @@ _ORDER = (
     "ir-tied-weights",
     "ir-float-barriers",
     "ir-integer-weights",
+    "ir-byte-convolutions",
     "ir-saturating-sums",
     "ir-growing-loops",
     "ir-loop-vectors",

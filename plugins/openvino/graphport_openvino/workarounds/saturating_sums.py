@@ -4,12 +4,8 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Context, DType, Graph, Node, OutPort, Tensor
-from graphport_openvino.analysis.dataflow import (
-    applies_weights,
-    insert_barrier,
-    layer_type,
-    moved_inputs,
-)
+from graphport_openvino.analysis.byte_layers import is_depthwise, path_from_bytes
+from graphport_openvino.analysis.dataflow import applies_weights, insert_barrier, layer_type
 from graphport_openvino.analysis.value_ranges import of_tensor
 from graphport_openvino.workarounds import defect, late_pass
 from graphport_ops.terms import Term
@@ -17,10 +13,6 @@ from graphport_ops.terms import Term
 _NAME = "ir-saturating-sums"
 _SAFE = 64
 """Two products of 255 and this fit."""
-_ON_STEPS = (
-    *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Relu, ops.Clamp),
-    *(ops.MaxPool, ops.AvgPool, ops.Interpolate, ops.ReduceMean),
-)
 
 
 def _bright_product(x: Term) -> Term:
@@ -44,11 +36,11 @@ def saturating_sums(graph: Graph, context: Context) -> None:
     halved = False
     for node in graph.nodes():
         if not (
-            applies_weights(node) and len(node.in_ports) == 2 and _path_from_bytes(node.sources[0])
+            applies_weights(node) and len(node.in_ports) == 2 and path_from_bytes(node.sources[0])
         ):
             continue
-        path = _path_from_bytes(node.sources[1])
-        if not path or _is_depthwise(node):
+        path = path_from_bytes(node.sources[1])
+        if not path or is_depthwise(node):  # Those kernels add in 32 bits.
             continue
         if (stored := path[0].sources[0].constant) is None:
             insert_barrier(node.in_port(1))
@@ -60,23 +52,6 @@ def saturating_sums(graph: Graph, context: Context) -> None:
             "8-bit weights are applied in two halves, as CPUs without VNNI would saturate their "
             f"sums; for CPUs with VNNI, --disable {_NAME} is faster and smaller"
         )
-
-
-def _path_from_bytes(port: OutPort) -> list[Node]:
-    """The nodes from the widening of bytes to this port, if the runtime may keep them as bytes."""
-    path = [port.node]
-    while not isinstance((node := path[-1]).op, ops.Widen):
-        data = node.sources if isinstance(node.op, _ON_STEPS) else moved_inputs(node)
-        varying = [source for source in data if source.constant is None]
-        if not varying or isinstance(node.op, ops.Barrier):
-            return []
-        path.append(varying[0].node)
-    return path[::-1] if path[-1].sources[0].dtype.bits == 8 else []
-
-
-def _is_depthwise(node: Node) -> bool:
-    """Those kernels add in 32 bits."""
-    return layer_type(node) == "GroupConvolution" and node.sources[1].dims[1:3] == (1, 1)
 
 
 def _halve(node: Node, path: list[Node], stored: Tensor) -> None:
