@@ -12,6 +12,7 @@ from graphport_ops.terms import Term
 
 _COUNTS = np.arange(1, 64, dtype=np.float32)
 _ARITHMETIC = ops.Add | ops.Subtract | ops.Multiply
+_SIGNED = np.float32(0.1668), np.int8(0)
 
 
 @defect(
@@ -28,6 +29,12 @@ _ARITHMETIC = ops.Add | ops.Subtract | ops.Multiply
     "scales a zero point on its own, so that it does not stand for exactly 0",
     lambda x: x.apply(ops.Dequantize(), np.float32(0.1188), np.uint8(100)).equals(0),
     np.array([99, 100], np.uint8),
+)
+@defect(
+    "merges a scale into the quantizer before it, whose step 0 then is not exactly 0",
+    lambda x: (-x).apply(ops.Quantize(), *_SIGNED).apply(ops.Dequantize(), *_SIGNED).equals(0),
+    [0.01, 1.0],
+    dynamic=True,
 )
 @late_pass("ir-exact-division", nested=False)
 def exact_division(graph: Graph, context: Context) -> None:
@@ -52,8 +59,11 @@ def exact_division(graph: Graph, context: Context) -> None:
 
 
 def _is_centred(port: OutPort) -> bool:
-    """Whether these are quantized steps less their zero point."""
+    """Whether these are quantized steps less their zero point, if they have one."""
     node = port.node
+    if isinstance(node.op, ops.Widen):
+        is_scaled = all(isinstance(each.node.op, ops.Multiply) for each in port.consumers)
+        return is_scaled and node.sources[0].dtype.is_integer and not is_weight(port)
     widened = all(isinstance(source.node.op, ops.Widen) for source in node.sources)
     return isinstance(node.op, ops.Subtract) and widened and not is_weight(node.sources[0])
 
