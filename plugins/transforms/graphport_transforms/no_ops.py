@@ -55,7 +55,8 @@ def _passed_through(node: Node) -> OutPort | None:
 
 
 def _keeps_shape(x: OutPort, result: OutPort) -> bool:
-    return x.shape is not None and x.shape == result.shape and not x.node.graph.resizable
+    may_change = x.node.graph.resizable and x.shape != ()
+    return x.shape is not None and x.shape == result.shape and not may_change
 
 
 def _all_equal(port: OutPort, number: int) -> bool:

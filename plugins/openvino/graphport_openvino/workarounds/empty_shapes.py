@@ -2,6 +2,7 @@
 
 import graphport_ops as ops
 from graphport import Builder, Context, DType, Graph, Node, OutPort, dims, graph_pass
+from graphport_openvino.analysis.dataflow import opaque_scalar
 from graphport_openvino.ir.native import add_native
 from graphport_openvino.layer import Layer
 from graphport_openvino.lowerings import writes_ir11
@@ -63,15 +64,15 @@ def empty_axes(graph: Graph, context: Context) -> None:
             shape = build.shape(b, x, others)
         else:
             shape = b.add(ops.ScatterElements(), [1] * rank, others, build.shape(b, x))
-        hidden = b.add(ops.BitwiseOr(), shape, shape)  # Or 2024.6 takes the 0 for a copied size.
-        b.replace(node, b.add(ops.Reshape(), x, hidden))
+        # 2024.6 would take a 0 that it can see for a copied size. The shape also has to depend on
+        # the run: the runtime cannot load a constant whose sizes it does not know.
+        hidden = Term(b, shape) + (opaque_scalar(b) < 0).to(DType.i64)
+        b.replace(node, b.add(ops.Reshape(), x, hidden.port))
     for node in graph.nodes(ops.Transpose, ops.Broadcast):
         if node.out_port().type.size == 0:  # Only a resizable graph still has these.
             b = node.builder()
             if isinstance(node.op, ops.Transpose):
-                moved = [axis for axis in node.op.order if node.sources[0].dims[axis] != 1]
-                if moved == sorted(moved):
-                    b.replace(node, _transposed_as_a_pair(b, node.op, node.sources[0]))
+                b.replace(node, _transposed_as_a_pair(b, node.op, node.sources[0]))
             elif node.sources[0].rank and node.sources[0].type.size:
                 b.replace(node, _broadcast_one_way(b, node))
 
@@ -90,7 +91,8 @@ def _broadcast_one_way(b: Builder, node: Node) -> OutPort:
 def _transposed_as_a_pair(b: Builder, op: ops.Transpose, x: OutPort) -> OutPort:
     """The runtime takes a Transpose that moves only axes of size 1 for a Reshape.
 
-    There it reads a 0 as "the size of the input". A pair moves past the other axes, so it is none.
+    There it reads a 0 as "the size of the input". A pair moves past the other axes, so it is none,
+    whichever sizes a reshape of the model makes 1.
     """
     pair = b.add(ops.Concat(axis=0), *[build.unsqueeze(b, x, [0])] * 2)
     moved = b.add(ops.Transpose(order=(*(axis + 1 for axis in op.order), 0)), pair)
