@@ -41,7 +41,14 @@ from graphport._plugins.formats import (
 from graphport._plugins.hooks import hookimpl
 from graphport._plugins.lazy_imports import deferred, modules_of
 from graphport._plugins.options import Option
-from graphport._plugins.report import Finding, MismatchError, PassRun, Report, Size
+from graphport._plugins.report import (
+    Finding,
+    MismatchError,
+    PassRun,
+    Report,
+    Size,
+    UnverifiedError,
+)
 from graphport._reading.companion_files import companion_path
 from graphport._reading.extractors import Extractor, extractor, extractors_in
 from graphport._reading.input_specs import InputSpec
@@ -108,6 +115,7 @@ __all__ = [
     "Types",
     "UniqueNames",
     "UnsupportedError",
+    "UnverifiedError",
     "UsageError",
     "Variable",
     "Writer",

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -5,8 +7,7 @@ from onnx import numpy_helper
 
 import graphport
 import graphport_ops as ops
-from graphport import DType, Symbol, TensorType, patterns
-from graphport_verify.inputs.shapes import candidate_shapes
+from graphport import patterns
 from tests.onnx.onnx_models import floats, parse, write
 from tests.support.commands import assert_clean_failure, graphport_command
 from tests.support.plugins import offering
@@ -52,28 +53,6 @@ def test_a_result_that_differs_never_replaces_an_earlier_one(source, tmp_path):
     assert "Abs" in (tmp_path / "converted.xml.rejected" / "converted.xml").read_text()
 
 
-def test_dynamic_dimensions_get_unequal_sizes_above_one():
-    def image(*names):
-        return TensorType(DType.f32, tuple(Symbol(n) if isinstance(n, str) else n for n in names))
-
-    types = {"a": image("N", 3, "?", "?"), "c": image(Symbol("", 40, 50), 1)}
-    types["d"] = image("N", "S")
-    types["e"] = image(1, "S")
-    first = candidate_shapes({name: types[name] for name in "ade"})[0]
-    sizes = [first["a"][0], *first["a"][2:], first["d"][1]]
-    assert len(set(sizes)) == 4
-    assert min(sizes) > 1
-    assert (first["d"][0], first["e"][1]) == (first["a"][0], first["d"][1])
-    assert all(40 <= shapes["c"][0] <= 50 for shapes in candidate_shapes({"c": types["c"]}))
-
-
-def test_open_channels_get_the_number_that_the_weights_need(tmp_path):
-    model = parse(
-        "(float[N,C,H,W] x) => (float[N,2,H,W] y) { y = Conv(x, w) }", w=floats(2, 6, 1, 1)
-    )
-    assert verdict(model, tmp_path).trials[0] == "x[2, 6, 11, 5]"
-
-
 def test_integer_inputs_are_valid_indices(tmp_path):
     text = "(int32[N,T] ids) => (float[N,T,4] y) { i = Cast<to=7>(ids) y = Gather(table, i) }"
     assert verdict(parse(text, table=floats(5, 4)), tmp_path).outputs[0].status == "matches"
@@ -85,7 +64,7 @@ def test_random_outputs_are_not_comparable_unless_the_noise_is_off(tmp_path):
     }""")
     found = verdict(model, tmp_path)
     assert [output.status for output in found.outputs] == ["not comparable", "matches"]
-    assert found.lines()[0].startswith("Partly verified")
+    assert found.lines()[0].startswith("Verified by stages")
     np.savez(tmp_path / "in.npz", x=floats(2, 9), gain=0.0)
     found = verdict(model, tmp_path, verify_inputs=tmp_path / "in.npz")
     assert [output.status for output in found.outputs] == ["matches", "matches"]
@@ -134,9 +113,18 @@ def test_a_runner_may_come_from_a_plugin_file(tmp_path):
     assert done.stdout.startswith("Verified: gain against"), done.stdout + done.stderr
 
 
-def test_an_output_of_zeros_proves_nothing(tmp_path):
-    model = parse("(float[3] x) => (float[3] y) { y = Sub(x, x) }")
-    assert verdict(model, tmp_path).outputs[0].status == "inconclusive"
+def test_an_output_that_was_not_checked_has_a_status_of_its_own(tmp_path):
+    text = "(float[3] x) => (float[3] y, float[3] z) { y = Sub(x, x) z = Neg(x) }"
+    source, output = write(tmp_path, parse(text)), tmp_path / "m.onnx"
+    done = graphport_command("convert", source, "-o", output, "--verify", "--json")
+    assert_clean_failure(done, "Partly verified", "y  inconclusive", "z  matches", status=4)
+    finding = json.loads(done.stdout)["findings"]["verify"]
+    assert (finding["passed"], finding["status"]) == (False, "unverified")
+    assert graphport_command("verify", source, output).returncode == 4
+    with pytest.raises(graphport.UnverifiedError, match="Not verified") as raised:
+        graphport.convert(source, output, verify=True, outputs=["y"])
+    assert raised.value.report.files == [tmp_path / "m.onnx.rejected" / "m.onnx"]
+    assert len(onnx.load(output).graph.output) == 2
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,14 @@ from graphport._graph.graph import Graph
 from graphport._graph.op import Constant
 from graphport._plugins.context import Context
 from graphport._plugins.formats import Frontend, Writer
-from graphport._plugins.report import Finding, MismatchError, Report, Size
+from graphport._plugins.report import (
+    Finding,
+    MismatchError,
+    Report,
+    Size,
+    UnverifiedError,
+    status_of,
+)
 from graphport._reading.source_graph import SourceGraph
 from graphport.limits import require_backed, require_node_count
 
@@ -163,7 +170,9 @@ def run_conversion(source: Path, output: Path, to: str | None, context: Context)
         report.findings = {finding.name: finding for finding in findings}
         report.notes, report.warnings = context.notes, context.warnings
         failed = [finding for finding in findings if not finding.passed]
-        report.files = staged.publish(graph.sources, _rejected_folder(output) if failed else None)
+        unverified = [finding for finding in findings if status_of(finding) == "unverified"]
+        aside = _rejected_folder(output) if failed or unverified else None
+        report.files = staged.publish(graph.sources, aside)
     context.plugins.notify(
         "graphport_after_convert", source=source, graph=graph, report=report, context=context
     )
@@ -172,6 +181,13 @@ def run_conversion(source: Path, output: Path, to: str | None, context: Context)
             "the converted model differs from the source",
             f"Do not deploy {report.files[0]}.",
             details=tuple(line for finding in failed for line in finding.lines()),
+            report=report,
+        ).at(file=source)
+    if unverified:
+        raise UnverifiedError(
+            "the converted model could not be checked in full",
+            f"Verify {report.files[0]} with real data (--inputs FILE.npz) before you deploy it.",
+            details=tuple(line for finding in unverified for line in finding.lines()),
             report=report,
         ).at(file=source)
     return report

@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from graphport._errors import Error
 from graphport._graph.types import TensorType
 
 
 class Finding(Protocol):
-    """A plugin's judgement of the written model."""
+    """A plugin's judgement of the written model.
+
+    One that found no fault, but could not check everything, also has `conclusive = False`.
+    """
 
     @property
     def name(self) -> str: ...
@@ -20,6 +23,12 @@ class Finding(Protocol):
 
     def lines(self) -> Sequence[str]:
         """The finding as plain text."""
+
+
+def status_of(finding: Finding) -> Literal["passed", "failed", "unverified"]:
+    if not finding.passed:
+        return "failed"
+    return "passed" if getattr(finding, "conclusive", True) else "unverified"
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,11 @@ class Report:
             "notes": self.notes,
             "warnings": self.warnings,
             "findings": {
-                name: {"passed": finding.passed, "lines": list(finding.lines())}
+                name: {
+                    "passed": status_of(finding) == "passed",
+                    "status": status_of(finding),
+                    "lines": list(finding.lines()),
+                }
                 for name, finding in self.findings.items()
             },
         }
@@ -103,6 +116,19 @@ class MismatchError(Error):
         super().__init__(cause, remedy, details=details)
         self.report = report
         """What the conversion did, and where its rejected files are."""
+
+
+class UnverifiedError(Error):
+    """No difference was found, but an output was checked neither directly nor by stages."""
+
+    exit_status = 4
+
+    def __init__(
+        self, cause: str, remedy: str, *, details: tuple[str, ...], report: Report
+    ) -> None:
+        super().__init__(cause, remedy, details=details)
+        self.report = report
+        """What the conversion did, and where its files are."""
 
 
 def _tensors(types: Mapping[str, TensorType]) -> list[dict[str, Any]]:

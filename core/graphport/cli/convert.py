@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from graphport._conversion.stages import run_conversion
-from graphport._plugins.report import MismatchError, Report
+from graphport._plugins.report import MismatchError, Report, UnverifiedError
 from graphport.cli.command import Command, working
 from graphport.cli.pass_watcher import PassWatcher
 from graphport.cli.printing import echo, echo_interface
@@ -33,7 +33,7 @@ def convert(
     try:
         with working(options) as context, PassWatcher(dump_after, explain).watching(context):
             report = run_conversion(model, Path(destination), to, context)
-    except MismatchError as error:
+    except (MismatchError, UnverifiedError) as error:
         if as_json and error.report:
             _echo_json(error.report)
         raise

@@ -98,4 +98,8 @@ def graphport_passes() -> list[Pass]:
 @hookimpl
 def graphport_runners() -> list[Runner]:
     open_session = deferred("graphport_onnx.runner:OnnxSession")
-    return [Runner("onnxruntime", is_onnx, open_session, "onnxruntime", "onnxruntime")]
+    open_reference = deferred("graphport_onnx.reference_runner:ReferenceSession")
+    return [
+        Runner("onnxruntime", is_onnx, open_session, "onnxruntime", "onnxruntime"),
+        Runner("onnx.reference", is_onnx, open_reference, "onnx", "onnx", second_opinion=True),
+    ]

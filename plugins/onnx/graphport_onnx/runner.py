@@ -1,11 +1,7 @@
-"""Running an ONNX file on onnxruntime.
-
-A cut is made in the file's own terms, so that nothing here shares code with the translation
-that is being checked.
-"""
+"""Running an ONNX file on onnxruntime."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Interface, TensorType, UsageError
+from graphport_onnx.cutting import cut
 from graphport_onnx.messages import PRODUCER, SCHEMA, text
 from graphport_onnx.nested_values import expose, nested_names
 from graphport_onnx.providers import Provider
 from graphport_onnx.reader import read_model
-from graphport_onnx.values import read_type, value_info
+from graphport_onnx.values import read_type
 
 # Our own files are written around these rewrites, which would change what a source computes.
 _FAULTY_OPTIMIZERS = (
@@ -68,8 +65,9 @@ class OnnxSession:
             absent -= {text(name) for name in weights}
             interface = replace(wanted, outputs=[n for n in wanted.outputs if n not in absent])
             fetched = [vectors.get(name, name) for name in interface.outputs]
-            self._cut(whole.graph, replace(wanted, outputs=fetched))
+            self._fetched = cut(whole.graph, replace(wanted, outputs=fetched), self._types)
             model = whole.SerializeToString()
+            del whole  # It holds a copy of the weights.
             folder_key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(folder_key, str(path.absolute().parent))
         self._session = onnxruntime.InferenceSession(
@@ -88,36 +86,6 @@ class OnnxSession:
         arrays, count = list(map(np.asarray, results)), len(self._fetched)
         self._state = dict(zip(self._carried.values(), arrays[count:], strict=True))
         return arrays[:count]
-
-    def _cut(self, graph: Any, wanted: Interface) -> None:
-        fed = wanted.inputs
-        producers = {
-            text(out): i for i, node in enumerate(graph.node) for out in node.output if out
-        }
-        needed: set[int] = set()
-        read = set(wanted.outputs)
-        pending = [producers[name] for name in wanted.outputs if name in producers]
-        while pending:
-            if (index := pending.pop()) not in needed:
-                needed.add(index)
-                names = set(map(text, _reads(graph.node[index])))
-                read |= names
-                pending += [producers[name] for name in names - fed.keys() if name in producers]
-        renamed = {name: f"{name} (computed)" for name in fed if name in producers}
-        self._fetched = [renamed.get(name, name) for name in wanted.outputs]
-        _keep(graph.node, lambda index, node: index in needed)
-        for node in graph.node:
-            node.output[:] = [renamed.get(text(name), "").encode() or name for name in node.output]
-        read -= fed.keys()
-        _keep(graph.initializer, lambda _, tensor: text(tensor.name) in read)
-        weights = {tensor.name for tensor in graph.initializer}
-        _keep(graph.input, lambda _, info: info.name in weights)
-        for name, type in fed.items():
-            self._types[name] = TensorType(self._types.get(name, type).dtype, type.shape)
-            graph.input.append(value_info(name, self._types[name]))
-        del graph.value_info[:]
-        del graph.output[:]
-        graph.output.extend(SCHEMA.new("ValueInfo", name=name.encode()) for name in self._fetched)
 
 
 def _add_extension(options: Any, file: Path) -> None:
@@ -149,17 +117,3 @@ def _serves(graph: Any, own: Mapping[str, TensorType], wanted: Interface) -> boo
         if any(isinstance(stated, int) and stated != size for stated, size in sizes):
             return False
     return True
-
-
-def _reads(node: Any) -> Iterator[bytes]:
-    yield from node.input
-    for attribute in node.attribute:
-        yield from (info.name for info in attribute.g.output)
-        for inner in attribute.g.node:
-            yield from _reads(inner)
-
-
-def _keep(items: Any, wanted: Callable[[int, Any], bool]) -> None:
-    for index in reversed(range(len(items))):
-        if not wanted(index, items[index]):
-            del items[index]

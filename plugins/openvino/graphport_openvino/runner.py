@@ -1,6 +1,7 @@
 """Running IR on OpenVINO."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +14,8 @@ import numpy as np
 from graphport import Array, Context, Dim, DType, Interface, Symbol, TensorType
 from graphport_openvino.devices import compile_model, placement
 from graphport_openvino.extensions import add_extension
+
+_GUARD = re.compile(r"ScatterElementsUpdate node with name '(.*: .*OpenVINO.*?)' ")
 
 
 def read_model(
@@ -53,7 +56,12 @@ class OpenVinoSession:
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         # On one thread, OpenVINO 2026.5 loses the errors of a synchronous run.
         self._request.start_async([feeds[name] for name in self.interface.inputs])
-        self._request.wait()
+        try:
+            self._request.wait()
+        except RuntimeError as error:
+            if guard := _GUARD.search(str(error)):
+                raise OverflowError(guard[1]) from None
+            raise
         results = self._request.results
         return [np.array(results[index]) for index in range(len(self.interface.outputs))]
 

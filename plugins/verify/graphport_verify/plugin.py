@@ -7,7 +7,17 @@ from typing import Any
 
 import click
 
-from graphport import Context, Finding, Graph, MismatchError, Option, Report, UsageError, hookimpl
+from graphport import (
+    Context,
+    Finding,
+    Graph,
+    MismatchError,
+    Option,
+    Report,
+    UnverifiedError,
+    UsageError,
+    hookimpl,
+)
 from graphport.cli import Command, echo, working
 
 
@@ -152,6 +162,8 @@ def verify(source: Path, converted: Path, **options: Any) -> None:
         echo(line)
     if not verdict.passed:
         sys.exit(MismatchError.exit_status)
+    if not verdict.conclusive:
+        sys.exit(UnverifiedError.exit_status)
 
 
 @hookimpl

@@ -29,23 +29,29 @@ class Coverage:
     """The outcomes of the clips and comparisons that were watched: two for each bound."""
     unreached_sides: list[str] = field(default_factory=list)
     """In words, such as "'clip' above 255"."""
+    unwatched_branches: list[Branch] = field(default_factory=list)
+    """Those of which it is not known whether a trial reached them."""
+    unwatched_nodes: int = 0
+    """How many nodes those have."""
 
     def lines(self) -> list[str]:
+        branches = [*self.unreached_branches, *self.unwatched_branches]
         counts = (
-            (self.nodes, self.unreached_nodes, "nodes"),
-            (self.branches, self.unreached_branches, "branches"),
-            (self.sides, self.unreached_sides, "sides of clips and comparisons"),
+            (self.nodes, len(self.unreached_nodes) + self.unwatched_nodes, "nodes"),
+            (self.branches, len(branches), "branches"),
+            (self.sides, len(self.unreached_sides), "watched sides of clips and comparisons"),
         )
-        parts = [f"{n - len(left):,} of {n:,} {what}" for n, left, what in counts if n]
-        missed = (
-            *map(str, self.unreached_branches),
-            _some([f"'{name}'" for name in self.unreached_nodes], "the node(s) "),
-            _some(self.unreached_sides),
+        parts = [f"{n - left:,} of {n:,} {what}" for n, left, what in counts if n]
+        lists = (
+            ("covered ", parts),
+            ("not reached: ", list(map(str, self.unreached_branches))),
+            ("not reached: the node(s) ", [f"'{name}'" for name in self.unreached_nodes]),
+            ("not reached: ", self.unreached_sides),
+            ("perhaps not reached: ", list(map(str, self.unwatched_branches))),
         )
-        covered = [f"covered {', '.join(parts)}"] if parts else []
-        return [*covered, *(f"not reached: {text}" for text in missed if text)]
+        return [f"{prefix}{_some(items)}" for prefix, items in lists if items]
 
 
-def _some(items: list[str], prefix: str = "", shown: int = 4) -> str:
+def _some(items: list[str], shown: int = 4) -> str:
     more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
-    return f"{prefix}{', '.join(items[:shown])}{more}" if items else ""
+    return f"{', '.join(items[:shown])}{more}"

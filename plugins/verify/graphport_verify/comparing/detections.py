@@ -6,6 +6,7 @@ import numpy as np
 
 from graphport import Array, Op
 from graphport_ops import DetectionOutput
+from graphport_verify.comparing.channels import Channels
 from graphport_verify.comparing.metrics import Difference, Tolerance, measure
 
 _COLUMNS = 7
@@ -17,11 +18,17 @@ def _listed_rows(table: Array) -> Array:
     return rows[: np.argmax(np.append(rows[:, 0], -1) < 0)]
 
 
-def measure_output(producer: Op, got: Array, expected: Array, tolerance: Tolerance) -> Difference:
+def measure_output(
+    producer: Op,
+    got: Array,
+    expected: Array,
+    tolerance: Tolerance,
+    channels: Channels | None = None,
+) -> Difference:
     """Measure a tensor with the metric that suits its producer."""
     if isinstance(producer, DetectionOutput):
         return measure_tables(got, expected, tolerance, producer)
-    return measure(got, expected, tolerance)
+    return measure(got, expected, tolerance, channels)
 
 
 def measure_tables(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphport import Array, Constant, Context, Error, Graph, Interface, OutPort, TensorType
+from graphport_verify.comparing.channels import Channels
 from graphport_verify.comparing.detections import measure_output
 from graphport_verify.comparing.inexactness import (
     Inexact,
@@ -45,7 +46,7 @@ class TensorDiff:
 
     @property
     def differs(self) -> bool:
-        return self.error > max(self.tolerance.limit, DRIFT_FACTOR * self.drift)
+        return self.difference.exceeds(self.tolerance) and self.error > DRIFT_FACTOR * self.drift
 
 
 TensorDiffs = dict[str, TensorDiff]
@@ -94,7 +95,11 @@ class Trace:
         if is_inner and got.squeeze().shape == expected.squeeze().shape:
             # Runtimes are free to hold an inner tensor in another type, or with more unit axes.
             got = got.reshape(expected.shape).astype(expected.dtype, copy=False)
-        difference = measure_output(self.ports[name].node.op, got, expected, tolerance)
+        # A small channel of an output may go wrong a few nodes earlier.
+        outputs = (sample.values.get(n) for n in self.reference.adaptation.graph.output_types)
+        like_output = any(a is not None and a.shape == expected.shape for a in outputs)
+        channels = Channels([expected]) if like_output else None
+        difference = measure_output(self.ports[name].node.op, got, expected, tolerance, channels)
         return TensorDiff(name, difference, tolerance, self._drifts.get(name, 0))
 
     def failure(self, name: str, reason: str) -> TensorDiff:

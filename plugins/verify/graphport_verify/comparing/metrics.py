@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphport import Array, Context
+from graphport_verify.comparing.channels import Channels, as_floats
 from graphport_verify.comparing.inexactness import Inexact
 
 LEAST_SCALE = 2.5e-3
@@ -64,12 +65,22 @@ class Difference:
     note: str = ""
     conclusive: bool = True
     """False when the source's values are too small, too few or too unstable to show a fault."""
+    excuse: str = ""
+    """Why an error beyond the tolerance is no fault."""
+
+    def exceeds(self, tolerance: Tolerance) -> bool:
+        return self.error > tolerance.limit and not self.excuse
 
     def __str__(self) -> str:
-        return self.note if math.isinf(self.error) else f"error {self.error:.1e}"
+        return (
+            self.note if math.isinf(self.error) else f"error {self.error:.1e} {self.note}".strip()
+        )
 
 
-def measure(got: Array, expected: Array, tolerance: Tolerance) -> Difference:
+def measure(
+    got: Array, expected: Array, tolerance: Tolerance, channels: Channels | None = None
+) -> Difference:
+    """With `channels`, small ones are judged on their own scales."""
     if got.dtype != expected.dtype:
         return Difference(math.inf, f"its type is {got.dtype}, the source's {expected.dtype}")
     if got.shape != expected.shape:
@@ -79,18 +90,25 @@ def measure(got: Array, expected: Array, tolerance: Tolerance) -> Difference:
         wrong = int(np.count_nonzero(got != expected))
         note = f"{wrong} of {got.size} integers differ" if wrong else ""
         return Difference(math.inf if wrong else 0, note, got.size > 0)
-    got, expected = got.astype(np.float64), expected.astype(np.float64)
-    finite = np.isfinite(expected)
-    if not np.isfinite(got[finite]).all() or not np.array_equal(
-        got[~finite], expected[~finite], equal_nan=True
-    ):
-        return Difference(math.inf, "its infinities or NaNs are not the source's")
-    errors = got[finite] - expected[finite]
-    error, scale = (_magnitude(values, tolerance) for values in (errors, expected[finite]))
-    return Difference(error / max(scale, LEAST_SCALE), conclusive=scale > LEAST_SCALE / 100)
+    got, expected = as_floats(got), as_floats(expected)
+    if not (finite := np.isfinite(expected)).all() or not np.isfinite(got).all():
+        same = np.array_equal(got[~finite], expected[~finite], equal_nan=True)
+        if not (same and np.isfinite(got[finite]).all()):
+            return Difference(math.inf, "its infinities or NaNs are not the source's")
+        got, expected = np.where(finite, got, 0), np.where(finite, expected, 0)
+    with np.errstate(over="ignore"):
+        errors, sizes = np.abs(got - expected), np.abs(expected)
+    error, scale = (_magnitude(values, tolerance) for values in (errors, sizes))
+    error, note = error / max(scale, LEAST_SCALE), ""
+    if channels and error and not tolerance.root_mean_square:
+        for part, part_errors, scales in channels.parts(errors, sizes):
+            relative = part_errors / np.clip(scales, LEAST_SCALE, max(scale, LEAST_SCALE))
+            if relative.max() > error:
+                error, note = float(relative.max()), part.format(relative.argmax())
+    return Difference(error, note if error > tolerance.limit else "", scale > LEAST_SCALE / 100)
 
 
 def _magnitude(values: Array, tolerance: Tolerance) -> float:
     if tolerance.root_mean_square and values.size:
-        return float(np.sqrt(np.mean(values**2)))
-    return float(np.abs(values).max(initial=0))
+        return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
+    return float(values.max(initial=0))

@@ -8,8 +8,10 @@ every random operator. Each stage in between must then agree closely.
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from graphport import Context, Interface, TensorType
+from graphport import Array, Context, Interface, TensorType
+from graphport_verify.comparing.amplifiers import PERIODIC, amplified_tensors
 from graphport_verify.comparing.inexactness import (
     Inexact,
     find_cut_points,
@@ -18,44 +20,107 @@ from graphport_verify.comparing.inexactness import (
 )
 from graphport_verify.comparing.metrics import F16, STAGE, Difference, chosen, measure
 from graphport_verify.comparing.verdict import OutputVerdict
+from graphport_verify.inputs.trials import Trial
 from graphport_verify.inputs.values import Feeds
 from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
 
+TIE = "only now and then, as when a tie rounds the other way"
+_GROSS = 5e-2
+"""No tie at a quantizer makes a stage differ by this much."""
+
+
+def like(got: Array, expected: Array) -> Array:
+    """Runtimes are free to hold an inner tensor in another type, or with more unit axes."""
+    if got.squeeze().shape != expected.squeeze().shape:
+        return got
+    return got.reshape(expected.shape).astype(expected.dtype, copy=False)
+
 
 def compare_stages(
-    reference: Reference, result: RemoteSession, tried: Sequence[Feeds], context: Context
+    reference: Reference,
+    result: RemoteSession,
+    own: Interface,
+    trials: Sequence[Trial],
+    context: Context,
 ) -> list[OutputVerdict]:
-    """Leaves both sessions cut at the stages."""
-    graph, own = reference.adaptation.graph, result.interface
-    noise, cut_points = find_cut_points(graph, own.inner - set(own.outputs))
+    """`own` is the interface of the whole converted model. Leaves its session cut at the stages."""
+    graph, given = reference.adaptation.graph, trials[0].expected.load()[0].keys()
+    kept = (own.inner & given) - set(own.outputs)
+    noise, cut_points = find_cut_points(graph, kept)
     if not cut_points or len(noise) < sum(node.op.random for node in graph.walk()):
         return []
-    floats = [name for name, type in graph.output_types.items() if type.dtype.is_float]
-    ends = [*list(cut_points)[len(noise) :], *(name for name in floats if name in own.outputs)]
+    is_quantized = len(cut_points) > len(noise)
+    if noise:
+        cut_points |= amplified_tensors(graph, graph.nodes(*PERIODIC), kept)
+    outputs = [
+        n for n, type in graph.output_types.items() if type.dtype.is_float or not is_quantized
+    ]
+    ends = [*list(cut_points)[len(noise) :], *(name for name in outputs if name in own.outputs)]
     half = any(Inexact.HALF in cause | from_options(context) for cause in inexactness(graph))
     tolerance = chosen(F16 if half else STAGE, context)
     stages = [OutputVerdict(name, tolerance) for name in ends]
     if not stages:
         return []
     fed = graph.input_types | {name: port.type for name, port in cut_points.items()}
-    reference.fetch([*noise, *ends])
     result.load(result.path, Interface(fed, ends))
-    for feeds in tried:
-        expected = reference.run(feeds)
-        given = feeds | dict(zip(cut_points, expected, strict=False))
+
+    def compare(trial: Trial, expected: Feeds) -> list[Difference]:
+        got = result.run(trial.feeds | {name: expected[name] for name in cut_points})
+        pairs = zip(ends, got, strict=True)
+        return [
+            measure(
+                like(ours, expected[name]) if name in cut_points else ours,
+                expected[name],
+                tolerance
+                if ours.dtype.kind not in "biu"
+                else replace(tolerance, root_mean_square=False),
+            )
+            for name, ours in pairs
+        ]
+
+    for trial in trials:
+        expected = trial.expected.load()[0]
         try:
-            got = result.run(given)
+            found = compare(trial, expected)
         except RuntimeFailure:
-            if wrong := _wrong_noise_shape(noise, fed, given, result):
+            feeds = trial.feeds | {name: expected[name] for name in cut_points}
+            if wrong := _wrong_noise_shape(noise, fed, feeds, result):
                 return [OutputVerdict(wrong[0], tolerance, [wrong[1]])]
             raise
-        for stage, ours, theirs in zip(stages, got, expected[len(noise) :], strict=True):
-            stage.differences.append(measure(ours, theirs, stage.tolerance))
-    for stage in stages:
-        # A fault shows in every trial, and a tie that rounds the other way only in some.
-        stage.differences = [min(stage.differences, key=lambda d: (not d.conclusive, d.error))]
+        for stage, difference in zip(stages, found, strict=True):
+            stage.differences.append(difference)
+    if is_quantized:
+        for stage in stages:
+            _excuse_rare(stage)
+    elif failed := [i for i in range(len(trials)) if any(_exceeds(s, i) for s in stages)][:3]:
+        # A tie does not come again with other noise.
+        result.release()
+        reference.fetch(given, given - graph.output_types.keys())
+        redrawn = [reference.values(trials[index].calls)[0] for index in failed]
+        reference.release()
+        for index, expected in zip(failed, redrawn, strict=True):
+            for stage, again in zip(stages, compare(trials[index], expected), strict=True):
+                if _exceeds(stage, index) and not again.exceeds(tolerance):
+                    _excuse(stage, index)
     return stages
+
+
+def _exceeds(stage: OutputVerdict, trial: int) -> bool:
+    return stage.differences[trial].exceeds(stage.tolerance)
+
+
+def _excuse(stage: OutputVerdict, trial: int) -> None:
+    stage.differences[trial] = replace(stage.differences[trial], conclusive=False, excuse=TIE)
+
+
+def _excuse_rare(stage: OutputVerdict) -> None:
+    """A small fault shows in most trials, and a tie that rounds the other way only in some."""
+    failed = [trial for trial in range(len(stage.differences)) if _exceeds(stage, trial)]
+    if 2 * len(failed) <= len(stage.differences):
+        for trial in failed:
+            if stage.differences[trial].error < _GROSS:
+                _excuse(stage, trial)
 
 
 def _wrong_noise_shape(

@@ -1,6 +1,7 @@
 """The result of a verification, and its text."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -19,29 +20,42 @@ class OutputVerdict:
     """One for each trial, and then for each consecutive call."""
     random: bool = False
     """The source itself gives other values on each run."""
+    by_stages: bool = False
+    """It cannot be compared directly, but every stage that leads to it agrees."""
 
     @property
     def worst(self) -> Difference:
-        return max(self.differences, key=lambda difference: difference.error)
+        """Of those that count, if any do."""
+        return max(self.differences, key=lambda item: (not item.excuse, item.error))
 
     @property
     def status(self) -> Literal["matches", "differs", "not comparable", "inconclusive"]:
         if self.random:
             return "not comparable"
-        if self.worst.error > self.tolerance.limit:
+        if self.worst.exceeds(self.tolerance):
             return "differs"
         return "matches" if any(item.conclusive for item in self.differences) else "inconclusive"
+
+    @property
+    def is_checked(self) -> bool:
+        return self.by_stages or self.status in ("matches", "differs")
 
     @property
     def detail(self) -> str:
         if self.random:
             return "it depends on a random operator"
+        worst, excused = self.worst, [item for item in self.differences if item.excuse]
+        tolerance = f"({self.tolerance.precision} tolerance {self.tolerance.limit:.0e})"
+        parts = [str(worst) if math.isinf(worst.error) else f"{worst} {tolerance}"]
         if self.status == "inconclusive":
-            return "the source's values are zero, empty or unstable; try real data with --inputs"
-        if math.isinf(self.worst.error):
-            return self.worst.note
-        tolerance = f"{self.tolerance.precision} tolerance {self.tolerance.limit:.0e}"
-        return f"error {self.worst.error:.1e} ({tolerance})"
+            parts = ["the source's values are zero, empty or unstable; try real data with --inputs"]
+        elif worst.excuse:
+            parts = []
+        for excuse in dict.fromkeys(item.excuse for item in excused):
+            alike = [item for item in excused if item.excuse == excuse]
+            largest = max(alike, key=lambda item: item.error)
+            parts.append(f"in {len(alike)} trial(s) {largest}, but {excuse}")
+        return "; ".join(parts)
 
 
 @dataclass
@@ -65,6 +79,8 @@ class Verdict:
     calls: int = 0
     """How many calls in a row followed the trials. Only a model with state that passes has any."""
     coverage: Coverage = field(default_factory=Coverage)
+    extreme: frozenset[int] = frozenset()
+    """The trials whose values the model need not be made for."""
 
     @property
     def trials(self) -> list[str]:
@@ -77,11 +93,14 @@ class Verdict:
         if self.failure:
             return len(self.feeds) - 1
 
-        def rank(trial: int) -> tuple[bool, int, float]:
-            errors = [(o.differences[trial].error, o) for o in self.outputs if not o.random]
-            differs = any(error > output.tolerance.limit for error, output in errors)
+        def rank(trial: int) -> tuple[bool, bool, int, float]:
+            compared = [*self.outputs, *self.stages]
+            found = [(o.differences[trial], o) for o in compared if o.differences[trial:]]
+            counted = [(d, o) for d, o in found if not (o.random or d.excuse)]
+            differs = any(d.exceeds(output.tolerance) for d, output in counted)
             size = sum(array.size for array in self.feeds[trial].values())
-            return not differs, size, -max((error for error, _ in errors), default=0)
+            worst = max((d.error for d, _ in counted), default=0)
+            return not differs, trial in self.extreme, size, -worst
 
         return min(range(len(self.feeds)), key=rank)
 
@@ -91,13 +110,18 @@ class Verdict:
         return not self.failure and all(item.status != "differs" for item in compared)
 
     @property
+    def conclusive(self) -> bool:
+        """Whether every output was checked, directly or by stages."""
+        return bool(self.failure) or all(output.is_checked for output in self.outputs)
+
+    @property
     def headline(self) -> str:
         if not self.passed:
             return "FAILED"
-        matched = sum(output.status == "matches" for output in self.outputs)
-        if matched == len(self.outputs):
-            return "Verified"
-        return "Partly verified" if matched or self.stages else "Not verified"
+        if not self.conclusive:
+            return "Partly verified" if any(o.is_checked for o in self.outputs) else "Not verified"
+        directly = all(output.status == "matches" for output in self.outputs)
+        return "Verified" if directly else "Verified by stages"
 
     @property
     def runtimes(self) -> str:
@@ -112,7 +136,11 @@ class Verdict:
             f"{self.headline}: {self.runtimes}",
             *(f"  {o.name:{width}}  {o.status}: {o.detail}" for o in self.outputs),
             *self._stage_lines(),
-            *(f"  tried {shapes}" for shapes in dict.fromkeys(self.trials) if shapes),
+            *(
+                f"  tried {shapes}{_times(n)}"
+                for shapes, n in Counter(self.trials).items()
+                if shapes
+            ),
             *([f"  and {self.calls} calls in a row, with the state kept"] if self.calls else []),
             *(f"  {line}" for line in self.coverage.lines()),
             *closing,
@@ -128,3 +156,7 @@ class Verdict:
             f"  fed the source's random and quantized values, in {len(self.stages)} stage(s):",
             f"    the {which}, up to '{stage.name}', {stage.status}: {stage.detail}",
         ]
+
+
+def _times(count: int) -> str:
+    return f", {count} times" if count > 1 else ""

@@ -1,125 +1,228 @@
-"""The values to verify with: seeded ones, or the user's."""
+"""Seeded values, in several styles, that suit how each input is used."""
 
-import zipfile
+import math
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from graphport import Array, DType, Error, Graph, TensorType, dims
-from graphport_verify.inputs.integer_use import IntegerUse, integer_use
-from graphport_verify.inputs.shapes import Shapes
+from graphport import Array, DType, Graph, TensorType
+from graphport_verify.inputs.shapes import Sizing
+from graphport_verify.inputs.uses import Use
 
 Feeds = dict[str, Array]
+Shape = tuple[int, ...]
+
+_LARGEST_IDENTIFIER = 2**31 - 1000
+_SETTING_SIZE = 4
+_SPECIAL_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Style:
+    pattern: Literal["positive", "noise", "patches", "blocks", "waves"] = "positive"
+    level: Literal["unit", "natural", "pixels", "quiet", "loud"] = "unit"
+    integers: Literal["ones", "plain", "edges", "signed", "large"] = "plain"
+    padding: Literal["none", "right", "left", "scattered"] = "none"
+
+    @property
+    def is_extreme(self) -> bool:
+        """Whether a model need not be made for such values."""
+        return self.level in ("pixels", "quiet", "loud") or self.integers == "large"
+
+
+PLAIN = Style()
+ONES = Style(integers="ones")
 
 
 class InputGenerator:
-    """Makes valid inputs. Each trial has another kind, to reach more of the model."""
-
-    def __init__(self, graph: Graph, seed: int) -> None:
+    def __init__(self, graph: Graph, uses: Mapping[str, Use], seed: int) -> None:
         self._dtypes = {name: type.dtype for name, type in graph.input_types.items()}
-        self._uses = {node.name: integer_use(node.out_port()) for node in graph.inputs}
-        self._seed = seed
+        self._uses = uses
+        self._random = np.random.default_rng(seed)
+        self._unread: dict[str, Array] = {}
+        """For each input of indices, the rows of its table that no trial has had."""
 
-    def make(self, shapes: Shapes, trial: int, *, cautious: bool = False) -> Feeds:
-        """If `cautious`, only values that the graph is seen to expect are used."""
-        random = np.random.default_rng([self._seed, trial])
-        feeds: Feeds = {}
-        for name, dtype in self._dtypes.items():
-            shape = shapes[name]
-            if dtype.is_integer:
-                longest = min((s[-1] for s in shapes.values() if len(s) > 1), default=3)
-                use = self._uses[name]
-                values = _integers(random, shape, dtype, use, 0 if cautious else trial, longest)
-            elif dtype is DType.boolean:
-                values = _mask(shape) if shape else np.array(cautious or trial % 2 == 0)
-            else:
-                values = _floats(random, shape, 0 if cautious else trial)
-            feeds[name] = np.asarray(values).astype(dtype.numpy)
-        return feeds
+    def make(self, sizing: Sizing, style: Style) -> Feeds:
+        return {name: self._make(name, sizing, style) for name in self._dtypes}
 
+    def _make(self, name: str, sizing: Sizing, style: Style) -> Array:
+        dtype, use, shape = self._dtypes[name], self._uses[name], sizing.shapes[name]
+        if name in sizing.values:
+            values = sizing.values[name]
+            if use.is_length and values.size > 1 and style is not ONES:
+                values = self._lengths(shape, int(values.max()), Style())
+        elif dtype is DType.boolean or (use.is_mask and use.index_limit is None):
+            values = self._mask(shape, style)
+        elif dtype.is_integer:
+            values = self._integers(name, sizing, style)
+        else:
+            values = self._floats(shape, use, style)
+        return as_type(values, dtype)
 
-def _floats(random: np.random.Generator, shape: tuple[int, ...], trial: int) -> Array:
-    if trial % 3 == 0:
-        return np.asarray(random.uniform(0.05, 1, shape))
-    if trial % 3 == 1:
-        return np.asarray(random.standard_normal(shape))
-    # Detectors answer noise with silence. Patches with sharp edges get a response.
-    patches = random.choice([-1.0, 1.0], [-(-size // 3) if size > 8 else 1 for size in shape])
-    for axis, size in enumerate(shape):
-        patches = patches.take(np.arange(size) // 3 if size > 8 else [0] * size, axis)
-    return np.asarray(patches + random.normal(0, 0.1, shape))
+    def _mask(self, shape: Shape, style: Style) -> Array:
+        """No row is all zeros, for which attention is not defined."""
+        if math.prod(shape) <= 1 and len(shape) < 2:
+            return np.full(shape, style.padding in ("none", "left"))
+        positions = np.arange(shape[-1])
+        kept = self._random.integers((shape[-1] + 1) // 2, max(shape[-1], 2), (*shape[:-1], 1))
+        if style.padding == "scattered":
+            return np.asarray((self._random.random(shape) < 0.7) | (positions == 0))
+        if style.padding == "none":
+            return np.ones(shape)
+        return np.asarray((positions[::-1] if style.padding == "left" else positions) < kept)
 
+    def _floats(self, shape: Shape, use: Use, style: Style) -> Array:
+        random, level = self._random, style.level
+        if use.steers and math.prod(shape) <= _SETTING_SIZE:
+            center, spread = use.natural if use.natural and use.is_divisor else (0.55, 0.3)
+            return np.asarray(center + spread * random.uniform(-1, 1, shape))
+        values = self._pattern(shape, style)
+        if style.pattern == "noise" and use.codes:
+            values = self._with_codes(values, use)
+        if level == "natural" and use.is_phase and len(shape) < 3:
+            return np.asarray(random.uniform(0, 1000, shape))
+        if level == "natural" and use.natural:
+            center, spread = use.natural
+            return center + spread * values
+        if level == "quiet":
+            return values / 300
+        if level in ("unit", "natural") or use.steers:
+            return values
+        return values * 30 if level == "loud" else _pixels(values, 0, 255)
 
-def _integers(
-    random: np.random.Generator,
-    shape: tuple[int, ...],
-    dtype: DType,
-    use: IntegerUse,
-    trial: int,
-    longest: int,
-) -> Array:
-    least, greatest = dtype.limits
-    if use.index_limit is not None:
-        return np.asarray(random.integers(0, min(use.index_limit, greatest + 1), shape))
-    if codes := sorted(set(use.tested_for) - {0, 1}):
-        choices = [*codes, codes[-1] // 2]  # One for each branch, and one for "otherwise".
-        return np.full(shape, choices[trial % len(choices)])
-    if use.is_size:
-        lengths = np.asarray(random.integers((longest + 1) // 2, longest + 1, shape))
-        lengths.flat[:1] = longest
+    def _pattern(self, shape: Shape, style: Style) -> Array:
+        """Values of about 1. Detectors answer noise with silence, so some have edges and tones."""
+        random = self._random
+        if style.pattern == "positive":
+            return np.asarray(random.uniform(0.05, 1, shape))
+        noise = np.asarray(random.standard_normal(shape, np.float32))
+        if style.pattern == "noise" or max(shape, default=0) <= 8:
+            return noise
+        if style.pattern == "patches":
+            return np.sign(self._cells(shape, 3, 1)) + noise / 10
+        if style.pattern == "blocks":
+            cells = np.geomspace(2, max(max(shape) // 3, 2), 4).astype(int).tolist()
+            return np.asarray(sum(self._cells(shape, cell, 8) for cell in cells) / 2 + noise / 20)
+        waves = noise / 20
+        for _ in range(3):
+            steps = (np.arange(size) * 10 ** random.uniform(-1.7, 0) for size in shape)
+            phases = sum(np.ix_(*(step.astype(np.float32) for step in steps)))
+            waves += np.sin(phases + np.float32(random.uniform(0, 7))) / 2
+        return waves
+
+    def _cells(self, shape: Shape, cell: int, short: int) -> Array:
+        """Noise that is constant in cells. A short axis has at most `short` distinct values."""
+        counts = [-(-size // cell) if size > 8 else min(size, short) for size in shape]
+        cells = self._random.standard_normal(counts, np.float32)
+        for axis, size in enumerate(shape):
+            positions = np.arange(size)
+            cells = cells.take(positions // cell if size > 8 else positions % short, axis)
+        return np.asarray(cells)
+
+    def _with_codes(self, values: Array, use: Use, allowed: range | None = None) -> Array:
+        """Put in the values that the model tests for, which tell < from <=."""
+        codes = sorted(use.codes)
+        if allowed is not None:
+            near = (round(code) + step for code in codes for step in (0, 0, -1, 1))
+            codes = [code for code in near if code in allowed]
+        if not codes:
+            return values
+        chosen = self._random.random(values.shape) < 0.3
+        return np.where(chosen, self._random.choice(codes, values.shape), values)
+
+    def _integers(self, name: str, sizing: Sizing, style: Style) -> Array:
+        dtype, use, shape = self._dtypes[name], self._uses[name], sizing.shapes[name]
+        random, kind = self._random, style.integers
+        least, greatest = dtype.limits
+        if use.index_limit is not None or use.indexes_input:
+            limit = min(use.index_limit or sizing.shortest, greatest + 1)
+            limit = min(limit, sizing.shortest) if use.indexes_input else limit
+            return np.zeros(shape) if kind == "ones" else self._indices(name, shape, limit, style)
+        if (codes := sorted(use.codes - {0, 1})) and math.prod(shape) == 1 and not use.is_count:
+            return np.full(shape, codes[0] if kind in ("ones", "plain") else random.choice(codes))
+        if kind == "ones":
+            return np.ones(shape)
+        if use.is_count:
+            return np.full(shape, {"plain": 3, "edges": 1, "signed": 0, "large": 100}[kind])
+        if use.is_length or use.is_size:
+            return self._lengths(shape, sizing.longest, style)
+        if dtype.bits <= 8 and len(shape) > 2 and style.pattern != "positive":
+            return _pixels(self._pattern(shape, style), least, greatest)
+        low, high = _integer_range(dtype, use, style)
+        values = np.asarray(random.integers(low, high + 1, shape))
+        return self._with_codes(values, use, range(low, high + 1))
+
+    def _indices(self, name: str, shape: Shape, limit: int, style: Style) -> Array:
+        """Rows that were not read before. Special tokens are the first and the last."""
+        count, unread = math.prod(shape), self._unread.get(name, np.zeros(0, np.int64))
+        unread = unread[unread < limit]
+        while len(unread) < count:
+            more = self._random.choice(limit, min(limit, 1 << 16), replace=False)
+            unread = np.concatenate([unread, np.tile(more, -(-count // len(more)))])
+        values, self._unread[name] = unread[:count].copy(), unread[count:]
+        if style.integers != "plain":
+            ends = np.stack([~np.arange(_SPECIAL_ROWS), np.arange(_SPECIAL_ROWS)], 1).ravel()
+            ends = ends if count > 2 * len(ends) else self._random.permutation(ends)
+            places = self._random.permutation(count)[: min(len(ends), (count + 1) // 2)]
+            values[places] = ends[: len(places)] % limit
+        if style.integers == "signed":
+            values = self._with_codes(values, self._uses[name], range(limit))
+        return values.reshape(shape)
+
+    def _lengths(self, shape: Shape, longest: int, style: Style) -> Array:
+        lengths = np.asarray(self._random.integers((longest + 1) // 2, longest + 1, shape))
+        if style.padding == "none" or lengths.size > 1:
+            lengths.flat[:1] = longest
         return lengths
-    if dtype.bits <= 8:
-        return np.asarray(random.integers(least, greatest + 1, shape))
-    return _mask(shape)
 
 
-def _mask(shape: tuple[int, ...]) -> Array:
-    """Ones, which are valid as masks, counts and divisors, with the last row of a batch padded."""
-    mask = np.ones(shape, np.int64)
-    if len(shape) > 1 and shape[0] > 1 and shape[-1] > 3:
-        mask[-1, ..., -(shape[-1] // 4) :] = 0
-    return mask
+def _integer_range(dtype: DType, use: Use, style: Style) -> tuple[int, int]:
+    least, greatest = dtype.limits
+    high = int(2 * max(map(abs, use.landmarks), default=0)) + 9
+    if use.steers:
+        high = 4
+    elif dtype.bits <= 8:
+        high = greatest
+    elif style.integers == "large" and not use.becomes_float:
+        high = int(_LARGEST_IDENTIFIER / max(use.hashed_gain, 1))
+    elif use.natural and style.level == "natural":
+        high = int(abs(use.natural[0]) + use.natural[1]) + 1
+    elif style.integers == "large" or (use.is_phase and style.integers == "edges"):
+        high = max(high, 999)
+    high = min(max(high, 1), greatest, _LARGEST_IDENTIFIER)
+    is_signed = (style.integers == "signed" or dtype.bits <= 8) and not use.steers
+    return 1 if use.is_divisor or use.steers else max(-high, least) if is_signed else 0, high
+
+
+def _pixels(values: Array, least: float, greatest: float) -> Array:
+    """Values of about 1, spread over a range so that some reach each end."""
+    return np.asarray(np.clip(values / 3 + 0.5, 0, 1) * (greatest - least) + least)
+
+
+def as_type(values: Array, dtype: DType) -> Array:
+    if dtype.is_integer and np.asarray(values).dtype.kind == "f":
+        least, greatest = dtype.limits
+        values = np.clip(np.rint(values), max(least, -(2**62)), min(greatest, 2**62))
+    with np.errstate(over="ignore"):
+        return np.array(values, order="C").astype(dtype.numpy, copy=False)
 
 
 def types_of(feeds: Feeds) -> dict[str, TensorType]:
     return {name: TensorType(DType.of(array.dtype), array.shape) for name, array in feeds.items()}
 
 
-def perturbed(feeds: Feeds, epsilon: float) -> Feeds:
+def perturbed(
+    feeds: Feeds, epsilon: float, seed: int = 0, codes: Mapping[str, set[float]] | None = None
+) -> Feeds:
     """The inputs, off by a rounding error. What that does to an output is no fault of ours."""
-    random = np.random.default_rng(0)
-    return {
-        name: (array * (1 + epsilon * random.choice([-1, 1], array.shape))).astype(array.dtype)
-        if array.dtype.kind == "f" and array.ndim > 1
-        else array
-        for name, array in feeds.items()
-    }
-
-
-def read_inputs(path: Path, types: Mapping[str, TensorType]) -> Feeds:
-    remedy = f"Save one with numpy.savez, with an array for each of {', '.join(map(repr, types))}."
-    try:
-        with path.open("rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file))
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise Error(f"cannot read it as an .npz file: {reason}", remedy).at(file=path) from None
-    if len(types) == 1 and list(arrays) == ["arr_0"]:
-        arrays = dict.fromkeys(types, arrays["arr_0"])
-    for name in sorted(types.keys() ^ arrays.keys(), key=lambda name: (name in arrays, name)):
-        cause = f"it lacks the input '{name}'" if name in types else f"'{name}' is not an input"
-        raise Error(cause, remedy).at(file=path)
-    return {name: _fitted(name, np.asarray(arrays[name]), types[name], path) for name in types}
-
-
-def _fitted(name: str, array: Array, type: TensorType, path: Path) -> Array:
-    shape = array.shape if type.shape is None else type.shape
-    fits = len(shape) == array.ndim and all(map(dims.may_equal, shape, array.shape))
-    if fits and array.dtype.kind in "biuf":
-        with np.errstate(all="ignore"):
-            converted = array.astype(type.dtype.numpy)
-        if type.dtype.is_float or np.array_equal(converted, array):
-            return converted
-    cause = f"'{name}' is {array.dtype}{list(array.shape)}, but the model takes {type}"
-    raise Error(cause, "Save an array of that type and shape.").at(file=path)
+    random, moved = np.random.default_rng(seed), dict(feeds)
+    for name, array in feeds.items():
+        # A setting such as a rate, a mask, and the codes that the model tests for are exact.
+        is_data = DType.of(array.dtype).is_float and (array.ndim > 1 or array.size > _SETTING_SIZE)
+        if is_data and not ((array == 0) | (array == 1)).all():
+            exact = np.isin(array, np.array([*(codes or {}).get(name, ())], array.dtype))
+            signs = np.where(exact, 0, random.integers(0, 2, array.shape, np.int8) * 2 - 1)
+            moved[name] = (array * (1 + np.float32(epsilon) * signs)).astype(array.dtype)
+    return moved

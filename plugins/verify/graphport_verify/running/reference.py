@@ -1,12 +1,13 @@
 """The source in its own runtime, behind the converted model's interface."""
 
+import importlib.util
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from graphport import Array, Context, Interface, PluginError
+from graphport import Array, Context, Error, Interface, PluginError
 from graphport_verify.inputs.values import Feeds
 from graphport_verify.running.adaptation import Adaptation, Sample
-from graphport_verify.running.sessions import RemoteSession
+from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
 
 
 class Reference(RemoteSession):
@@ -15,6 +16,21 @@ class Reference(RemoteSession):
         self.adaptation = adaptation
         self._names, self._fetched = list(adaptation.graph.output_types), list(plain.output_types)
         super().__init__(path, Interface(plain.input_types, self._fetched), context)
+
+    def require_loadable(self) -> None:
+        """Where the format's runtime lacks a kernel, change to another that runs the file."""
+        runtime, failures = self.runtime, []
+        runners = self._context.plugins.runners.values()
+        others = (r for r in runners if r.second_opinion and r.recognizes(self.path))
+        while True:
+            try:
+                return self.fetch(self.adaptation.graph.output_types)
+            except RuntimeFailure as failure:
+                failures.append(failure)
+            if not (other := next((r for r in others if importlib.util.find_spec(r.module)), None)):
+                cause = f"cannot verify, because {runtime} cannot load the source: {failures[0]}"
+                raise Error(cause, "Convert it without --verify.").at(file=self.path)
+            self.use(other)
 
     def fetch(self, names: Iterable[str], optional: Iterable[str] = ()) -> None:
         """From now on, give these tensors. The runtime may leave out the `optional` ones."""
@@ -35,6 +51,16 @@ class Reference(RemoteSession):
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         return self._outputs(feeds, super().resume)
 
+    def values(self, calls: Sequence[Feeds]) -> list[Feeds]:
+        """For calls in a row, the tensors that were asked for and that the runtime gives."""
+        self.adaptation.reset()
+        found = []
+        for feeds in calls:
+            values = self._adapted(feeds, super().resume if found else super().run)[-1].values
+            self._require(self.adaptation.graph.output_types.keys() & self._names, values)
+            found.append({name: values[name] for name in self._names if name in values})
+        return found
+
     def samples(
         self, names: Iterable[str], feeds: Feeds, optional: Iterable[str] = ()
     ) -> list[Sample]:
@@ -50,7 +76,11 @@ class Reference(RemoteSession):
         self, feeds: Mapping[str, Array], call: Callable[[Feeds], Sequence[Array]]
     ) -> list[Array]:
         values = self._adapted(dict(feeds), call)[-1].values
-        if missing := [name for name in self._names if name not in values]:
+        self._require(self._names, values)
+        return [values[name] for name in self._names]
+
+    @staticmethod
+    def _require(names: Iterable[str], values: Feeds) -> None:
+        if missing := sorted(name for name in names if name not in values):
             cause = f"an option's adapter gives no '{missing[0]}'"
             raise PluginError(cause, "Have its run method return that tensor.")
-        return [values[name] for name in self._names]

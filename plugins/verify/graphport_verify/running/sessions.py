@@ -5,6 +5,8 @@ import pickle
 import shlex
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +20,10 @@ _MAX_MESSAGE = 300
 
 class RuntimeFailure(Exception):
     """A runtime refused a model or its inputs, or died."""
+
+
+class OutOfRange(RuntimeFailure):
+    """The model stopped, as it was written to, at a number that its runtime cannot hold."""
 
 
 def _runner_for(path: Path, context: Context) -> Runner | None:
@@ -41,7 +47,7 @@ def require_runtimes(paths: Iterable[Path], context: Context) -> None:
 
 
 class RemoteSession:
-    """Starts loading at once. `interface` waits for that, so two models load side by side."""
+    """Its process starts when it is first needed, and again after `release`."""
 
     def __init__(
         self,
@@ -59,35 +65,41 @@ class RemoteSession:
         if runner is None:
             remedy = "Check that this is the model file, or install the plugin for its format."
             raise PluginError("no installed plugin can run this file", remedy).at(file=path)
-        self.runtime = runner.name
-        plain = context.scratch(device=None, runtime_options=())
-        self._setup = describe_setup(runner, context if deployed else plain)
         self._context = context
-        self._start()
+        self._options = context if deployed else context.scratch(device=None, runtime_options=())
+        self._process: subprocess.Popen[bytes] | None = None
+        self.patience: float | None = None
+        """The seconds after which a call is taken never to end."""
+        self.use(runner)
         self.load(path, wanted)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._process.kill()
-        with suppress(OSError):
-            self._process.communicate()
+        self.release()
+
+    def use(self, runner: Runner) -> None:
+        self.release()
+        self.runtime = runner.name
+        self._setup = describe_setup(runner, self._options)
+
+    def release(self) -> None:
+        """End the process, so that two runtimes need not be in memory together."""
+        process, self._process, self._is_open = self._process, None, False
+        if process:
+            process.kill()
+            with suppress(OSError):
+                process.communicate()
 
     def load(self, path: Path, wanted: Interface | None) -> None:
         """Change to another file or cut, which spares starting the runtime again."""
-        if self._owes_reply:
-            self.__exit__()
-            self._start()
-        self.path = path
+        self.path, self._wanted, self._is_open = path, wanted, False
         self._interface: Interface | None = None
-        self._send(("open", path, wanted))
 
     @property
     def interface(self) -> Interface:
-        if self._interface is None:
-            self._interface = self._receive()
-        return self._interface
+        return self._interface or self._open()
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         return self._call("run", feeds)
@@ -95,43 +107,55 @@ class RemoteSession:
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         return self._call("resume", feeds)
 
+    def _open(self) -> Interface:
+        interface: Interface = self._ask(("open", self.path, self._wanted), None)
+        self._interface, self._is_open = interface, True
+        return interface
+
     def _call(self, method: str, feeds: Mapping[str, Array]) -> Sequence[Array]:
-        _ = self.interface
-        self._send((method, dict(feeds)))
-        outputs: Sequence[Array] = self._receive()
+        if not self._is_open:
+            self._open()
+        outputs: Sequence[Array] = self._ask((method, dict(feeds)), self.patience)
         return outputs
 
-    def _start(self) -> None:
-        self._process = subprocess.Popen(
+    def _ask(self, request: object, patience: float | None) -> Any:
+        reply, warnings = self._exchange(request, patience)
+        for warning in warnings:
+            self._context.warn(warning)
+        if isinstance(reply, Error):
+            raise reply if isinstance(reply, UsageError) else reply.at(file=self.path)
+        if isinstance(reply, RuntimeError | OverflowError):
+            # Runtimes put the places that the error passed through first, and the cause last.
+            text = " ".join(str(reply).split())
+            kind = OutOfRange if isinstance(reply, OverflowError) else RuntimeFailure
+            raise kind(text if len(text) < _MAX_MESSAGE else f"...{text[-_MAX_MESSAGE:]}")
+        return reply
+
+    def _exchange(self, request: object, patience: float | None) -> Any:
+        messages = [request] if self._process else [self._setup, request]
+        process = self._process = self._process or subprocess.Popen(
             # -P keeps the working folder, which may be a stranger's model, off the import path.
             [sys.executable, "-P", "-m", f"{__package__}.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self._send(self._setup)
-        self._owes_reply = False
-
-    def _send(self, request: object) -> None:
-        assert self._process.stdin
-        self._owes_reply = True
+        assert process.stdin
+        assert process.stdout
         with suppress(OSError):  # If the process has died, the reply says so.
-            pickle.dump(request, self._process.stdin)
-            self._process.stdin.flush()
-
-    def _receive(self) -> Any:
-        assert self._process.stdout
+            for message in messages:
+                pickle.dump(message, process.stdin, pickle.HIGHEST_PROTOCOL)
+            process.stdin.flush()
+        started, timer = time.monotonic(), threading.Timer(patience or 0, process.kill)
+        if patience:
+            timer.start()
         try:
-            reply, warnings = pickle.load(self._process.stdout)
+            return pickle.load(process.stdout)
         except (EOFError, pickle.UnpicklingError):
-            raise RuntimeFailure(f"its process died with status {self._process.wait()}") from None
-        self._owes_reply = False
-        for warning in warnings:
-            self._context.warn(warning)
-        if isinstance(reply, Error):
-            raise reply if isinstance(reply, UsageError) else reply.at(file=self.path)
-        if isinstance(reply, RuntimeError):
-            # Runtimes put the places that the error passed through first, and the cause last.
-            text = " ".join(str(reply).split())
-            raise RuntimeFailure(text if len(text) < _MAX_MESSAGE else f"...{text[-_MAX_MESSAGE:]}")
-        return reply
+            cause = f"its process died with status {process.wait()}"
+            if patience and time.monotonic() - started >= patience:
+                cause = f"it had not finished after {patience:.0f} seconds"
+            self.release()
+            raise RuntimeFailure(cause) from None
+        finally:
+            timer.cancel()

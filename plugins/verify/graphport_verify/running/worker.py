@@ -38,10 +38,13 @@ def serve() -> None:
             reply = serve_one(*pickle.load(sys.stdin.buffer))
         except Error as error:
             reply = error
+        except OverflowError as error:
+            reply = OverflowError(str(error))
         except Exception as error:
             reply = RuntimeError(str(error))
-        pickle.dump((reply, context.warnings), replies)
+        pickle.dump((reply, context.warnings), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
+        del reply
 
 
 if __name__ == "__main__":

@@ -1,0 +1,225 @@
+"""Telling a fault from a difference that two correct runtimes may show."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+import graphport_ops as ops
+from graphport import Array, Error, Interface, Node
+from graphport_verify.comparing.amplifiers import amplified_tensors, amplifiers_before
+from graphport_verify.comparing.inexactness import Inexact
+from graphport_verify.comparing.measuring import Gauge
+from graphport_verify.comparing.metrics import DRIFT_FACTOR, Difference, measure
+from graphport_verify.comparing.stages import like
+from graphport_verify.comparing.verdict import OutputVerdict
+from graphport_verify.inputs.trials import Plan, Trial
+from graphport_verify.inputs.values import Feeds, perturbed
+from graphport_verify.running.reference import Reference
+from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
+from graphport_verify.running.spill import Spill
+
+UNSTABLE = "one rounding of the inputs moves the source's own output about as much"
+AMPLIFIED = "that is one rounding, amplified: the stretches before and after it agree"
+
+_REPEATS = 12
+_PERTURBATIONS = 3
+_SETTLING_RUNS = 6
+_GROSS = 50
+"""A stretch that is off by this many tolerances in every trial has a fault."""
+
+_DRIFTS: WeakKeyDictionary[Trial, dict[tuple[float, int], list[dict[str, Difference]]]]
+_DRIFTS = WeakKeyDictionary()
+
+
+@dataclass(eq=False)
+class Mismatch:
+    trial: Trial
+    call: int
+    position: int
+    """Among an output's differences."""
+    got: Spill
+    names: list[str]
+    """The outputs that are beyond their tolerances."""
+
+
+class Excuses:
+    def __init__(
+        self,
+        plan: Plan,
+        gauge: Gauge,
+        reference: Reference,
+        result: RemoteSession,
+        converted: Interface | None,
+    ) -> None:
+        """`converted` is the whole converted model's, unless its inputs have other names."""
+        self._plan, self._gauge, self._converted = plan, gauge, converted
+        self._reference, self._result = reference, result
+        self._graph = reference.adaptation.graph
+        self._outputs: dict[str, OutputVerdict] = {}
+
+    def apply(self, mismatches: Sequence[Mismatch], outputs: Sequence[OutputVerdict]) -> None:
+        """Mark the outputs' differences that are no faults."""
+        if not mismatches:
+            return
+        self._outputs = {output.name: output for output in outputs}
+        self._reference.patience = self._plan.patience
+        # Each step needs only one of the runtimes.
+        for mismatch in mismatches:
+            self._find_noise(mismatch)
+            self._allow_any_order(mismatch)
+            self._find_drift(mismatch)
+        single = [item for item in mismatches if len(item.trial.calls) == 1]
+        with suppress(RuntimeFailure, Error):
+            self._compare_stretches(single)
+
+    def _difference(self, mismatch: Mismatch, name: str) -> Difference:
+        return self._outputs[name].differences[mismatch.position]
+
+    def _record(self, mismatch: Mismatch, name: str, difference: Difference) -> None:
+        self._outputs[name].differences[mismatch.position] = difference
+
+    def _open(self, mismatch: Mismatch) -> list[str]:
+        found = {name: self._difference(mismatch, name) for name in mismatch.names}
+        return [name for name in self._gauge.exceeding(found) if not self._outputs[name].random]
+
+    def _run_source(self, calls: Sequence[Feeds], inner: Sequence[str] = ()) -> list[Feeds]:
+        self._result.release()
+        outputs = self._graph.output_types
+        self._reference.fetch(dict.fromkeys([*outputs, *inner]), set(inner) - outputs.keys())
+        return self._reference.values(calls)
+
+    def _find_noise(self, mismatch: Mismatch) -> None:
+        """Noise may show only with these inputs, or only now and then."""
+        expected = mismatch.trial.expected.load()[mismatch.call]
+        for _ in range(_REPEATS):
+            names = [n for n in self._open(mismatch) if Inexact.RANDOM in self._gauge.causes[n]]
+            if not names:
+                return
+            again = self._run_source(mismatch.trial.calls)[mismatch.call]
+            for name in names:
+                self._outputs[name].random = again[name].tobytes() != expected[name].tobytes()
+
+    def _allow_any_order(self, mismatch: Mismatch) -> None:
+        """A source may ask for the largest values without sorting them."""
+        names = [name for name in self._open(mismatch) if name in self._gauge.selected]
+        nodes = {node for name in names for node in self._gauge.selected[name]}
+        tops = {n.out_port().names[0]: n.op_as(ops.TopK) for n in nodes if _is_named_top(n)}
+        if not tops:
+            return
+        expected = mismatch.trial.expected.load()[mismatch.call]
+        found = self._gauge.measure(mismatch.got.load()[0], expected, in_any_order=True)
+        if set(names) <= set(self._gauge.exceeding(found)):
+            return
+        with suppress(RuntimeFailure, Error):
+            values = self._run_source(mismatch.trial.calls, list(tops))[mismatch.call]
+            if any(
+                name in values and not _is_sorted(values[name], op) for name, op in tops.items()
+            ):
+                for name in names:
+                    self._record(mismatch, name, found[name])
+
+    def _find_drift(self, mismatch: Mismatch) -> None:
+        for seed in range(_PERTURBATIONS):
+            for name in self._open(mismatch):
+                difference, tolerance = (
+                    self._difference(mismatch, name),
+                    self._gauge.tolerances[name],
+                )
+                drifts = self._drifts(mismatch.trial, tolerance.epsilon, seed)
+                if not drifts:
+                    return
+                drift = drifts[mismatch.call][name].error
+                # A jump in the source is no reason for another type, or for NaN.
+                is_alike = math.isfinite(drift) or "its type" not in difference.note
+                if difference.error <= DRIFT_FACTOR * drift and is_alike:
+                    excused = replace(difference, conclusive=False, excuse=UNSTABLE)
+                    self._record(mismatch, name, excused)
+
+    def _drifts(self, trial: Trial, epsilon: float, seed: int) -> list[dict[str, Difference]]:
+        """For each call, how far the source's outputs move when its inputs are off a little."""
+        known = _DRIFTS.setdefault(trial, {})
+        if (epsilon, seed) not in known:
+            known[epsilon, seed] = []
+            calls = [perturbed(feeds, epsilon, seed, self._plan.codes) for feeds in trial.calls]
+            if any(calls[0][name] is not array for name, array in trial.feeds.items()):
+                with suppress(RuntimeFailure, Error):
+                    pairs = zip(self._run_source(calls), trial.expected.load(), strict=True)
+                    known[epsilon, seed] = [self._gauge.measure(*pair) for pair in pairs]
+        return known[epsilon, seed]
+
+    def _compare_stretches(self, mismatches: Sequence[Mismatch]) -> None:
+        """Feed the source's values to the nodes that amplify, and compare what leads up to them."""
+        names = {n for item in mismatches for n in item.names if not self._outputs[n].random}
+        nodes = amplifiers_before(self._graph, names)
+        if not (self._converted and nodes and names <= set(self._converted.outputs)):
+            return
+        cuts = amplified_tensors(self._graph, nodes, self._converted.inner)
+        if not cuts:
+            return
+        references = [Spill(self._run_source(item.trial.calls, list(cuts))) for item in mismatches]
+        self._reference.release()
+        cuts = {name: port for name, port in cuts.items() if name in references[0].load()[0]}
+        outputs = [name for name in self._graph.output_types if name in self._converted.outputs]
+        ends = list(dict.fromkeys([*outputs, *cuts]))
+        fed = self._graph.input_types | {name: port.type for name, port in cuts.items()}
+        self._result.load(self._result.path, Interface(fed, ends))
+        faulty: dict[str, list[Mismatch]] = {name: [] for name in names}
+        for mismatch, reference in zip(mismatches, references, strict=True):
+            with suppress(RuntimeFailure):
+                errors = self._judge(mismatch, reference.load()[0], list(cuts), ends)
+                for name in (name for name, error in errors.items() if error > _GROSS):
+                    faulty[name].append(mismatch)
+        # Where an amplifier is out of reach, inside a nested graph, a stretch may well differ.
+        for name, items in faulty.items() if not any(node.op.bodies for node in nodes) else ():
+            if len(items) == sum(name in item.names for item in mismatches) > 2:
+                for item in items:
+                    self._record(item, name, replace(self._difference(item, name), excuse=""))
+
+    def _judge(
+        self, mismatch: Mismatch, expected: Feeds, cuts: list[str], ends: list[str]
+    ) -> dict[str, float]:
+        """Excuse what the stretches explain. Gives their worst errors, in tolerances."""
+
+        def run(values: Feeds) -> Feeds:
+            given = mismatch.trial.feeds | {name: values[name] for name in cuts}
+            return dict(zip(ends, self._result.run(given), strict=True))
+
+        got = run(expected)
+        staged, errors = self._gauge.measure(got, expected), {}
+        for name in (name for name in mismatch.names if not self._outputs[name].random):
+            tolerance = self._gauge.tolerances[name]
+            before = (measure(like(got[n], expected[n]), expected[n], tolerance) for n in cuts)
+            worst = max(item.error for item in (staged[name], *before))
+            errors[name] = worst / max(tolerance.limit, 1e-30)
+        # A cut also keeps a runtime from fusing nodes, which would hide a fault in that. So the
+        # difference must come back when the cut model is fed its own values.
+        pending = {name for name, error in errors.items() if error <= 1}
+        for _ in range(_SETTLING_RUNS):
+            if pending:
+                got = run(got)
+                returned = pending.intersection(
+                    self._gauge.exceeding(self._gauge.measure(got, expected))
+                )
+                pending -= returned
+                for name in returned:
+                    difference, conclusive = (
+                        self._difference(mismatch, name),
+                        staged[name].conclusive,
+                    )
+                    self._record(
+                        mismatch, name, replace(difference, conclusive=conclusive, excuse=AMPLIFIED)
+                    )
+        return errors
+
+
+def _is_named_top(node: Node) -> bool:
+    return isinstance(node.op, ops.TopK) and bool(node.out_port().names)
+
+
+def _is_sorted(values: Array, op: ops.TopK) -> bool:
+    ordered = np.sort(values, op.axis)
+    return np.array_equal(values, np.flip(ordered, op.axis) if op.largest else ordered)
