@@ -6,40 +6,39 @@ from pathlib import Path
 from typing import Any
 
 import graphport
-from graphport import Constant, Context, Graph, Parameter, PassRun, Report, Result, SourceGraph
+from graphport import Context, Graph, PassRun, Report, SourceGraph
+from graphport_verify.comparing.coverage import Coverage
 from graphport_verify.comparing.verdict import OutputVerdict, Verdict
-from graphport_verify.report.drawing import describe_graphs
+from graphport_verify.report.drawing import describe_graphs, written_as
 
-_BLAME_FIELDS = ("headline", "facts", "node", "tensor")
+_BLAME_FIELDS = ("title", "headline", "facts", "node", "tensor", "inside")
 
 
 def describe(path: Path, graph: Graph, report: Report, context: Context) -> dict[str, Any]:
     """Files go by their names alone, because a page is meant to be passed on."""
     source, summary = context.scratch().read(path), report.as_dict()
-    verdict = report.findings.get("verify")
+    verdict, file = report.findings.get("verify"), report.files[0]
+    coverage = verdict.coverage if isinstance(verdict, Verdict) else Coverage()
+    is_aside = file.parent.name == f"{file.name}.rejected"
+    counts = Counter(name for node in graph.walk() for name in written_as(node, context))
     return {
         "version": graphport.__version__,
         "source": path.name or path.resolve().name,
         "format": source.format or context.frontend,
-        "file": report.files[0].name,
+        "file": f"{file.parent.name}/{file.name}" if is_aside else file.name,
+        "kept": file.name if is_aside else "",
         "target": report.target,
         "inputs": [[name, str(type)] for name, type in report.inputs.items()],
         "outputs": [[name, str(type)] for name, type in report.outputs.items()],
         "state": [[name, str(type)] for name, type in report.state.items()],
         "before": _as_pairs(summary["before"]),
-        "after": _as_pairs(summary["after"] | {"operators": _operator_counts(graph)}),
+        "after": _as_pairs(summary["after"] | {"operators": counts, "nodes": counts.total()}),
         "notes": report.notes,
         "warnings": report.warnings,
         "passes": _passes(report.pass_runs, context),
         "verdict": _verdict(verdict, source) if isinstance(verdict, Verdict) else None,
-        "graphs": describe_graphs(graph, source),
+        "graphs": describe_graphs(graph, source, coverage, context),
     }
-
-
-def _operator_counts(graph: Graph) -> Counter[str]:
-    """By the names in the drawing. One class may stand for many layers of a target."""
-    ops = (node.op for node in graph.walk())
-    return Counter(op.type_name for op in ops if not isinstance(op, Constant | Parameter | Result))
 
 
 def _as_pairs(size: dict[str, Any]) -> dict[str, Any]:
@@ -83,6 +82,7 @@ def _verdict(verdict: Verdict, source: SourceGraph) -> dict[str, Any]:
         "stages": [_output(stage) for stage in (faulty or worst)[:1]],
         "trials": list(filter(None, dict.fromkeys(verdict.trials))),
         "notes": verdict.notes,
+        "coverage": verdict.coverage.lines(),
         "blame": blame and {key: getattr(blame, key) for key in _BLAME_FIELDS},
         "diffs": [
             {

@@ -12,7 +12,7 @@ from typing import Any
 from graphport import Context, Graph, OutputError, Report
 from graphport_verify.report.content import describe
 
-_SCRIPTS = ("elements.js", "summary.js", "plot.js", "details.js", "drawing.js", "main.js")
+_SCRIPTS = ("elements", "summary", "plot", "details", "drawing", "controls", "main")
 
 
 def write_page(path: Path, source: Path, graph: Graph, report: Report, context: Context) -> None:
@@ -32,7 +32,8 @@ def write_page(path: Path, source: Path, graph: Graph, report: Report, context: 
 
 
 def render(content: dict[str, Any]) -> str:
-    style, script = _asset("page.css"), "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    scripts = (_asset(f"{name}.js") for name in _SCRIPTS)
+    style, script = _asset("page.css"), "\n".join(['"use strict";', *scripts])
     # Without a '<', nothing in the data can end its element.
     data = json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}"

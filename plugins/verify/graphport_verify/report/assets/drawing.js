@@ -3,11 +3,23 @@
 const [WIDTH, HEIGHT, ROW, MARGIN] = [168, 38, 68, 28];
 const FAMILIES = [
   ["weighted", /Convolution|MatMul|Gemm|LSTM|GRU|RNN|Einsum|FullyConnected/],
-  ["moving", /^(Reshape|Transpose|Squeeze|Unsqueeze|Concat|Split|Slice|Gather|ShapeOf|Convert|Widen|Broadcast|Pad|Tile|Identity)/],
+  ["moving", /^(Reshape|Transpose|Squeeze|Unsqueeze|Concat|Split|Slice|Gather|ShapeOf|Convert|Widen|Barrier|Broadcast|Pad|Tile|Identity)/],
+];
+
+const LEGEND = [
+  ["end", "input or output"], ["weighted", "convolution or product"], ["", "other computation"],
+  ["moving", "moves or converts values"], ["nested", "has nested graphs"],
+  ["differs", "differs from the source"], ["unreached", "no trial reached it"], ["match", "search match"],
 ];
 
 const centreY = (row) => MARGIN + HEIGHT / 2 + row * ROW;
 const shortened = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);
+
+function showLegend() {
+  const swatch = (kind) => svg("svg", { class: `key ${kind}`, width: 22, height: 13, "aria-hidden": true },
+    svg("rect", { x: 1, y: 1, width: 20, height: 11, rx: kind === "end" ? 6 : 2 }));
+  fill(byId("legend"), LEGEND.map(([kind, text]) => html("span", swatch(kind), text)));
+}
 
 /** Gives nodes their graph, readers and errors, and the graph its edges and its size. */
 function link(graph) {
@@ -16,11 +28,12 @@ function link(graph) {
     const tensors = node.outputs.flatMap((output) => output.names);
     const measured = graph.owner ? [] : node.role === "output" ? [node.name] : tensors;
     const differs = measured.some((name) => diffOf.get(name)?.differs);
-    const family = FAMILIES.find(([, pattern]) => pattern.test(node.op))?.[0] ?? "";
-    Object.assign(node, { graph, tensors, differs, readers: new Set() });
+    const family = FAMILIES.find(([, pattern]) => pattern.test(node.kind))?.[0] ?? "";
+    Object.assign(node, { graph, tensors, differs, readers: new Set(), bodies: node.bodies.map((at) => data.graphs[at]) });
     node.family = node.role ? "end" : node.bodies.length ? "nested" : family;
     const computed = node.inputs.filter((input) => "node" in input);
     const sources = [...new Set(computed.map((input) => graph.nodes[input.node]))];
+    node.sources = sources;
     const arrival = (source) => source.lane[node.row - source.row - 2] ?? source.x;
     sources.sort((a, b) => arrival(a) - arrival(b)).forEach((source, at) => {
       const spacing = Math.min(28, (WIDTH - 24) / sources.length);
@@ -28,6 +41,7 @@ function link(graph) {
       graph.edges.push({ source, node, x: node.x + (at - (sources.length - 1) / 2) * spacing });
     });
   }
+  graph.inOrder = graph.nodes.toSorted((a, b) => a.row - b.row || a.x - b.x);
   const xs = graph.nodes.flatMap((node) => [node.x - WIDTH / 2, node.x + WIDTH / 2, ...node.lane]);
   graph.left = -largest(xs.map((x) => -x)) - MARGIN;
   graph.width = largest(xs) + MARGIN - graph.left;
@@ -62,36 +76,30 @@ class Drawing {
     new ResizeObserver(() => this.draw()).observe(this.view);
     byId("zoom-in").onclick = () => this.zoomBy(1.3);
     byId("zoom-out").onclick = () => this.zoomBy(1 / 1.3);
-    this.view.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey) return;
-      event.preventDefault();
-      this.zoomBy(Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 150));
-    }, { passive: false });
-    this.view.onpointermove = (event) => {
-      const onPicture = event.buttons === 1 && event.target !== this.view;
-      if (onPicture && event.pointerType === "mouse") this.view.scrollBy(-event.movementX, -event.movementY);
-    };
-    const map = byId("map");
-    map.onpointerdown = map.onpointermove = (event) => {
-      if (event.buttons !== 1) return;
-      map.setPointerCapture(event.pointerId);
-      const { left, width, height } = this.graph;
-      this.centreOn(left + (event.offsetX / map.clientWidth) * width, (event.offsetY / map.clientHeight) * height);
-    };
   }
 
   open(graph) {
     this.graph = graph;
     const up = fill(byId("up"), [`↑ Leave ${graph.title}`]);
     up.hidden = !graph.owner;
-    up.onclick = () => this.reveal(data.graphs[graph.owner[0]].nodes[graph.owner[1]]);
+    up.onclick = () => this.leave();
     this.select(null);
-    this.centreOn(graph.nodes.find((node) => node.row === 0).x, 0);
+    this.centreOn(graph.inOrder[0].x, 0);
+  }
+
+  enter(graph) {
+    this.jump(graph.inOrder.find((node) => !node.role) ?? graph.inOrder[0]);
+  }
+
+  leave() {
+    const { owner } = this.graph;
+    if (owner) this.jump(data.graphs[owner[0]].nodes[owner[1]]);
   }
 
   select(node) {
     this.selected = node;
     showDetails(node, this);
+    fill(byId("spoken"), [node && `${node.op} ${node.name}`, node?.differs && ", differs", node?.unreached && ", not reached"]);
     this.draw();
   }
 
@@ -99,6 +107,31 @@ class Drawing {
     if (node.graph !== this.graph) this.open(node.graph);
     this.select(node);
     this.centreOn(node.x, centreY(node.row));
+  }
+
+  /** For a link, which may vanish as it is followed: the graph takes over its focus. */
+  jump(node) {
+    this.reveal(node);
+    this.focus();
+  }
+
+  focus() {
+    this.view.focus({ preventScroll: true });
+    this.bringIntoView();
+  }
+
+  /** Scrolls the page to the graph, and further if the window is too low for all of it. */
+  bringIntoView() {
+    byId("graph").scrollIntoView({ block: "nearest" });
+    const box = this.view.querySelector(".selected rect")?.getBoundingClientRect();
+    if (box) window.scrollBy(0, Math.min(0, box.top - MARGIN) + Math.max(0, box.bottom + MARGIN - innerHeight));
+  }
+
+  /** The node under a point of the window. */
+  nodeAt({ clientX, clientY }) {
+    const [box, frame] = [this.inView(), byId("picture").getBoundingClientRect()];
+    const [x, y] = [box.x + (clientX - frame.left) / this.zoom, box.y + (clientY - frame.top) / this.zoom];
+    return this.graph.nodes.find((node) => Math.abs(node.x - x) <= WIDTH / 2 && Math.abs(centreY(node.row) - y) <= HEIGHT / 2);
   }
 
   mark(nodes) {
@@ -147,21 +180,21 @@ class Drawing {
   }
 
   nodeElement(node) {
-    const states = { differs: node.differs, match: this.marked.has(node), selected: node === this.selected };
+    const states = { differs: node.differs, unreached: node.unreached, match: this.marked.has(node), selected: node === this.selected };
     const classes = ["node", node.family, ...Object.keys(states).filter((state) => states[state])];
     const [x, y, rx] = [-WIDTH / 2, -HEIGHT / 2, node.role ? HEIGHT / 2 : 6];
-    const element = svg(
+    const hasGap = !node.unreached && node.bodies.some((body) => body.unreached);
+    return svg(
       "g", { class: classes.join(" "), transform: `translate(${node.x},${centreY(node.row)})` },
       svg("title", {}, `${node.op} ${node.name}`),
       svg("rect", { x, y, rx, width: WIDTH, height: HEIGHT }),
       this.zoom > 0.3 && [
-        svg("text", { y: -2 }, shortened(node.op, 21)),
+        svg("text", { y: -2 }, node.op.length > 21 ? `${node.op.slice(0, 20)}…` : node.op),
         svg("text", { y: 12, class: "name" }, shortened(node.name, 24)),
         svg("text", { x: 8, y: 30, class: "type" }, shortened(node.outputs[0]?.type ?? "", 28)),
+        hasGap && svg("text", { x: 30, y: y - 4, class: "flag" }, "partly reached"),
       ],
     );
-    element.onclick = () => this.select(node);
-    return element;
   }
 
   drawMap(box) {

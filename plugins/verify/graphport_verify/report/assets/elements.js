@@ -5,6 +5,7 @@ const diffs = data.verdict?.diffs ?? [];
 const diffOf = new Map(diffs.map((diff) => [diff.tensor, diff]));
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
+const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** Shows the characters that are invisible or that reorder the text around them. */
 function visible(text) {
@@ -53,6 +54,13 @@ function table(columns, rows) {
     html("tr", cells.map((cell, at) => html(`${tag}.${columns[at]?.[1] ?? ""}`, cell)));
   const head = columns.length > 0 && row("th", columns.map(([heading]) => heading));
   return html("div.scroll", html("table", head, rows.map((cells) => row("td", cells))));
+}
+
+/** The first few, and the rest on request. */
+function folded(elements, shown) {
+  if (elements.length <= shown + 1) return elements;
+  const rest = elements.slice(shown);
+  return [...elements.slice(0, shown), html("details", html("summary", `${rest.length} more`), rest)];
 }
 
 function largest(numbers, least = -Infinity) {

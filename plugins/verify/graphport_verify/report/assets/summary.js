@@ -20,34 +20,49 @@ function showHeading() {
   document.title = visible(`${data.source} → ${data.file}`);
   fill(byId("title"), [data.source, muted(" → "), data.file]);
   fill(byId("subtitle"), [`From ${data.format} · to ${data.target} · by Graphport ${data.version}`]);
-  const mood = { Verified: "good", FAILED: "bad" }[verdict?.headline] ?? "doubt";
-  const figure = (kind, value, label) => html("div", html(kind, value), html("span", label));
+  const mood = verdict?.passed === false ? "bad" : verdict?.headline.startsWith("Verified") ? "good" : "doubt";
+  const figure = (kind, value, label, ...more) => html("div", html(kind, value), html("span", label), ...more);
+  const wrong = verdict?.outputs.filter((output) => output.status === "differs").length;
+  const [covered, ...missed] = verdict?.coverage ?? [];
   fill(byId("figures"), [
-    figure("b", `${count(before.nodes)} → ${count(after.nodes)}`, "nodes"),
+    figure("b", `${count(before.nodes)} → ${count(after.nodes)}`, "nodes that compute"),
     figure("b", `${amount(before.bytes)} → ${amount(after.bytes)}`, "size"),
-    figure(`b.${mood}`, verdict?.headline ?? "Not verified", verdict?.runtimes ?? "add --verify"),
+    figure(`b.${mood}`, verdict?.headline ?? "Not verified", verdict?.runtimes ?? "add --verify",
+      wrong > 0 && html("span", `${count(wrong)} of ${count(data.outputs.length)} outputs wrong`),
+      covered && html(missed.length ? "span.doubt" : "span", covered)),
   ]);
 }
 
 function showMessages() {
   const lines = [
+    data.kept && html("p", "The rejected model is ", code(data.file), ". The earlier ", code(data.kept), " is untouched."),
     ...[data.verdict?.failure].filter(Boolean).map((text) => html("p.bad", text)),
     ...data.warnings.map((text) => html("p.doubt", text)),
     ...[...data.notes, ...(data.verdict?.notes ?? [])].map((text) => html("p", text)),
-  ];
-  const rest = lines.splice(5);
-  const more = rest.length > 0 && html("details", html("summary", `${rest.length} more`), rest);
-  add(byId("messages"), [lines, more]).hidden = !lines.length;
+  ].filter(Boolean);
+  add(byId("messages"), folded(lines, 5)).hidden = !lines.length;
 }
 
 function showBlame(showTensor) {
   const blame = data.verdict?.blame;
   if (!blame) return;
   const link = blame.tensor && button("link", () => showTensor(blame.tensor), "Show in the graph");
+  byId("blame").classList.toggle("mended", data.verdict.passed);
   add(byId("blame"), [
-    html("p", html("b", blame.headline[0].toUpperCase() + blame.headline.slice(1)), ". ", link),
+    html("h2", blame.title),
+    html("p", html("b", capitalized(blame.headline)), ". ", link),
     table([], blame.facts.map(([label, text]) => [muted(label), text])),
   ]).hidden = false;
+}
+
+function showCoverage(showNode) {
+  const [, ...missed] = data.verdict?.coverage ?? [];
+  const first = data.graphs.flatMap((graph) => graph.nodes).find((node) => node.unreached && !node.role);
+  add(byId("coverage"), [
+    missed.map((text) => html("p", capitalized(text))),
+    html("p.muted", "The verdict says nothing about these. To reach them, give inputs with --inputs. ",
+      first && button("link", () => showNode(first), "Show in the graph")),
+  ]).hidden = !missed.length;
 }
 
 function showInterface() {
@@ -57,16 +72,18 @@ function showInterface() {
     html(`b.${{ matches: "good", differs: "bad" }[item.status] ?? "doubt"}`, item.status),
     html("p.muted", item.detail),
   ];
-  const rows = [
-    ...data.inputs.map(([name, type]) => [muted("input"), typed(code(name), type), ""]),
-    ...data.outputs.map(([name, type]) =>
-      [muted("output"), typed(code(name), type), status(judged.get(name))]),
-    ...data.state.map(([name, type]) => [muted("state"), typed(code(name), type), ""]),
-    ...stages.map((stage) => [muted("stage"), ["up to ", code(stage.name)], status(stage)]),
+  const entries = [
+    ...data.inputs.map(([name, type]) => ["input", typed(code(name), type)]),
+    ...data.outputs.map(([name, type]) => ["output", typed(code(name), type), judged.get(name)]),
+    ...data.state.map(([name, type]) => ["state", typed(code(name), type)]),
+    ...stages.map((stage) => ["stage", ["up to ", code(stage.name)], stage]),
   ];
+  // What differs comes first, and then what could not be checked.
+  const rank = ([, , item]) => (item?.status === "differs" ? 0 : item && item.status !== "matches" ? 1 : 2);
+  const rows = entries.sort((a, b) => rank(a) - rank(b)).map(([kind, what, item]) => [muted(kind), what, status(item)]);
   add(byId("interface"), [
     table([], rows),
-    trials.map((shapes) => html("p.muted", `Tried ${shapes}`)),
+    folded(trials.map((shapes) => html("p.muted", `Tried ${shapes}`)), 2),
   ]);
 }
 
@@ -82,7 +99,7 @@ function showOperators() {
   ]);
   add(byId("operators"), [
     table([["Operator"], ["Source", "number"], ["Converted", "number"], ["", "bars"]], rows),
-    html("p.muted", "The source's operators have its format's names, the converted ones Graphport's."),
+    html("p.muted", "Each side has its own format's names. Inputs, weights and outputs count on neither."),
   ]);
 }
 
@@ -108,5 +125,6 @@ function showPasses() {
   add(byId("passes"), [
     busy.length > 0 && listing(busy),
     idle.length > 0 && html("details", others, listing(idle)),
+    html("p.muted", "Passes work on Graphport's own operators, which a target may call otherwise."),
   ]);
 }
