@@ -26,6 +26,7 @@ docs: .venv/.installed-dev
 	$(BIN)/python -m tests.docs.reference_page
 	$(BIN)/python -m tests.runtimes.workarounds
 	$(BIN)/python -m tests.test_public_api
+	$(BIN)/python -m tests.distributions
 
 .venv/.installed: $(PROJECTS) constraints.txt
 	$(PYTHON) -m venv .venv

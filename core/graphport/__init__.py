@@ -55,7 +55,8 @@ from graphport._reading.input_specs import InputSpec
 from graphport._reading.source_graph import SourceGraph, SourceNode
 from graphport.dims import Dim, Symbol
 
-__version__ = "0.1.0"
+# `make docs` copies it to the plugins. Its local label keeps package indexes from serving it.
+__version__ = "0.2.0+src"
 
 __all__ = [
     "CLEANUP",
