@@ -25,6 +25,7 @@ docs: .venv/.installed-dev
 	$(BIN)/python -m tests.docs.operator_page
 	$(BIN)/python -m tests.docs.reference_page
 	$(BIN)/python -m tests.runtimes.workarounds
+	$(BIN)/python -m tests.core.keyword_stub
 	$(BIN)/python -m tests.test_public_api
 	$(BIN)/python -m tests.distributions
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from graphport import __version__
+from tests.distributions import PLUGINS
 from tests.onnx.onnx_models import floats, parse, write
 from tests.support.runtimes import assert_same, run, run_onnx
 
@@ -109,7 +110,8 @@ def test_onnx_converts(way, tool, clone, tmp_path, request):
 
 
 def test_every_wheel_has_the_licence(wheels):
-    assert len(found := list(wheels.glob("*.whl"))) == 1 + len(list(ROOT.glob("plugins/*/")))
+    found = list(wheels.glob("*.whl"))
+    assert len(found) == 1 + len(PLUGINS)
     for wheel in found:
         with zipfile.ZipFile(wheel) as archive:
             (name,) = (name for name in archive.namelist() if name.endswith("/LICENSE"))

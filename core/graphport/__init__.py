@@ -2,6 +2,7 @@
 
 from graphport import dims, limits, patterns
 from graphport._conversion.api import convert, load, optimize, save
+from graphport._conversion.keywords import ConvertOptions, LoadOptions, OptimizeOptions, SaveOptions
 from graphport._conversion.translation import Extraction
 from graphport._errors import (
     Error,
@@ -49,6 +50,7 @@ from graphport._plugins.report import (
     Size,
     UnverifiedError,
 )
+from graphport._plugins.source_objects import ObjectKind
 from graphport._reading.companion_files import companion_path
 from graphport._reading.extractors import Extractor, extractor, extractors_in
 from graphport._reading.input_specs import InputSpec
@@ -68,6 +70,7 @@ __all__ = [
     "Builder",
     "Constant",
     "Context",
+    "ConvertOptions",
     "DType",
     "Decline",
     "Dim",
@@ -85,12 +88,15 @@ __all__ = [
     "InputSpec",
     "Interface",
     "ListType",
+    "LoadOptions",
     "Match",
     "MismatchError",
     "ModelError",
     "Node",
+    "ObjectKind",
     "Op",
     "Operand",
+    "OptimizeOptions",
     "Option",
     "OutPort",
     "OutputError",
@@ -102,6 +108,7 @@ __all__ = [
     "Report",
     "Result",
     "Runner",
+    "SaveOptions",
     "Session",
     "Shape",
     "ShapeError",

@@ -95,7 +95,7 @@ def test_warnings_are_pythons():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"input_model": object()}, "not the path of a file"),
+        ({"input_model": object()}, "which no frontend takes"),
         ({"extensions": ["custom.so"]}, "--plugin"),
         ({"example_input": np.zeros(3)}, "Export the model"),
         ({"mean_value": [1]}, "Did you mean 'mean_values'"),

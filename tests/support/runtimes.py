@@ -55,6 +55,12 @@ def run_onnx(model, feeds):
     return {port.name: array for port, array in zip(session.get_outputs(), arrays, strict=True)}
 
 
+def run_in_memory(report, feeds):
+    if report.target == "onnx":
+        return run_onnx(report.model, feeds)
+    return run_ir(openvino_core().read_model(report.model, report.weights), feeds)
+
+
 def run(path, feeds):
     """The outputs by name, in order."""
     return (run_ir if Path(path).suffix == ".xml" else run_onnx)(path, feeds)

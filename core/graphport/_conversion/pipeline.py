@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from graphport._errors import Error, PluginError, file_of, summarize
 from graphport._graph.graph import Graph
+from graphport._graph.stated_shapes import StatedShapes
 from graphport._passes.passes import CLEANUP, Pass, Phase
 from graphport._plugins.context import Context
 from graphport._plugins.report import PassRun
@@ -27,7 +28,13 @@ class Pipeline:
         self._unchanged_at = {item.name: graph.edits for item in self._cleanup if is_clean}
 
     def run(self, phase: Phase) -> None:
-        self._graph.infer()
+        graph = self._graph
+        graph._refresh()
+        graph._stated = None
+        self._run_phase(phase)
+        graph._stated = StatedShapes(graph.inputs, graph.outputs)
+
+    def _run_phase(self, phase: Phase) -> None:
         cleaning = False
         for passes in self._order:
             first = passes[0]

@@ -107,19 +107,27 @@ def _require_backed_constants(graph: Graph) -> None:
     require_backed(sum(tensor.nbytes for tensor in tensors), stored, "its constants")
 
 
+def writer_named(to: str, context: Context) -> Writer:
+    writer = context.plugins.writers.get(to.lower())
+    if writer is None:
+        raise UsageError(f"there is no target '{to}'", _installed_targets(context))
+    return writer
+
+
+def _installed_targets(context: Context) -> str:
+    known = (f"{writer.name} ({writer.suffix})" for writer in context.plugins.writers.values())
+    return f"Installed targets: {', '.join(known) or 'none'}."
+
+
 def choose_writer(output: Path, to: str | None, context: Context) -> Writer:
-    writers = context.plugins.writers
-    known = ", ".join(f"{writer.name} ({writer.suffix})" for writer in writers.values()) or "none"
     suffix = output.suffix.lower()
-    by_suffix = [writer for writer in writers.values() if writer.suffix == suffix]
+    by_suffix = [writer for writer in context.plugins.writers.values() if writer.suffix == suffix]
     if to is None:
         to = next((writer.name for writer in by_suffix if writer.default), None)
         if to is None:
             cause = f"the name '{output.name}' does not tell which format to write"
-            raise UsageError(cause, f"Change its suffix. Installed targets: {known}.")
-    writer = writers.get(to.lower())
-    if writer is None:
-        raise UsageError(f"there is no target '{to}'", f"Installed targets: {known}.")
+            raise UsageError(cause, f"Change its suffix. {_installed_targets(context)}")
+    writer = writer_named(to, context)
     if writer.suffix != suffix:
         cause = f"the name '{output.name}' does not suit the target {writer.name}"
         raise UsageError(cause, f"Give -o a name that ends in {writer.suffix}.")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from operator import attrgetter
+from typing import Self
 
 from graphport._errors import Error, ModelError, UnsupportedError
 from graphport._graph.effects import Variable
@@ -15,9 +16,9 @@ from graphport._graph.op import Constant, Op, Parameter, Result
 from graphport._graph.ports import OutPort
 from graphport._graph.printer import graph_text
 from graphport._graph.source_file import SourceFile
+from graphport._graph.stated_shapes import StatedShapes, output_type
 from graphport._graph.topological_sort import topological_sort
 from graphport._graph.types import TensorType
-from graphport.dims import Symbol
 from graphport.limits import MAX_NODES
 
 
@@ -47,6 +48,15 @@ class Graph:
         self._seen_at: dict[str, int] = {}
         self._sorted = True
         self._positions = count()
+        self._edits_known_to_owner = 0
+        self._stated: StatedShapes | None = None
+        """Set while the graph is in a program's hands, and not in those of passes."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -59,6 +69,11 @@ class Graph:
 
     def __str__(self) -> str:
         return graph_text(self)
+
+    def close(self) -> None:
+        """Close the files that it was read from. Its weights, and its copies', are then gone."""
+        for file in self.sources:
+            file.close()
 
     def nodes(self, *kinds: type[Op]) -> Iterator[Node]:
         """The nodes (of the given operators), in topological order.
@@ -109,12 +124,14 @@ class Graph:
 
     @property
     def input_types(self) -> dict[str, TensorType]:
+        self._refresh()
         return {node.name: node.out_port().type for node in self.inputs}
 
     @property
     def output_types(self) -> dict[str, TensorType]:
         """The outputs' types. What inference leaves open is filled in from what was declared."""
-        return {node.name: _output_type(node) for node in self.outputs}
+        self._refresh()
+        return {node.name: output_type(node) for node in self.outputs}
 
     @property
     def variables(self) -> list[Variable]:
@@ -177,7 +194,7 @@ class Graph:
 
     def copy(self) -> Graph:
         """An independent graph that shares the weights."""
-        self.infer()
+        self._refresh()
         clone = Graph(self.name, resizable=self.resizable)
         clone.metadata, clone.sources = dict(self.metadata), list(self.sources)
         clone.source_versions = dict(self.source_versions)
@@ -193,7 +210,20 @@ class Graph:
             clone._append(copy)
         clone.inputs = [copies[node] for node in self.inputs]
         clone.outputs = [copies[node] for node in self.outputs]
+        clone._stated = self._stated and StatedShapes(clone.inputs, clone.outputs)
         return clone
+
+    def _refresh(self) -> None:
+        """Like `infer`, and also after edits of which no pass has kept track."""
+        for node in self.owners():
+            for body in node.op.bodies.values():
+                body._refresh()
+                if body.edits != body._edits_known_to_owner:
+                    self._edited(node, stale=True)
+        self.infer()
+        if self._stated:
+            self._stated.forget_outdated(self.outputs)
+            self._stated = StatedShapes(self.inputs, self.outputs)
 
     def _add(self, op: Op, sources: Sequence[OutPort], name: str, origin: tuple[str, ...]) -> Node:
         for source in sources:
@@ -216,6 +246,7 @@ class Graph:
         node._position = next(self._positions)
         self._nodes[node] = None
         self._index(node)
+        _note_bodies(node._op)
 
     def _index(self, node: Node) -> None:
         self._by_operator.setdefault(type(node._op), {})[node] = None
@@ -244,6 +275,7 @@ class Graph:
     def _infer(self, node: Node) -> None:
         sources = node.sources
         inferred = infer(node.op, sources)
+        _note_bodies(node._op)
         if len(inferred) != len(node.out_ports):
             raise ModelError("an edit changed its number of outputs", "Replace the node instead.")
         follows_shape = self._follows_shape(node.op, sources)
@@ -283,11 +315,7 @@ def with_own_bodies(op: Op) -> Op:
     return op.replace(**{name: body.copy() for name, body in bodies.items()}) if bodies else op
 
 
-def _output_type(node: Node) -> TensorType:
-    inferred, declared = node.in_port().source.type, node.op_as(Result).declared
-    if inferred.shape is None:
-        return TensorType(inferred.dtype, declared)
-    if declared is None or len(declared) != len(inferred.shape):
-        return inferred
-    pairs = zip(inferred.shape, declared, strict=True)
-    return TensorType(inferred.dtype, tuple(b if isinstance(a, Symbol) else a for a, b in pairs))
+def _note_bodies(op: Op) -> None:
+    for name in op._body_fields:
+        body = getattr(op, name)
+        body._edits_known_to_owner = body.edits

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 from graphport._errors import PluginError, UsageError, printable
 from graphport._graph.graph import Graph
@@ -14,6 +16,9 @@ from graphport._passes.passes import Pass
 from graphport._plugins.options import is_given, resolve_options
 from graphport._plugins.registry import Registry
 from graphport._plugins.report import PassRun, Report
+from graphport._plugins.source_objects import classify, save_object, temporary_folder
+from graphport._plugins.stand_ins import StandIns
+from graphport._reading.companion_files import OBJECT_FOLDER_SUFFIX
 from graphport._reading.source_graph import SourceGraph
 
 
@@ -52,6 +57,7 @@ class Context:
         self._declined: dict[tuple[str, str], str] = {}
         """Why a replacement left a match alone, by the names of the pass and the node."""
         self.sources: dict[Path, SourceFile] = {}
+        self._stand_ins = StandIns()
         self._warnings: dict[str, None] = {}
         self._notes: dict[str, None] = {}
         self._given = [
@@ -61,16 +67,24 @@ class Context:
         ]
         self._check_passes()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Close the source's files, which its scratch contexts share."""
+        while self.sources:
+            self.sources.popitem()[1].close()
+
     @property
     def warnings(self) -> list[str]:
-        return [printable(text) for text in (*self.plugins.failures, *self._warnings)]
+        return list(map(self._shown, (*self.plugins.failures, *self._warnings)))
 
     def warn(self, message: str) -> None:
         self._warnings[message] = None
 
     @property
     def notes(self) -> list[str]:
-        return [printable(text) for text in self._notes]
+        return list(map(self._shown, self._notes))
 
     def note(self, message: str) -> None:
         """Record a fact for the summary. Unlike a warning, it asks nothing of the user."""
@@ -81,6 +95,24 @@ class Context:
         if path not in self.sources:
             self.sources[path] = SourceFile(path)
         return self.sources[path]
+
+    @contextmanager
+    def as_file(self, source: object) -> Iterator[Path]:
+        """A source's path. An object gets a temporary one, which errors do not show."""
+        if isinstance(source, str | PathLike):
+            yield Path(source)
+            return
+        kinds = (kind for frontend in self.plugins.frontends.values() for kind in frontend.objects)
+        source, kind = classify(source, kinds)
+        with (
+            temporary_folder(OBJECT_FOLDER_SUFFIX) as folder,
+            self._stand_ins.naming(folder, f"<{kind.name}>"),
+        ):
+            try:
+                yield save_object(source, kind, folder, self)
+            finally:  # Not every system can remove an open file.
+                for path in [path for path in self.sources if path.is_relative_to(folder)]:
+                    self.sources.pop(path).close()
 
     def read(self, path: Path) -> SourceGraph:
         """Read a model in its own format's terms, with this context's options."""
@@ -109,6 +141,9 @@ class Context:
         other.options = {**self.options, **options}
         other.pass_runs, other._declined, other._warnings, other._notes = [], {}, {}, {}
         return other
+
+    def _shown(self, text: str) -> str:
+        return printable(self._stand_ins.reworded(text))
 
     def _check_passes(self) -> None:
         enable, disable = self.options["enable"], self.options["disable"]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from graphport._graph.graph import Graph
 from graphport._graph.node import Node
 from graphport._graph.types import Array, TensorType
+from graphport._plugins.source_objects import ObjectKind
 from graphport._reading.source_graph import SourceGraph
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Frontend:
     """A quick look at the name or the first bytes."""
     read: Callable[[Path, Context], SourceGraph]
     overrides: bool = False
+    objects: Sequence[ObjectKind] = ()
+    """What it takes in the place of a file."""
 
 
 class FinalObjection(str):

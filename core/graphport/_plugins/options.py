@@ -11,7 +11,7 @@ import numpy as np
 
 from graphport._errors import UsageError
 from graphport._plugins.adapter import Adapter
-from graphport._reading.input_specs import InputSpec, parse_input
+from graphport._reading.input_specs import InputSpec, parse_input, specs_by_name
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Option:
     """Its passes round to 16-bit floats, which verification allows for."""
     unverifiable_outputs: tuple[str, ...] = ()
     """Outputs that it adds, and that no adapter can compute. Verification refuses such a model."""
+    annotation: str = ""
+    """The keyword's type for type checkers, where `parse` and `metavar` do not tell it."""
 
     @property
     def spelling(self) -> str:
@@ -96,8 +98,13 @@ def resolve_options(declared: Mapping[str, Option], given: Mapping[str, Any]) ->
     return {name: option.value_of(given.get(name)) for name, option in declared.items()}
 
 
+class _Inputs(Option):
+    def value_of(self, given: Any) -> Any:
+        return super().value_of(specs_by_name(given) if isinstance(given, Mapping) else given)
+
+
 CORE_OPTIONS = (
-    Option(
+    _Inputs(
         "inputs",
         "Set an input's shape, range or type, as in 'x[1,3,?,32..512]{f32}'. "
         "Naming an inner tensor cuts the model there.",
@@ -107,6 +114,7 @@ CORE_OPTIONS = (
         flag="--input",
         commands=("convert", "inspect"),
         stage="load",
+        annotation="str | InputSpec | Sequence[str | InputSpec] | Mapping[str, InputType]",
     ),
     Option(
         "outputs",

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from graphport._errors import Error
+from graphport._errors import Error, UsageError
 from graphport._graph.types import TensorType
 
 
@@ -71,6 +71,23 @@ class Report:
     findings: dict[str, Finding] = field(default_factory=dict)
     state: Mapping[str, TensorType] = field(default_factory=dict)
     """The variables that the model keeps from one call to the next."""
+    contents: dict[str, bytes] = field(default_factory=dict, repr=False)
+    """For a result in memory, in the place of `files`: the bytes of each, by its name."""
+
+    @property
+    def model(self) -> bytes:
+        """The main file of a result in memory."""
+        return self._in_memory()[0]
+
+    @property
+    def weights(self) -> bytes:
+        """The second file of a result in memory. Empty if `model` holds the weights."""
+        return [*self._in_memory(), b""][1]
+
+    def _in_memory(self) -> list[bytes]:
+        if not self.contents:
+            raise UsageError("the result is in files", "Give no output, or read the `files`.")
+        return list(self.contents.values())
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from graphport._errors import ModelError
 
+OBJECT_FOLDER_SUFFIX = ".given-object"
+"""Marks the temporary folder of a model that was given as an object, in any process."""
 _STORE_MARKER = ".huggingface-shared-blobs"
 _MAX_LINKS = 40
 
@@ -15,6 +17,11 @@ def companion_path(model: Path, location: str) -> Path:
     A link is followed if it stays in that folder, or in the folder that the model itself is
     linked into. The second is how Hugging Face's cache stores files.
     """
+    if model.parent.suffix == OBJECT_FOLDER_SUFFIX:
+        raise ModelError(
+            f"the model refers to the file '{location}', but it was not given as a file",
+            "Give the model's path, or load that data into the model first.",
+        ).at(file=model)
     relative = Path(location)
     if location and "\0" not in location and not relative.anchor and ".." not in relative.parts:
         path = model.parent / relative

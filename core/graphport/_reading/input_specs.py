@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from graphport._errors import UsageError
-from graphport._graph.types import DType, Shape
+from graphport._graph.types import DType, Shape, TensorType
 from graphport.dims import Dim, Symbol
 
 _EXAMPLE = "Write it like 'NAME[1,3,?,32..512]{f32}', with one --input for each tensor."
@@ -34,6 +34,16 @@ class InputSpec:
         if self.dtype is not None:
             name = getattr(self.dtype, "__name__", self.dtype)
             object.__setattr__(self, "dtype", parse_dtype(str(name)))
+
+
+def specs_by_name(given: Mapping[str, Any]) -> list[InputSpec]:
+    """From a mapping of names to shapes or types. None leaves both as the model has them."""
+    return [
+        InputSpec(name, item.shape, item.dtype)
+        if isinstance(item, TensorType)
+        else InputSpec(name, item)
+        for name, item in given.items()
+    ]
 
 
 def parse_input(text: str | InputSpec) -> InputSpec:

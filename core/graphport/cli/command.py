@@ -56,7 +56,7 @@ def working(options: Mapping[str, Any]) -> Iterator[Context]:
     """A context for a command's flags. Shows progress in a terminal, and then any warnings."""
     context = Context(options, current_registry())
     try:
-        with ExitStack() as stack:
+        with context, ExitStack() as stack:
             if sys.stderr.isatty():
                 from rich.console import Console
                 from rich.text import Text

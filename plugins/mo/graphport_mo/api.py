@@ -13,11 +13,11 @@ import numpy as np
 from graphport import PluginError, UsageError
 from graphport_mo import conversion
 from graphport_mo.refusals import REFUSED, refusal
-from graphport_mo.request import File, Request, is_given
+from graphport_mo.request import Request, is_given
 
 
-def convert_model(input_model: File = None, **flags: Any) -> Any:
-    """Convert a model file to an `openvino.Model`. The keywords are the `mo` command's flags.
+def convert_model(input_model: object = None, **flags: Any) -> Any:
+    """Convert a model, or its file, to an `openvino.Model`. The keywords are the command's flags.
 
     As in mo, weights are compressed only on request. IR is also written if `output_dir` is given.
     """
@@ -36,7 +36,7 @@ def convert_model(input_model: File = None, **flags: Any) -> Any:
     return model
 
 
-def _request(input_model: File, flags: dict[str, Any]) -> Request:
+def _request(input_model: object, flags: dict[str, Any]) -> Request:
     known = [field.name for field in dataclasses.fields(Request)]
     for name, value in flags.items():
         if name in REFUSED and is_given(value):

@@ -1,12 +1,16 @@
 """Carrying out a request, and printing as much as it asks for."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import zip_longest
+from os import PathLike
 from pathlib import Path
 
 import graphport
-from graphport import Error, OutputError, Report, printable
-from graphport_mo import messages
+from graphport import Context, Error, InputSpec, OutputError, Report, printable
+from graphport_mo import messages, values
 from graphport_mo.request import Request
 from graphport_mo.translation import translate
 
@@ -17,7 +21,8 @@ def run(request: Request, *folders: Path, fp16: bool) -> Report:
     `fp16` is the default. Errors and warnings use mo's flags.
     """
     try:
-        report = _convert(request, folders, request.compresses(fp16))
+        with _from_file(request) as filed:
+            report = _convert(filed, folders, request.compresses(fp16), filed is request)
     except Error as error:
         messages.reword(error, request)
         raise
@@ -25,7 +30,27 @@ def run(request: Request, *folders: Path, fp16: bool) -> Report:
     return report
 
 
-def _convert(request: Request, folders: Sequence[Path], fp16: bool) -> Report:
+@contextmanager
+def _from_file(request: Request) -> Iterator[Request]:
+    """The request, with a temporary file in the place of a model in memory."""
+    if isinstance(request.input_model, str | PathLike | None):
+        yield request
+        return
+    with Context({"inputs": _tracing_inputs(request)}).as_file(request.input_model) as path:
+        yield replace(request, input_model=path, model_name=request.model_name or "model")
+
+
+def _tracing_inputs(request: Request) -> list[InputSpec]:
+    """A function is traced with these. Those without names are its arguments, in order."""
+    listed = [item for item in values.inputs(request.input) if item.value is None]
+    shapes = values.shapes(request.input_shape)
+    listed += [values.Input("")] * (len(shapes) - len(listed))
+    texts = [f"_{shape or item.shape}{item.type}" for item, shape in zip_longest(listed, shapes)]
+    parsed = Context({"inputs": texts}).options["inputs"]
+    return [replace(spec, name=item.name) for spec, item in zip(parsed, listed, strict=True)]
+
+
+def _convert(request: Request, folders: Sequence[Path], fp16: bool, is_file: bool) -> Report:
     def progress(percent: int, activity: str) -> None:
         if request.progress:
             print(f"Progress: {percent:3}% {activity}", file=sys.stderr, flush=True)
@@ -34,16 +59,16 @@ def _convert(request: Request, folders: Sequence[Path], fp16: bool) -> Report:
     translation = translate(request)
     files, options = translation.files, translation.options
     outputs = [folder / f"{files.name}.xml" for folder in folders]
-    if _is_verbose(request) and not translation.plugins:
+    if _is_verbose(request) and is_file and not translation.plugins:
         _inform(f"Like: {messages.command_line(files.path, outputs[0], options | {'fp16': fp16})}")
-    graph = graphport.load(files.path, plugins=translation.plugins, **options)
-    translation.interface.arrange(graph)
-    progress(40, "optimizing")
-    graphport.optimize(graph)
-    progress(70, "writing")
-    for output in outputs:
-        _make_folder(output.parent)
-        report = graphport.save(graph, output, fp16=fp16)
+    with graphport.load(files.path, plugins=translation.plugins, **options) as graph:
+        translation.interface.arrange(graph)
+        progress(40, "optimizing")
+        graphport.optimize(graph)
+        progress(70, "writing")
+        for output in outputs:
+            _make_folder(output.parent)
+            report = graphport.save(graph, output, fp16=fp16)
     report.warnings[:0] = translation.warnings
     progress(100, "done")
     if _is_verbose(request):

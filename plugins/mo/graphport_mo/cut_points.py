@@ -27,10 +27,10 @@ class NameResolver:
         if files.framework == "tf":  # Its reader leaves out the nodes that nothing asks for.
             nodes = [port[2] if (port := _IN_PORT.fullmatch(name)) else name for name in names]
             options["outputs"] = list(dict.fromkeys(nodes))
-        context = Context(options)
-        for plugin in files.plugins:
-            context.plugins.add(plugin)
-        self.source: SourceGraph = context.read(files.path)
+        with Context(options) as context:
+            for plugin in files.plugins:
+                context.plugins.add(plugin)
+            self.source: SourceGraph = context.read(files.path)
         self._framework = context.frontend
         self._nodes = {node.name: node for node in self.source.nodes}
 

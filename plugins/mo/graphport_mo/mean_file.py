@@ -79,7 +79,8 @@ class MeanFile:
 def _read(path: Path) -> Array:
     """The image, as channels, height and width."""
     try:
-        blob = _SCHEMA.read("Blob", SourceFile(path), "a Caffe mean file")
+        with SourceFile(path) as file:
+            blob = _SCHEMA.read("Blob", file, "a Caffe mean file")
     except OSError as error:
         cause = f"cannot read the file: {error.strerror}"
         raise ModelError(cause, "Check the path and its permissions.").at(file=path) from error

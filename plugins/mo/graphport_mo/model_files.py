@@ -56,9 +56,6 @@ def model_files(request: Request) -> ModelFiles:
     if not (main := given or request.input_proto):
         remedy = "Give --input_model, --saved_model_dir or --input_meta_graph."
         raise UsageError("no model is given", remedy)
-    if not isinstance(main, str | os.PathLike):
-        cause = f"the model is a {type(main).__name__}, not the path of a file"
-        raise UsageError(cause, "Save it as ONNX, a SavedModel or a Keras file, and give the path.")
     path = Path(request.input_proto or main)
     for file in (Path(main), path):
         if not os.path.exists(file):  # Path.exists raises for a name that is too long.

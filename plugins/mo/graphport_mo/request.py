@@ -19,7 +19,7 @@ TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 class Request:
     """A field of type Any holds the flag's text, or the Python values that mo takes for it."""
 
-    input_model: File = None
+    input_model: Any = None
     input_proto: File = None
     framework: str | None = None
     model_name: str | None = None
@@ -56,7 +56,7 @@ class Request:
         for name, choices in (("log_level", LOG_LEVELS), ("data_type", DATA_TYPES)):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise UsageError(f"--{name} cannot take {value!r}", f"Use {', '.join(choices)}.")
-        for field in fields(self)[1:]:  # A model in memory gets a message of its own.
+        for field in fields(self)[1:]:  # The model may be any object.
             value = _checked(field.name, getattr(self, field.name), field.type)
             object.__setattr__(self, field.name, value)
 

@@ -20,6 +20,7 @@ from graphport import (
     modules_of,
     passes_in,
 )
+from graphport_onnx.objects import OBJECTS
 from graphport_onnx.opsets import DEFAULT_OPSET, OPSETS, parse_opset, require_onnx_target
 
 
@@ -38,7 +39,7 @@ def is_onnx(path: Path) -> bool:
 
 @hookimpl
 def graphport_frontends() -> list[Frontend]:
-    return [Frontend("onnx", is_onnx, deferred("graphport_onnx.reader:read"))]
+    return [Frontend("onnx", is_onnx, deferred("graphport_onnx.reader:read"), objects=OBJECTS)]
 
 
 @hookimpl

@@ -15,6 +15,7 @@ from graphport import (
     modules_of,
     passes_in,
 )
+from graphport_tf.files.objects import OBJECTS
 from graphport_tf.files.recognition import is_tensorflow
 from graphport_tf.graphdef.input_ranks import require_input_ranks
 from graphport_tf.replacements import OPTIONS
@@ -29,7 +30,7 @@ def _tags(given: str | Iterable[str]) -> frozenset[str]:
 
 @hookimpl
 def graphport_frontends() -> list[Frontend]:
-    return [Frontend("tf", is_tensorflow, deferred("graphport_tf.reader:read"))]
+    return [Frontend("tf", is_tensorflow, deferred("graphport_tf.reader:read"), objects=OBJECTS)]
 
 
 @hookimpl
@@ -63,6 +64,7 @@ def graphport_options() -> list[Option]:
             "TensorFlow: the tags of a SavedModel's graph. By default serve, or its only graph.",
             metavar="TAG,TAG",
             parse=_tags,
+            annotation="str | Iterable[str]",
             commands=_COMMANDS,
             stage="load",
         ),

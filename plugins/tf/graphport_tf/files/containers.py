@@ -1,15 +1,16 @@
 """The files that a TensorFlow graph comes in, and which part of one is wanted."""
 
+import json
 import re
 from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from graphport import Context, Error, ModelError, SourceFile, UsageError
+from graphport import Context, Error, ModelError, SourceFile, UsageError, companion_path
 from graphport_tf.files.checkpoint import Prefix
 from graphport_tf.files.messages import SCHEMA
-from graphport_tf.files.recognition import is_checkpoint, saved_model_file
+from graphport_tf.files.recognition import is_checkpoint, is_trace, saved_model_file
 
 _DEFAULT_SIGNATURE = "serving_default"
 _TEXT_STARTS = (b"node {", b"meta_info_def {", b"#")
@@ -37,6 +38,8 @@ class Model:
 
 
 def open_model(path: Path, context: Context) -> Model:
+    if is_trace(path):
+        return _traced(path, context)
     if is_checkpoint(path):
         remedy = (
             "Give the SavedModel's folder, the .meta file, or a graph with --checkpoint PREFIX."
@@ -61,6 +64,22 @@ def open_model(path: Path, context: Context) -> Model:
     if given := context.options["checkpoint"]:
         model.checkpoint = _checkpoint_prefix(given)
     _choose_signature(model, context)
+    return model
+
+
+def refuse_saved_model_options(context: Context, what: str) -> None:
+    for option in ("signature", "tags", "checkpoint"):
+        if context.options[option] is not None:
+            raise UsageError(f"--{option} is not for a {what}", "Leave it out.")
+
+
+def _traced(path: Path, context: Context) -> Model:
+    trace = json.loads(path.read_bytes())
+    refuse_saved_model_options(context, trace["format"])
+    model = open_model(companion_path(path, "model/saved_model.pb"), context)
+    model.format = trace["format"]
+    model.inputs = dict(zip(trace["inputs"], model.inputs.values(), strict=True))
+    model.outputs = dict(zip(trace["outputs"], model.outputs.values(), strict=True))
     return model
 
 

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+TRACE_NAME = "graphport-trace.json"
+"""Beside the SavedModel of a traced function, this file names and orders its tensors."""
 _SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _SAVED_MODEL_START = b"\x08\x01\x12"
 
@@ -25,6 +27,10 @@ def is_keras(path: Path) -> bool:
     return path.suffix.lower() in (".keras", ".h5", ".hdf5")
 
 
+def is_trace(path: Path) -> bool:
+    return path.name == TRACE_NAME
+
+
 def is_checkpoint(path: Path) -> bool:
     return bool(re.fullmatch(r"\.index|\.data-\d+-of-\d+", path.suffix))
 
@@ -34,4 +40,5 @@ def is_tensorflow(path: Path) -> bool:
         return saved_model_file(path) is not None if path.is_dir() else False
     if path.suffix.lower() == ".pb":  # Other formats use this suffix, and start with a version.
         return (head := _head(path)) == _SAVED_MODEL_START or not head.startswith(b"\x08")
-    return path.suffix.lower() in (".pbtxt", ".meta") or is_keras(path) or is_checkpoint(path)
+    is_graph = path.suffix.lower() in (".pbtxt", ".meta")
+    return is_graph or is_keras(path) or is_checkpoint(path) or is_trace(path)

@@ -10,16 +10,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from graphport import Context, ModelError, PluginError, UsageError
-from graphport_tf.files.containers import Model, open_model
+from graphport import Context, ModelError, PluginError
+from graphport_tf.files.containers import Model, open_model, refuse_saved_model_options
+from graphport_tf.files.traces import trace_path
+
+FAILURE_NAME = "failure.json"
+"""Where the tracing process leaves the cause and the remedy of an error."""
 
 
 @contextmanager
 def exported(path: Path, context: Context) -> Iterator[Model]:
     """The model as a temporary SavedModel. Files that are opened meanwhile stay readable."""
-    for option in ("signature", "tags", "checkpoint"):
-        if context.options[option] is not None:
-            raise UsageError(f"--{option} is not for a Keras file", "Leave it out.")
+    refuse_saved_model_options(context, "Keras file")
     if find_spec("tensorflow") is None:
         raise PluginError(
             "reading a Keras file needs TensorFlow, which is not installed",
@@ -35,17 +37,12 @@ def exported(path: Path, context: Context) -> Iterator[Model]:
         done = subprocess.run(
             command, capture_output=True, stdin=subprocess.DEVNULL, env=environment
         )
-        if not (folder / "result.json").exists():
+        if (folder / FAILURE_NAME).exists():
+            raise ModelError(*json.loads((folder / FAILURE_NAME).read_bytes()))
+        if not trace_path(folder).exists():
             last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             cause = f"TensorFlow stopped with status {done.returncode}: {last_words:.300}"
             raise PluginError(
                 cause, "Check that 'import tensorflow' works, and that memory suffices."
             )
-        result = json.loads((folder / "result.json").read_text())
-        if "cause" in result:
-            raise ModelError(result["cause"], result["remedy"])
-        model = open_model(folder / "model", context)
-        model.format = "Keras model"
-        model.inputs = dict(zip(result["inputs"], model.inputs.values(), strict=True))
-        model.outputs = dict(zip(result["outputs"], model.outputs.values(), strict=True))
-        yield model
+        yield open_model(trace_path(folder), context)

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from graphport import Error, ModelError, UniqueNames
+from graphport_tf.files.traces import save_trace
 from graphport_tf.keras.allowlist import EXPORT
+from graphport_tf.keras.export import FAILURE_NAME
 from graphport_tf.keras.loading import gist, load_model
 
 
@@ -17,6 +19,16 @@ def import_tensorflow() -> Any:
     import tensorflow
 
     return tensorflow
+
+
+def output_names(model: Any, results: Any, tree: Any) -> list[str]:
+    """For each tensor of what a model returned: its key, or else the name of its layer."""
+    count = len(tree.flatten(results))
+    if isinstance(results, dict) and len(results) == count:
+        return sorted(results)
+    # A Sequential model names one output at most, though its last layer may have several.
+    layers = getattr(model, "output_names", None) or []
+    return list(layers) if len(layers) == count else [model.layers[-1].name] * count
 
 
 class KerasModel:
@@ -32,13 +44,7 @@ class KerasModel:
         names = UniqueNames()
         self.input_names = [names.claim(item.name) for item in self.inputs]
         results = self.model(self._packed(self.inputs), training=False)
-        count = len(self._tree.flatten(results))
-        # A Sequential model names one output at most, though its last layer may have several.
-        layers = getattr(self.model, "output_names", None) or []
-        if len(layers) != count:
-            layers = [self.model.layers[-1].name] * count
-        keys = sorted(results) if isinstance(results, dict) else []
-        self.output_names = [names.claim(n) for n in (keys if len(keys) == count else layers)]
+        self.output_names = list(map(names.claim, output_names(self.model, results, self._tree)))
 
     def states(self) -> list[Any]:
         """The variables in which stateful layers keep their values between calls."""
@@ -53,30 +59,25 @@ class KerasModel:
         return list(self._tree.flatten(self.model(self._packed(list(inputs)), training=False)))
 
 
-def _save(path: Path, folder: Path) -> dict[str, Any]:
-    tf = import_tensorflow()
+def _save(path: Path, folder: Path) -> None:
     traced = KerasModel(path)
-    specs = [tf.TensorSpec(x.shape, x.dtype, f"input_{i}") for i, x in enumerate(traced.inputs)]
+    inputs = dict(zip(traced.input_names, traced.inputs, strict=True))
 
-    def serve(*inputs: Any) -> dict[str, Any]:
-        return {f"output_{index}": value for index, value in enumerate(traced(*inputs))}
+    def named(*tensors: Any) -> dict[str, Any]:
+        return dict(zip(traced.output_names, traced(*tensors), strict=True))
 
-    function = tf.function(serve, input_signature=specs).get_concrete_function()
-    root = tf.Module()
-    root.saved = list(function.variables)
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(folder / "model"), function, options)
-    return {"inputs": traced.input_names, "outputs": traced.output_names}
+    save_trace(named, inputs, "Keras model", folder)
 
 
 def main(path: Path, folder: Path) -> None:
     try:
-        result = _save(path, folder)
+        _save(path, folder)
+        return
     except Error as error:
-        result = {"cause": error.cause, "remedy": error.remedy}
+        failure = error.cause, error.remedy
     except Exception as error:
-        result = {"cause": f"TensorFlow cannot trace it: {gist(error)}", "remedy": EXPORT}
-    (folder / "result.json").write_text(json.dumps(result))
+        failure = f"TensorFlow cannot trace it: {gist(error)}", EXPORT
+    (folder / FAILURE_NAME).write_text(json.dumps(failure))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,91 @@
+# Written by `make docs`, from the options of the bundled plugins. No program runs this file.
+# ruff: noqa
+# fmt: off
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike
+
+from graphport._graph.types import Array, TensorType
+from graphport._reading.input_specs import InputSpec
+from graphport.dims import Symbol
+
+File: TypeAlias = str | PathLike[str]
+InputType: TypeAlias = Sequence[SupportsIndex | str | Symbol | None] | Array | TensorType | None
+
+class _AnyStage(TypedDict, total=False):
+    disable: str | Iterable[str] | None
+    """Skip a pass."""
+    enable: str | Iterable[str] | None
+    """Run a pass that is off by default."""
+
+class LoadOptions(_AnyStage, total=False):
+    batch: SupportsIndex | Literal["?"] | None
+    """Set the batch of every input to a positive number, or leave it open with '?'."""
+    checkpoint: File | None
+    """TensorFlow: the checkpoint that holds the values of the graph's variables."""
+    freeze: object | None
+    """Replace an input by a constant, as in training=false or size=[20,15]."""
+    inputs: str | InputSpec | Sequence[str | InputSpec] | Mapping[str, InputType] | None
+    """Set an input's shape, range or type, as in 'x[1,3,?,32..512]{f32}'. Naming an inner tensor
+    cuts the model there."""
+    keep_shape_ops: bool | None
+    """Keep shape computations, so that the runtime can resize the model."""
+    layout: object | None
+    """Name the axes of an input or output, as in nchw, or reorder them, as in 'nhwc->nchw'."""
+    mean: object | None
+    """Subtract one number from an input, or one for each channel, as in 123.7,116.3,103.5."""
+    outputs: str | Iterable[str] | None
+    """Make this tensor an output, and drop what no named output needs."""
+    pipeline_config: File | None
+    """Convert an Object Detection API SSD to prior boxes and one DetectionOutput, as its
+    pipeline.config describes."""
+    reverse_channels: bool | None
+    """Turn RGB into BGR, or back, in every input with three channels, before --mean."""
+    reverse_channels_of: object | None
+    """Reverse the channels of one input."""
+    scale: object | None
+    """After --mean, divide an input by one number, or by one for each channel."""
+    signature: str | None
+    """TensorFlow: the signature to convert. By default serving_default, or the only one."""
+    state: object | None
+    """Keep an output inside the model, as an input's value on the next call. It starts at 0."""
+    stateless: bool | None
+    """Turn each variable X of the model's state into an input X and an output X.next."""
+    tags: object | None
+    """TensorFlow: the tags of a SavedModel's graph. By default serve, or its only graph."""
+    weights: File | None
+    """The caffemodel of a prototxt, where its folder does not make that clear."""
+
+class OptimizeOptions(_AnyStage, total=False):
+    ...
+
+class SaveOptions(_AnyStage, total=False):
+    fp16: bool | None
+    """Store weights as f16, except those that f16 would damage."""
+    ir_cubic_area: bool | None
+    """With --to ir7: write cubic and area resizing as Resample, which CPUs cannot run."""
+    ir_opset: SupportsIndex | None
+    """With --to ir10: 1 for the runtimes of 2020, or 7 for 2021.4 (the default)."""
+
+class ConvertOptions(LoadOptions, OptimizeOptions, SaveOptions, total=False):
+    blame: bool | None
+    """If the outputs differ, find the first wrong node and the step that broke it."""
+    onnxruntime_extensions: File | Iterable[File] | None
+    """To verify custom operators: a library of onnxruntime kernels to load."""
+    openvino_extensions: File | Iterable[File] | None
+    """To verify custom layers: a library, or a Python file of openvino.Op classes, to load."""
+    report: File | None
+    """Write a page about the conversion, with a drawing of the graph."""
+    save_piece: File | None
+    """Like --blame, and save the smallest failing piece and its inputs in this new folder."""
+    seed: SupportsIndex | None
+    """The seed of the inputs to verify with, a whole number (default: 0)."""
+    tolerance: object | None
+    """The relative error to accept, in place of the one for the model's precision."""
+    verify: bool | None
+    """Run the source and the result, and compare them."""
+    verify_inputs: File | None
+    """Verify with these arrays, keyed by input name, instead of seeded ones."""
