@@ -54,7 +54,7 @@ class LoadOptions(_AnyStage, total=False):
     """Keep an output inside the model, as an input's value on the next call. It starts at 0."""
     stateless: bool | None
     """Turn each variable X of the model's state into an input X and an output X.next."""
-    tags: object | None
+    tags: str | Iterable[str] | None
     """TensorFlow: the tags of a SavedModel's graph. By default serve, or its only graph."""
     weights: File | None
     """The caffemodel of a prototxt, where its folder does not make that clear."""
@@ -69,16 +69,25 @@ class SaveOptions(_AnyStage, total=False):
     """With --to ir7: write cubic and area resizing as Resample, which CPUs cannot run."""
     ir_opset: SupportsIndex | None
     """With --to ir10: 1 for the runtimes of 2020, or 7 for 2021.4 (the default)."""
+    opset: SupportsIndex | None
+    """The ONNX opset to write, from 11 to 23. By default 21, or the source's if the model has a
+    newer operator."""
 
 class ConvertOptions(LoadOptions, OptimizeOptions, SaveOptions, total=False):
     blame: bool | None
     """If the outputs differ, find the first wrong node and the step that broke it."""
+    device: str | None
+    """Run the converted model on this device, in the device's own default precision."""
+    mend: bool | None
+    """Like --blame, and if Barriers avoid the runtime's fault, write the model with them."""
     onnxruntime_extensions: File | Iterable[File] | None
     """To verify custom operators: a library of onnxruntime kernels to load."""
     openvino_extensions: File | Iterable[File] | None
     """To verify custom layers: a library, or a Python file of openvino.Op classes, to load."""
     report: File | None
     """Write a page about the conversion, with a drawing of the graph."""
+    runtime_options: object | None
+    """Give the converted model's runtime an option, as in INFERENCE_PRECISION_HINT=bf16."""
     save_piece: File | None
     """Like --blame, and save the smallest failing piece and its inputs in this new folder."""
     seed: SupportsIndex | None
