@@ -26,16 +26,16 @@ class LoadOptions(_AnyStage, total=False):
     """Set the batch of every input to a positive number, or leave it open with '?'."""
     checkpoint: File | None
     """TensorFlow: the checkpoint that holds the values of the graph's variables."""
-    freeze: object | None
+    freeze: ArrayLike | Mapping[str, ArrayLike] | None
     """Replace an input by a constant, as in training=false or size=[20,15]."""
     inputs: str | InputSpec | Sequence[str | InputSpec] | Mapping[str, InputType] | None
     """Set an input's shape, range or type, as in 'x[1,3,?,32..512]{f32}'. Naming an inner tensor
     cuts the model there."""
     keep_shape_ops: bool | None
     """Keep shape computations, so that the runtime can resize the model."""
-    layout: object | None
+    layout: str | Sequence[str] | Mapping[str, str] | None
     """Name the axes of an input or output, as in nchw, or reorder them, as in 'nhwc->nchw'."""
-    mean: object | None
+    mean: ArrayLike | Mapping[str, ArrayLike] | None
     """Subtract one number from an input, or one for each channel, as in 123.7,116.3,103.5."""
     outputs: str | Iterable[str] | None
     """Make this tensor an output, and drop what no named output needs."""
@@ -44,13 +44,13 @@ class LoadOptions(_AnyStage, total=False):
     pipeline.config describes."""
     reverse_channels: bool | None
     """Turn RGB into BGR, or back, in every input with three channels, before --mean."""
-    reverse_channels_of: object | None
+    reverse_channels_of: str | Sequence[str] | Mapping[str, bool] | None
     """Reverse the channels of one input."""
-    scale: object | None
+    scale: ArrayLike | Mapping[str, ArrayLike] | None
     """After --mean, divide an input by one number, or by one for each channel."""
     signature: str | None
     """TensorFlow: the signature to convert. By default serving_default, or the only one."""
-    state: object | None
+    state: str | Sequence[str] | Mapping[str, str] | None
     """Keep an output inside the model, as an input's value on the next call. It starts at 0."""
     stateless: bool | None
     """Turn each variable X of the model's state into an input X and an output X.next."""
@@ -86,13 +86,13 @@ class ConvertOptions(LoadOptions, OptimizeOptions, SaveOptions, total=False):
     """To verify custom layers: a library, or a Python file of openvino.Op classes, to load."""
     report: File | None
     """Write a page about the conversion, with a drawing of the graph."""
-    runtime_options: object | None
+    runtime_options: str | Sequence[str] | None
     """Give the converted model's runtime an option, as in INFERENCE_PRECISION_HINT=bf16."""
     save_piece: File | None
     """Like --blame, and save the smallest failing piece and its inputs in this new folder."""
     seed: SupportsIndex | None
     """The seed of the inputs to verify with, a whole number (default: 0)."""
-    tolerance: object | None
+    tolerance: float | None
     """The relative error to accept, in place of the one for the model's precision."""
     verify: bool | None
     """Run the source and the result, and compare them."""

@@ -73,6 +73,7 @@ def graphport_options() -> list[Option]:
             "tolerance",
             "The relative error to accept, in place of the one for the model's precision.",
             metavar="ERROR",
+            annotation="float",
             parse=lambda given: _not_negative(float(str(given))),
         ),
         shared(
@@ -84,6 +85,7 @@ def graphport_options() -> list[Option]:
             "runtime_options",
             "Give the converted model's runtime an option, as in INFERENCE_PRECISION_HINT=bf16.",
             metavar="KEY=VALUE",
+            annotation="str | Sequence[str]",
             parse=_setting,
             repeatable=True,
             flag="--runtime-option",

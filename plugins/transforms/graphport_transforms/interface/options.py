@@ -153,7 +153,11 @@ def _carried_out_by(pass_name: str, adapter: str) -> dict[str, Any]:
 
 
 _PREPROCESSING = _carried_out_by("preprocessing", "PreprocessingAdapter")
-_per_tensor: Callable[..., Option] = partial(_PerTensor, repeatable=True, **_PREPROCESSING)
+_NUMBERS = "ArrayLike | Mapping[str, ArrayLike]"
+_TEXTS = "str | Sequence[str] | Mapping[str, str]"
+_per_tensor: Callable[..., Option] = partial(
+    _PerTensor, repeatable=True, annotation=_NUMBERS, **_PREPROCESSING
+)
 
 OPTIONS = (
     Option(
@@ -193,6 +197,7 @@ OPTIONS = (
         "Reverse the channels of one input.",
         "NAME",
         _name,
+        annotation="str | Sequence[str] | Mapping[str, bool]",
         repeatable=True,
         **_PREPROCESSING,
     ),
@@ -201,12 +206,14 @@ OPTIONS = (
         "Name the axes of an input or output, as in nchw, or reorder them, as in 'nhwc->nchw'.",
         "[NAME=]LAYOUT",
         parse_layout,
+        annotation=_TEXTS,
     ),
     _per_tensor(
         "state",
         "Keep an output inside the model, as an input's value on the next call. It starts at 0.",
         "IN=OUT",
         _output_name,
+        annotation=_TEXTS,
         **_carried_out_by("state", "StateAdapter"),
     ),
     Option(

@@ -19,7 +19,8 @@ def write_page(path: Path, source: Path, graph: Graph, report: Report, context: 
     context.progress(f"writing {path.name}")
     text = render(describe(source, graph, report, context))
     remedy = "The model was written. Give --report another path."
-    if path.exists() and any(path.samefile(file.path) for file in graph.sources):
+    lasting = (file.path for file in graph.sources if file.path.exists())  # Traces are gone.
+    if path.exists() and any(map(path.samefile, lasting)):
         raise OutputError("the report would overwrite the source model", remedy).at(file=path)
     try:
         with TemporaryDirectory(".partial", ".graphport-", path.parent) as folder:
