@@ -37,7 +37,6 @@ def test_no_option_takes_just_anything(name):
 @pytest.mark.parametrize(
     "options",
     [
-        {"inputs": {"x": [5, 2]}},
         {"inputs": [("x", [5, 2])]},
         {"outputs": {"y": "renamed"}},
         {"disable": {"no-ops": False}},
