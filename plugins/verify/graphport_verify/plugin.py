@@ -133,9 +133,11 @@ def graphport_before_convert(source: Path, output: Path, context: Context) -> No
 def graphport_check_output(source: Path, written: Path, context: Context) -> Finding | None:
     if not context.options["verify"]:
         return None
+    from graphport_verify.running.spill import closing_spills
     from graphport_verify.verification import verify_conversion
 
-    return verify_conversion(source, written, context)
+    with closing_spills():
+        return verify_conversion(source, written, context)
 
 
 @hookimpl(tryfirst=True)

@@ -2,10 +2,22 @@
 
 import pickle
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from tempfile import TemporaryFile
 
 from graphport_verify.inputs.values import Feeds
+
+_closers: ContextVar[ExitStack | None] = ContextVar("closers", default=None)
+
+
+@contextmanager
+def closing_spills() -> Iterator[None]:
+    """Close the spills made meanwhile, which a cycle or a traceback would keep open."""
+    with ExitStack() as stack:
+        stack.callback(_closers.reset, _closers.set(stack))
+        yield
 
 
 class Spill:
@@ -13,7 +25,9 @@ class Spill:
 
     def __init__(self, calls: Sequence[Feeds]) -> None:
         self._file = TemporaryFile(prefix="graphport-verify-")  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        close = weakref.finalize(self, self._file.close)
+        if stack := _closers.get():
+            stack.callback(close)
         pickle.dump(list(calls), self._file, pickle.HIGHEST_PROTOCOL)
 
     def load(self) -> list[Feeds]:
