@@ -9,6 +9,7 @@ Each is verified on its own inputs, or on seeded ones if it needs two runs.
 import argparse
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -22,7 +23,7 @@ import graphport
 from graphport_ops.workarounds import Workaround
 
 SUFFIXES = {"OpenVINO": ".xml", "onnxruntime": ".onnx"}
-SECONDS = 120
+SECONDS = 150
 
 
 def is_example(path):
@@ -127,7 +128,7 @@ def outcome_of(status, lines):
     if status != 3:
         return "no fault shows" if status in (0, 4) else "not converted"
     steps = " ".join(line for line in lines if line.split()[0] in ("step", "or"))
-    blamed = [who for who in ("writer", "runtime") if f"the {who}" in steps]
+    blamed = re.findall(r"the (writer|runtime)[ ,]", steps)
     return f"blames the {' or the '.join(blamed)}" if blamed else "blames another step"
 
 

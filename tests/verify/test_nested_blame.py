@@ -175,6 +175,7 @@ def test_a_wrong_kernel_is_the_runtimes_fault(tmp_path):
     source = onnx_source(tmp_path, text, k=np.float32(14), m=np.float32(1e6))
     blame = blamed(source, target="ir11", disable=["ir-softplus"])
     assert summary(blame)[1:] == ("runtime OpenVINO",)
+    assert blame.remedy.startswith("leave out --disable (tried")
 
 
 @slow

@@ -52,6 +52,10 @@ def record_mending(graph: Graph, report: Report) -> None:
         report.after = Size(dict(graph.operator_counts().most_common()), size)
 
 
+def _is_good(verdict: Verdict) -> bool:
+    return verdict.passed and verdict.conclusive
+
+
 class _Case:
     def __init__(
         self,
@@ -90,7 +94,7 @@ class _Case:
     def mend(self, verdict: Verdict, blame: Blame, again: Replay) -> Verdict:
         """Without --mend, only find out whether it would help."""
         context = self._context
-        mender = Mender(again, lambda file: self._verify(file, context).passed, context)
+        mender = Mender(again, lambda file: _is_good(self._verify(file)), context)
         if not (places := mender.find(blame)):
             blame.notes.append("Barriers between its nodes do not help, so --mend cannot mend it.")
             return verdict
@@ -107,9 +111,10 @@ class _Case:
         file = mender.write(places)
         # The search has favoured what passes on the usual inputs, so others must agree.
         other = context.scratch(seed=(context.options["seed"] or 0) + 1)
-        if not (
-            self._verify(file, other).passed and (mended := self._verify(file, context)).passed
-        ):
+        with Reference(self._reference.path, self._reference.adaptation, other) as reference:
+            self._result.load(file, None)
+            holds = compare_outputs(reference, self._result, other).passed
+        if not (holds and _is_good(mended := self._verify(file))):
             blame.notes.append("Barriers help on some inputs only, so --mend has changed nothing.")
             return verdict
         for written in file.parent.iterdir():  # The conversion's files are not yet in their place.
@@ -118,9 +123,9 @@ class _Case:
         mended.blame, mended.converted_runtime = blame, verdict.converted_runtime
         return mended
 
-    def _verify(self, file: Path, context: Context) -> Verdict:
+    def _verify(self, file: Path) -> Verdict:
         self._result.load(file, None)
-        return compare_outputs(self._reference, self._result, context)
+        return compare_outputs(self._reference, self._result, self._context)
 
     def _elsewhere(self, **options: Any) -> tuple[Verdict, RemoteSession, Context]:
         """Verify the file in f32, with other settings for its runtime."""

@@ -1,7 +1,9 @@
 """Finding the node that a device's 16-bit arithmetic overflows at, or ruins."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +85,11 @@ def _ruin_in(diffs: TensorDiffs, name: str, precision: str, trace: Trace) -> _Ru
     # A tensor that is wrong without harm, as a mask that turns infinite, has a right one after it.
     last = next((at for at, diff in enumerate(path) if not diff.differs), len(path)) - 1
     if precision == "f16":
-        for diff in reversed(path[: last + 2]):
+        # The last stretch of infinities, and the tensor before it, which reading may have saved.
+        tail = list(dropwhile(_is_finite, path[: last + 1])) or path[last : last + 1]
+        start = path.index(tail[0])
+        end = start + max(1, len(list(takewhile(lambda diff: not _is_finite(diff), tail))))
+        for diff in reversed(path[start : end + 1]):
             if _peak(values := trace.sample.values[diff.tensor]) > _F16_MAX:
                 return _Ruin(diff, "overflows in f16", _overflow(values))
     before = [max(diff.error, _ROUNDING[precision]) for diff in path[1:]] + [_ROUNDING[precision]]
@@ -111,6 +117,10 @@ def _worst_ancestors(name: str, diffs: TensorDiffs, trace: Trace) -> Iterator[Te
                         seen.add(read)
                         pending.append(read)
         name = max(found, key=lambda other: diffs[other].error, default="")
+
+
+def _is_finite(diff: TensorDiff) -> bool:
+    return math.isfinite(diff.error)
 
 
 def _peak(values: Array) -> float:

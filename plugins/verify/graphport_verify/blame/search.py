@@ -202,10 +202,10 @@ class Search:
 
     def _find_remedy(self, target: str) -> None:
         """A flag is recommended only after it was tried. One that helps also settles any doubt."""
-        blame, outcomes = self._blame, {}
+        blame, outcomes, disabled = self._blame, {}, self._context.options["disable"]
         for step in (s for s in blame.steps if s.kind not in ("extractor", "writer", "runtime")):
             advice = f"leave out {step.flag}" if step.flag else shlex.join(["--disable", step.name])
-            if not (outcome := self._without(step, target)):
+            if not (outcome := self._without((*disabled, step.name), target)):
                 blame.steps, blame.remedy = [step], f"{advice} (tried: verification then passes)"
                 blame.doubt = ""
                 return
@@ -215,14 +215,16 @@ class Search:
             blame.remedy = outcomes[first]
         elif first.kind == "extractor":
             blame.remedy = "correct it, or replace it with an extractor that says overrides=True"
+        elif disabled and not self._without((), target):
+            blame.remedy = "leave out --disable (tried: verification then passes)"
         elif first.kind == "runtime":
             blame.remedy = "try another version of the runtime, or another target"
         else:
             blame.remedy = "try another target"
 
-    def _without(self, step: Step, target: str) -> str:
-        """What is still wrong when a pass is disabled."""
-        scratch = self._context.scratch(disable=(*self._context.options["disable"], step.name))
+    def _without(self, passes: tuple[str, ...], target: str) -> str:
+        """What is still wrong when just these passes are disabled."""
+        scratch = self._context.scratch(disable=passes)
         output = Path(mkdtemp(dir=self._folder), self._file.name)
         try:
             scratch.convert(self._reference.path, output, target)

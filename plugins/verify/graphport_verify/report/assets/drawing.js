@@ -8,8 +8,8 @@ const FAMILIES = [
 
 const LEGEND = [
   ["end", "input or output"], ["weighted", "convolution or product"], ["", "other computation"],
-  ["moving", "moves or converts values"], ["nested", "has nested graphs"],
-  ["differs", "differs from the source"], ["unreached", "no trial reached it"], ["match", "search match"],
+  ["moving", "moves values"], ["nested", "has nested graphs"],
+  ["differs", "differs from the source"], ["unreached", "not reached"], ["match", "found"],
 ];
 
 const centreY = (row) => MARGIN + HEIGHT / 2 + row * ROW;
