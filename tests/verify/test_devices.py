@@ -73,7 +73,7 @@ def test_bf16_is_not_blamed_for_another_fault(bf16, tmp_path):
 def test_the_node_that_overflows_in_f16_is_named(tmp_path):
     """The mask overflows earlier, but harmlessly."""
     text = """(float[4,32] x) => (float[4,32] y) {
-        [masked] k = Add(x, mask) [weights] p = Softmax(k) [loud] a = Mul(p, gain)
+        t = Sin(x) [masked] k = Add(t, mask) [weights] p = Softmax(k) [loud] a = Mul(p, gain)
         [square] s = Mul(a, a) [sum] e = ReduceSum(s, last) [root] r = Sqrt(e) [unit] y = Div(a, r)
     }"""
     mask = np.float32([0] * 4 + [-1e9] * 28)
