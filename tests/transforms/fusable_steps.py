@@ -69,6 +69,22 @@ def normalization(g, x):
     return x * factor + (bias - mean * factor)
 
 
+@step
+def rms_norm(g, x):
+    power = (x * x).mean(*([-1] if g.chance(0.8) else g.axes(x.port))) + 0.25
+    unit = x / power.Sqrt() if g.chance(0.5) else x * power ** nearly(g, -0.5)
+    return unit * along(g, x, x.port.rank - 1)
+
+
+def attention(g, x):
+    if x.rank < 2:
+        return None
+    bounded = g.b.add(ops.Tanh(), x)
+    scores = g.b.add(ops.Multiply(), g.b.add(ops.MatMul(transpose_b=True), bounded, bounded), 0.3)
+    weights = g.b.add(ops.Softmax(axis=-1 if g.chance(0.8) else -2), scores)
+    return g.b.add(ops.MatMul(), weights, x)
+
+
 def around_a_layer(g, x, axis):
     """A few nodes that may fold into a layer whose channels are on this axis."""
     for _ in range(g.random.randrange(3)):
@@ -217,4 +233,4 @@ def empty_part(g, x):
 
 RARE_STEPS = [constant_control, constant_control, complex_arithmetic, empty_part]
 STEPS = [activation, activation, normalization, convolution, convolution, matrix_product]
-STEPS += [pixel_shuffle, reshapes, converts, nothing]
+STEPS += [pixel_shuffle, reshapes, converts, nothing, rms_norm, attention]

@@ -20,6 +20,7 @@ from .operators.activations import (
     Swish,
 )
 from .operators.area_resize import AreaResize
+from .operators.attention import Attention, RMSNorm, RotaryEmbedding, may_blind
 from .operators.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, ShiftLeft, ShiftRight
 from .operators.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
 from .operators.control_flow import If, Loop, settled
@@ -178,6 +179,7 @@ __all__ = [
     "Asinh",
     "Atan",
     "Atanh",
+    "Attention",
     "AvgPool",
     "Barrier",
     "BatchNorm",
@@ -273,6 +275,7 @@ __all__ = [
     "PriorBoxClustered",
     "Priors",
     "Quantize",
+    "RMSNorm",
     "ROIAlign",
     "ROIPooling",
     "Random",
@@ -292,6 +295,7 @@ __all__ = [
     "Reduction",
     "Relu",
     "Reshape",
+    "RotaryEmbedding",
     "Round",
     "Rounding",
     "ScatterElements",
@@ -334,6 +338,7 @@ __all__ = [
     "conjugate",
     "formulas",
     "kernel_of",
+    "may_blind",
     "parts_of",
     "scaled",
     "settled",

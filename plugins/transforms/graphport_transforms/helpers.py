@@ -1,15 +1,20 @@
 """Helpers that several passes share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import graphport_ops as ops
-from graphport import Builder, Node, Op, Operand, OutPort
+from graphport import Builder, Context, Graph, Node, Op, Operand, OutPort
 
 FUSIONS = "fusions"
 """The group of passes that replace written-out operators."""
 FOLDS = "folds"
 """The group of passes that merge neighbours, once the layout is settled."""
 RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
+
+
+def has(kind: type[Op]) -> Callable[[Graph, Context], bool]:
+    """The condition of a pass that needs such a node."""
+    return lambda graph, context: any(graph.walk(kind))
 
 
 def only_consumer(port: OutPort) -> Node | None:

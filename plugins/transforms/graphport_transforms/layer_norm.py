@@ -1,11 +1,9 @@
 """Fusing normalizations that are written out in means, differences and roots."""
 
-from collections.abc import Callable
-
 import graphport_ops as ops
-from graphport import Builder, Context, Decline, DType, Graph, Match, OutPort, replacement
+from graphport import Builder, Decline, DType, Match, OutPort, replacement
 from graphport.patterns import Pattern, constant, either, op, value
-from graphport_transforms.helpers import FUSIONS, scalar
+from graphport_transforms.helpers import FUSIONS, has, scalar
 
 _X = value("x", where=lambda x: x.dtype is DType.f32 and x.shape is not None)
 _MEAN = op(ops.ReduceMean, _X, constant(name="axes"), keep_dims=True)
@@ -35,10 +33,6 @@ def _distributed(offset: Pattern) -> Pattern:
     )
 
 
-def _has(kind: type[ops.ReduceMean | ops.MVN]) -> Callable[[Graph, Context], bool]:
-    return lambda graph, context: any(graph.walk(kind))
-
-
 @replacement(
     "fuse-normalization",
     either(
@@ -48,7 +42,7 @@ def _has(kind: type[ops.ReduceMean | ops.MVN]) -> Callable[[Graph, Context], boo
         _distributed(op(ops.Multiply, _MEAN, _FACTOR)),
     ),
     group=FUSIONS,
-    graph_condition=_has(ops.ReduceMean),
+    graph_condition=has(ops.ReduceMean),
 )
 def fuse_normalization(b: Builder, match: Match) -> OutPort:
     """Replace (x - mean) / sqrt(variance + epsilon) by MVN."""
@@ -79,7 +73,7 @@ def _has_one_consumer(port: OutPort) -> bool:
     ),
     group=FUSIONS,
     run_after=["fuse-normalization"],
-    graph_condition=_has(ops.MVN),
+    graph_condition=has(ops.MVN),
 )
 def fuse_layer_norm(b: Builder, match: Match) -> OutPort:
     """Replace MVN over the last axes, a scale and a bias by LayerNorm."""

@@ -27,7 +27,6 @@ from graphport_onnx.values import value_info
 @extractor("Bernoulli", since=15)
 @extractor("BlackmanWindow", "HammingWindow", "HannWindow", since=17)
 @extractor("CenterCropPad", since=18)
-@extractor("Attention", "RMSNormalization", "RotaryEmbedding", since=23)
 @extractor("Swish", since=24)
 @extractor("CausalConvWithState", "LinearAttention", since=27)
 @extractor("SwiGLU", since=28)

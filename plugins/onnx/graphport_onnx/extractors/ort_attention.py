@@ -4,9 +4,10 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, DType, Extraction, ModelError, OutPort, UnsupportedError, extractor
+from graphport_onnx.extractors.attention import as_heads, joined_heads
 from graphport_onnx.extractors.common import Ints, given
 from graphport_onnx.extractors.ort_quantized import matmul_to_float
-from graphport_ops import build
+from graphport_ops import build, checks
 from graphport_ops.terms import Term
 
 _SHARED_BUFFER = "past_sequence_length, for a buffer shared with the present, is not supported"
@@ -18,66 +19,50 @@ def _width(x: OutPort, what: str) -> int:
     return size
 
 
-def _as_heads(x: Term, heads: int) -> Term:
-    if x.port.rank != 3:
-        raise UnsupportedError(f"an input of rank {x.port.rank} is not supported here")
-    width = x.port.dims[-1]
-    if heads < 1 or (isinstance(width, int) and width % heads):
-        raise ModelError(f"{width} features cannot form {heads} heads")
-    sizes = [0, 0, heads, width // heads if isinstance(width, int) else -1]
-    return x.apply(ops.Reshape(special_zero=True), sizes).transpose(0, 2, 1, 3)
-
-
-def _joined_heads(x: Term) -> Term:
-    width = x.port.dims[1] * x.port.dims[3]
-    sizes = [0, 0, width if isinstance(width, int) else -1]
-    return x.transpose(0, 2, 1, 3).apply(ops.Reshape(special_zero=True), sizes)
-
-
-def _scores(query: Term, key: Term, scale: float) -> Term:
+def _attended(op: ops.Attention, q: Term, k: Term, v: Term, mask: Term | None) -> OutPort:
     """In f32 at least. A scale of 0 means 1 / sqrt(the size of a head)."""
-    query, key = query.widened(), key.widened()
-    factor = scale or 1 / query.size(3).to(query.port.dtype).apply(ops.Sqrt())
-    return query.apply(ops.MatMul(transpose_b=True), key) * factor
+    op = op.replace(scale=op.scale or None, blind_rows="nan")
+    y = q.widened().apply(op, k.widened(), v.widened(), *([] if mask is None else [mask]))
+    return joined_heads(y.to(v.port.dtype)).port
 
 
-def _attended(scores: Term, value: Term) -> OutPort:
-    weights = scores.apply(ops.Softmax(axis=-1)).to(value.port.dtype)
-    return _joined_heads(weights.apply(ops.MatMul(), value)).port
-
-
-def _kept_keys(mask: Term, scores: Term) -> Term:
+def _kept_keys(mask: Term, key: Term) -> Term:
     """A padding mask in any of its layouts, as booleans that broadcast against the scores."""
     if mask.port.rank in (2, 3):
         return (mask > 0).unsqueeze([1, 2] if mask.port.rank == 2 else [1])
-    length, rows = mask.port.dims[0] if mask.port.rank == 1 else None, scores.port.dims[0]
+    length, rows = mask.port.dims[0] if mask.port.rank == 1 else None, key.port.dims[0]
     fixed = isinstance(length, int) and isinstance(rows, int)
     if length is None or (fixed and length not in (rows, 2 * rows)):
         raise UnsupportedError(f"a mask of {mask.port.type} is not supported")
     # A vector holds where each row ends, and then perhaps where each begins.
-    batch, mask = scores.size(0), mask.to(DType.i64)
+    batch, mask = key.size(0), mask.to(DType.i64)
     both, index = mask.apply(ops.Concat(axis=0), mask * 0), batch.count_up()
     end, begin = (both.take(rows).unsqueeze([1, 2, 3]) for rows in (index, index + batch))
-    keys = scores.size(3).count_up()
+    keys = key.size(2).count_up()
     return (keys >= begin) & (keys < end)
 
 
-def _masked(
-    scores: Term, mask: OutPort | None, filler: float, bias: OutPort | None, past: Term | int | None
-) -> Term:
+def _penalty(
+    query: Term,
+    key: Term,
+    mask: OutPort | None,
+    filler: float,
+    bias: OutPort | None,
+    past: Term | int | None,
+) -> Term | None:
     """With `past`, the number of cached tokens, a query sees no key after its own."""
-    b, dtype = scores.b, scores.port.dtype
+    if not mask and not bias and past is None:
+        return None
+    b, dtype = query.b, checks.working_type(query.port)
     penalty, lowest = Term(b, b.constant(0, dtype)), -dtype.largest
     if mask:
-        penalty = _kept_keys(Term(b, mask), scores).select(penalty, max(filler, lowest))
+        penalty = _kept_keys(Term(b, mask), key).select(penalty, max(filler, lowest))
     if past is not None:
-        queries = scores.size(2).count_up().unsqueeze([1])
+        queries = query.size(2).count_up().unsqueeze([1])
         # The last query sees every key, even where there are more keys than queries.
-        seen = (scores.size(3).count_up() <= queries + past) | queries.equals(scores.size(2) - 1)
+        seen = (key.size(2).count_up() <= queries + past) | queries.equals(query.size(2) - 1)
         penalty = seen.select(penalty, lowest)
-    if bias:
-        penalty += build.cast(b, bias, dtype)
-    return scores + penalty
+    return penalty + build.cast(b, bias, dtype) if bias else penalty
 
 
 def _self_attention(
@@ -95,13 +80,13 @@ def _self_attention(
     b, sizes = projected.b, sizes or [_width(projected.port, "weights") // 3] * 3
     if len(sizes) != 3:
         raise ModelError(f"its qkv_hidden_sizes {list(sizes)} are not three")
-    query, key, value = (_as_heads(part, heads) for part in projected.split(sizes, -1))
+    query, key, value = (as_heads(part, heads) for part in projected.split(sizes, -1))
     if past:
         key = Term(b, past).take(0).apply(ops.Concat(axis=2), key)
         value = Term(b, past).take(1).apply(ops.Concat(axis=2), value)
     cached = Term(b, past).size(3) if past else 0
-    scores = _masked(_scores(query, key, scale), mask, filler, bias, cached if causal else None)
-    outputs = [_attended(scores, value)]
+    penalty = _penalty(query, key, mask, filler, bias, cached if causal else None)
+    outputs = [_attended(ops.Attention(scale=scale), query, key, value, penalty)]
     if node.uses_output(1):
         outputs.append(key.unsqueeze([0]).apply(ops.Concat(axis=0), value.unsqueeze([0])).port)
     return outputs
@@ -192,15 +177,15 @@ def multi_head_attention(
         width = _width(query, "query")
         biases = Term(b, bias).split([width, width, _width(bias, "bias") - 2 * width], -1)
         parts = [x + own if x.port.rank == 3 else x for x, own in zip(parts, biases, strict=True)]
-    q = _as_heads(parts[0], num_heads)
-    k, v = (x if x.port.rank == 4 else _as_heads(x, num_heads) for x in parts[1:])
+    q = as_heads(parts[0], num_heads)
+    k, v = (x if x.port.rank == 4 else as_heads(x, num_heads) for x in parts[1:])
     if past_key and past_value:
         k = Term(b, past_key).apply(ops.Concat(axis=2), k)
         v = Term(b, past_value).apply(ops.Concat(axis=2), v)
     cached = Term(b, past_key).size(2) if past_key else 0
     past = cached if unidirectional else None
-    scores = _masked(_scores(q, k, scale), mask, mask_filter_value, score_bias, past)
-    return [_attended(scores, v), k.port, v.port]
+    penalty = _penalty(q, k, mask, mask_filter_value, score_bias, past)
+    return [_attended(ops.Attention(scale=scale), q, k, v, penalty), k.port, v.port]
 
 
 def _rotated(x: Term, positions: Term, cosines: OutPort, sines: OutPort, interleaved: int) -> Term:
@@ -208,18 +193,8 @@ def _rotated(x: Term, positions: Term, cosines: OutPort, sines: OutPort, interle
     b, size, half = x.b, _width(x.port, "heads"), _width(cosines, "cosines")
     if 2 * half > size:
         raise ModelError(f"it has {half} angles for heads of {size} features")
-    cos, sin = (Term(b, table).take(positions).unsqueeze([1]) for table in (cosines, sines))
-    spans = [(0, 2 * half, 2), (1, 2 * half, 2)] if interleaved else [(0, half), (half, 2 * half)]
-    real, imaginary = (Term(b, build.slice_axis(b, x.port, 3, *span)) for span in spans)
-    first, second = real * cos - imaginary * sin, imaginary * cos + real * sin
-    if interleaved:
-        pairs = first.unsqueeze([4]).apply(ops.Concat(axis=4), second.unsqueeze([4]))
-        rotated = pairs.apply(ops.Reshape(special_zero=True), [0, 0, 0, 2 * half])
-    else:
-        rotated = first.apply(ops.Concat(axis=3), second)
-    if 2 * half == size:
-        return rotated
-    return rotated.apply(ops.Concat(axis=3), build.slice_axis(b, x.port, 3, 2 * half))
+    angles = (Term(b, table).take(positions) for table in (cosines, sines))
+    return x.apply(ops.RotaryEmbedding(interleaved=bool(interleaved)), *angles)
 
 
 @extractor("com.microsoft.RotaryEmbedding")
@@ -242,14 +217,14 @@ def rotary_embedding(
         raise UnsupportedError(f"the scale {scale} is not supported")
     heads = Term(b, x)
     if x.rank != 4:
-        heads = _as_heads(heads, num_heads or _width(x, "input") // rotated)
+        heads = as_heads(heads, num_heads or _width(x, "input") // rotated)
     if rotated != (rotary_embedding_dim or _width(heads.port, "heads")):
         raise UnsupportedError("its tables must have one angle for each pair that it rotates")
     positions = Term(b, position_ids)
     if position_ids.rank < 2:
         positions = (heads.size(2).count_up() + positions).unsqueeze([0])
     result = _rotated(heads, positions, cosines, sines, interleaved)
-    return (result if x.rank == 4 else _joined_heads(result)).port
+    return (result if x.rank == 4 else joined_heads(result)).port
 
 
 def _cache(past: OutPort | None, new: Term, cached: Term, total: Term) -> Term:
@@ -308,7 +283,7 @@ def group_query_attention(
     else:
         size = _width(query, "query") // sum(counts)
         parts = Term(b, query).split([count * size for count in counts], -1)
-    q, k, v = map(_as_heads, parts, counts)
+    q, k, v = map(as_heads, parts, counts)
     count, total = q.size(2), Term(b, build.as_scalar(b, total_length)).to(DType.i64)
     lengths = Term(b, last_positions).to(DType.i64).reshape(-1, 1) + 1
     is_prompt = count.equals(total)
@@ -324,16 +299,12 @@ def group_query_attention(
         q, k = (_rotated(x, angles, cosines, sines, rotary_interleaved) for x in (q, k))
     k, v = _cache(given(past_key), k, cached, total), _cache(given(past_value), v, cached, total)
 
-    shared = [head * kv_num_heads // num_heads for head in range(num_heads)]
     keys, values = (Term(b, build.slice_axis(b, x.port, 2, 0, total.port)) for x in (k, v))
-    scores = _scores(q, keys.take(shared, 1), scale)
-    if softcap:
-        scores = (scores / softcap).apply(ops.Tanh()) * softcap
-    if score_bias:
-        scores += build.cast(b, score_bias, scores.port.dtype)
     slots, positions = total.count_up(), positions.unsqueeze([1, 3])
     seen = (slots <= positions) & (slots < lengths.unsqueeze([1, 3]))
     if local_window_size >= 0:
         seen &= slots > positions - local_window_size
-    masked = seen.select(scores, -scores.port.dtype.largest)
-    return [_attended(masked, values.take(shared, 1)), k.port, v.port]
+    dtype = checks.working_type(q.port)
+    bias = build.cast(b, score_bias, dtype) if score_bias else b.constant(0, dtype)
+    op, penalty = ops.Attention(scale=scale, soft_cap=softcap), seen.select(bias, -dtype.largest)
+    return [_attended(op, q, keys, values, penalty), k.port, v.port]

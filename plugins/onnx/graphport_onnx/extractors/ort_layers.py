@@ -62,7 +62,7 @@ def simplified_layer_norm(
     """onnxruntime puts this operator in the default domain."""
     wide = Term(b, x).widened()
     root = _root_mean_square(wide, axis, epsilon)
-    y = wide / root * build.cast(b, scale, wide.port.dtype)
+    y = wide.apply(ops.RMSNorm(axis=axis, epsilon=epsilon), build.cast(b, scale, wide.port.dtype))
     return [y.to(scale.dtype).port, (1 / root).to(DType.f32).port]
 
 

@@ -72,7 +72,7 @@ def layer_type(node: Node) -> str:
 
 
 def applies_weights(node: Node) -> bool:
-    layers = ops.Grouped | ops.MatMul | ops.Einsum
+    layers = ops.Grouped | ops.MatMul | ops.Einsum | ops.Attention
     return isinstance(node.op, layers) or layer_type(node).endswith(
         ("Convolution", "BackpropData", "Sequence")
     )

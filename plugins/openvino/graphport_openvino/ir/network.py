@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from graphport import (
     OutPort,
     Parameter,
     Result,
+    Tensor,
     TensorType,
     Variable,
 )
+from graphport_openvino.emitters.variables import Remembered
 from graphport_openvino.ir.acceptance import describe, note_extension
 from graphport_openvino.ir.layer_list import LayerList, PortRef
 from graphport_openvino.ir.syntax import shape_text
@@ -64,11 +67,33 @@ class Network(LayerList):
         port = node.out_port()
         data = {"variable_id": variable.name, "variable_type": port.dtype.name}
         data["variable_shape"] = shape_text(port.dims)
+        first = self._first_value(port, variable)
         (end,) = self.add_layer(
-            node.name, "ReadValue", 6, data, [variable.initial], [port.type], self._names_of(node)
+            node.name, "ReadValue", 6, data, [first], [port.type], self._names_of(node)
         )
         self.ends[port] = end
         return end.layer
+
+    def _first_value(self, port: OutPort, variable: Variable) -> PortRef | Tensor:
+        """The runtime crashes unless an empty cache has the batch that is gathered from it."""
+        picks = (c.node for c in port.consumers if isinstance(c.node.op, ops.Gather))
+        rows = [node.out_port().dims[0] for node in picks if node.op_as(ops.Gather).axis == 0]
+        ends = (end for end in self.ends.values() if list(end.type.shape or ())[:1] == rows[:1])
+        given = next(ends, None) if rows else None
+        if variable.initial.size or not given or isinstance(port.dims[0], int):
+            return variable.initial
+
+        def sizes(kind: str, opset: int, data: Mapping[str, Any], count: int, *of: Any) -> PortRef:
+            type = TensorType(DType.i64, (count,))
+            return self.add_layer(f"{variable.name}/{kind}", kind, opset, data, of, [type])[0]
+
+        shape = sizes("ShapeOf", 3, {"output_type": "i64"}, len(given.type.shape or ()), given)
+        batch = sizes("Gather", 8, {"batch_dims": 0}, 1, shape, np.zeros(1, np.int64), np.array(0))
+        rest = variable.initial.shape[1:]
+        whole = sizes("Concat", 1, {"axis": 0}, port.rank, batch, np.array(rest, np.int64))
+        zero, type = np.zeros((), port.dtype.numpy), TensorType(port.dtype, (rows[0], *rest))
+        name, mode = f"{variable.name}/first", {"mode": "numpy"}
+        return self.add_layer(name, "Broadcast", 3, mode, [zero, whole], [type])[0]
 
     def add_assign(self, node: Node) -> None:
         port, data = node.sources[0], {"variable_id": node.op_as(ops.VariableOutput).variable.name}
@@ -91,13 +116,15 @@ class Network(LayerList):
             children += self._branch_xml("else", op.else_body)
         elif isinstance(op, ops.Loop):
             children = self._loop_xml(op)
-        elif isinstance(op, ops.Widen) and node.sources[0].dtype is DType.f16:
+        elif isinstance(op, ops.Widen) and node.sources[0].dtype in (DType.f16, DType.bf16):
             # With this mark, the runtime keeps the weights compact in memory too.
             children = '<rt_info><attribute name="decompression" version="0"/></rt_info>'
         ends = self.add_layer(
             node.name, layer.type, layer.version, layer.data, inputs, outputs, names, children
         )
         self.ends.update(zip(node.out_ports, ends, strict=False))
+        if isinstance(op, Remembered):
+            self.add_layer(node.name, "Assign", 6, {"variable_id": op.variable}, ends, outputs)
 
     def _branch_xml(self, side: str, graph: Graph) -> str:
         body = Network(graph, self.weights, self._context)

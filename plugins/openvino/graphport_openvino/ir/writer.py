@@ -23,10 +23,6 @@ from graphport_openvino.ir.syntax import legal_tensor_name, quote
 from graphport_openvino.ir.weights import WeightFile
 
 _MAX_NAME = 100
-# By default, the runtime rounds to 8 bits the floats that it multiplies with integer weights.
-_EXACT_ACTIVATIONS = (
-    '<runtime_options><DYNAMIC_QUANTIZATION_GROUP_SIZE value="0"/></runtime_options>\n'
-)
 
 
 def write(graph: Graph, path: Path, context: Context) -> None:
@@ -108,9 +104,20 @@ def _metadata_xml(graph: Graph) -> str:
         own["dimension_names"] = json.dumps(labels, ensure_ascii=False)
     groups = {"graphport": own, "framework": graph.metadata}
     inner = "".join(_group_xml(name, entries) for name, entries in groups.items() if entries)
-    if any(node.sources[0].dtype.is_integer for node in graph.walk(ops.Widen)):
-        inner += _EXACT_ACTIVATIONS
+    if options := _runtime_options(graph):
+        listed = "".join(f'<{name} value="{value}"/>' for name, value in options.items())
+        inner += f"<runtime_options>{listed}</runtime_options>\n"
     return f"<rt_info>\n{inner}</rt_info>\n"
+
+
+def _runtime_options(graph: Graph) -> dict[str, str]:
+    """By default, the runtime rounds to 8 bits a cache, and what meets integer weights."""
+    options = {}
+    if any(node.sources[0].dtype.is_integer for node in graph.walk(ops.Widen)):
+        options["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = "0"
+    if any(graph.nodes(ops.VariableInput)) and any(graph.nodes(ops.Attention)):
+        options["KV_CACHE_PRECISION"] = "f32"
+    return options
 
 
 def _dimension_names(types: Mapping[str, TensorType]) -> dict[str, list[str]]:

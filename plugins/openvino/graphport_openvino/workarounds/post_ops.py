@@ -1,6 +1,7 @@
 """Layers that the CPU plugin computes rightly only if it fuses no later steps into them."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -80,11 +81,17 @@ def fused_scales(graph: Graph, context: Context) -> None:
         y = node.out_port()
         if isinstance(node.op, ops.Interpolate) and y.rank > 2:
             continue
-        steps = [
-            consumer.node for consumer in _fused(y) if isinstance(consumer.node.op, ops.Binary)
-        ]
+        chain = takewhile(lambda consumer: not _scales_other_data(consumer), _fused(y))
+        steps = [consumer.node for consumer in chain if isinstance(consumer.node.op, ops.Binary)]
         if any(is_weight(port) and port.type.size != 1 for s in steps for port in s.sources):
             insert_barrier(y.consumers[0])
+
+
+def _scales_other_data(consumer: InPort) -> bool:
+    """As a normalization does. The runtime fuses nothing from there on."""
+    node, y = consumer.node, consumer.source
+    larger = [x for x in node.sources if x is not y and x.shape and x.shape[-1] != 1]
+    return (y.shape or ())[-1:] == (1,) and any(not is_weight(x) for x in larger)
 
 
 def _keep_out_of_f32(node: Node, ranges: Ranges) -> None:

@@ -49,3 +49,10 @@ state = _interface_pass(
     run_after=["stateless"],
     summary="With --state, turn pairs of an input and an output into variables.",
 )
+
+stateful = _interface_pass(
+    "stateful",
+    "caches:make_stateful",
+    run_after=["state"],
+    summary="With --stateful, turn a decoder's cache into variables.",
+)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphport import Adapter, Array, Graph, InputSpec, OutPort, Symbol
-from graphport_ops import DetectionOutput
+from graphport_ops import DetectionOutput, WriteVariable
 from graphport_ops.axis_roles import batch_axis, channel_axis, is_colour_image
 from graphport_transforms.interface.layouts import Labels, Layout
 
@@ -58,6 +58,34 @@ class StateAdapter(Adapter):
     def source_interface(self, inputs: list[InputSpec], outputs: list[str]) -> Cut:
         pairs = self.context.options["state"].values
         return [*inputs, *map(InputSpec, pairs)], [*outputs, *dict.fromkeys(pairs.values())]
+
+
+class StatefulAdapter(StateAdapter):
+    """Feeds the source its own cache, in the order of `beam_idx`."""
+
+    def run(self, feeds: Feeds, run_source: Run) -> Feeds:
+        types, beams = self.source.input_types, feeds.pop("beam_idx")
+        named = self.context.options["state"].among(types)
+        writes = {
+            n.op_as(WriteVariable).variable: n.name for n in self.converted.nodes(WriteVariable)
+        }
+        pairs = {v: out for v, out in writes.items() if v.name in types and v.name not in named}
+        growing = {variable.name for variable in pairs if variable.initial.shape[0]}
+        for variable in pairs:
+            name, shape = variable.name, (len(beams), *variable.initial.shape[1:])
+            feeds[name] = self._state.get(name, np.zeros(shape, variable.initial.dtype.numpy))
+            if name in growing and self._state:
+                feeds[name] = feeds[name][beams]
+        for name in types.keys() - self.converted.input_types.keys() - {v.name for v in writes}:
+            if name not in self.context.options["freeze"].among(types):  # It picks the branch.
+                feeds[name] = np.full((1,) * len(types[name].shape or ()), bool(self._state))
+        values = run_source(feeds)
+        new = {variable.name: values[output] for variable, output in pairs.items()}
+        self._state = new | {name: x for name, x in self._state.items() if name not in growing}
+        return values
+
+    def source_interface(self, inputs: list[InputSpec], outputs: list[str]) -> Cut:
+        return [spec for spec in inputs if spec.name != "beam_idx"], []
 
 
 class _LayoutAware(Adapter):

@@ -217,6 +217,11 @@ OPTIONS = (
         **_carried_out_by("state", "StateAdapter"),
     ),
     Option(
+        "stateful",
+        "Keep a decoder's cache of keys and values inside the model, and add the input beam_idx.",
+        **_carried_out_by("stateful", "StatefulAdapter"),
+    ),
+    Option(
         "stateless",
         "Turn each variable X of the model's state into an input X and an output X.next.",
         stage="load",

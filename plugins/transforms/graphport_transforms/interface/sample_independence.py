@@ -107,6 +107,8 @@ class IndependenceCheck:
             parts = [port for port in node.sources if port.shape is not None]
             filled = [port for port in parts if port.dims[op.axis] != 0]
             return len({op.axis % p.rank in axes_with(self._batch, p) for p in filled}) > 1
+        if isinstance(op, ops.Attention) and set(axes_with(self._batch, rest[0])) - {0, 1}:
+            return True
         if (axis := axis_with(self._batch, x)) is None:
             return False
         if isinstance(op, INDEXING):
@@ -199,9 +201,9 @@ def _entry(vector: OutPort, index: int) -> Dim:
 def _combined_axes(node: Node) -> Iterable[int]:
     """The axes of the first input along which a node combines values."""
     op, (x, *rest) = node.op, node.sources
-    if isinstance(op, ops.LayerNorm):
+    if isinstance(op, ops.LayerNorm | ops.RMSNorm):
         return range(op.axis % x.rank, x.rank)
-    if isinstance(op, ops.InstanceNorm):
+    if isinstance(op, ops.InstanceNorm | ops.Attention):
         return range(2, x.rank)
     if isinstance(op, ops.LRN):
         return [1] * (op.size > 1)

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -29,7 +29,9 @@ from graphport_ops.variables import expose_variables
 def make_state(graph: Graph, context: Context) -> None:
     pairs = state_pairs(graph, context)
     for given, result in pairs.items():
-        keep_as_state(given, result, first_value(given, result))
+        first, port = first_value(given, result), given.out_port()
+        sizes = [port.dims[a] if a == growing_axis(port) else n for a, n in enumerate(first.shape)]
+        keep_as_state(given, result, first, sizes)
     for result in set(pairs.values()):  # Several inputs may share one.
         graph.remove(result)
 
@@ -51,14 +53,9 @@ def state_pairs(graph: Graph, context: Context) -> dict[Node, Node]:
     return pairs
 
 
-def keep_as_state(given: Node, result: Node, first: Array, free: Collection[int] = ()) -> OutPort:
+def keep_as_state(given: Node, result: Node, first: Array, stays: Sequence[Dim]) -> OutPort:
     """Put a variable in the place of an input, write it from an output, and return its value."""
     graph, port = given.graph, given.out_port()
-    growing = growing_axis(port)
-    stays = [
-        size if axis == growing or axis in free else fixed
-        for axis, (size, fixed) in enumerate(zip(port.dims, first.shape, strict=True))
-    ]
     varies = any(isinstance(size, Symbol) for size in stays)
     variable = Variable(given.name, Tensor.of(first), tuple(stays) if varies else None)
     read = given.builder().add(ops.ReadVariable(variable=variable), name=given.name)
@@ -76,8 +73,8 @@ def keep_as_state(given: Node, result: Node, first: Array, free: Collection[int]
     return read
 
 
-def first_value(given: Node, result: Node) -> Array:
-    """Zeros. An axis that the model appends to starts empty."""
+def first_value(given: Node, result: Node, batch: int | None = None) -> Array:
+    """Zeros. An axis that the model appends to starts empty, and an open first one at `batch`."""
     old, new = given.out_port(), result.sources[0]
     flag = f"--state {shlex.quote(f'{given.name}={result.name}')}"
     if old.shape is None:
@@ -93,6 +90,8 @@ def first_value(given: Node, result: Node) -> Array:
         size if isinstance(size, int) else 0 if axis == growing and not size.lower else later
         for axis, (size, later) in enumerate(zip(old.dims, after, strict=True))
     ]
+    if batch and isinstance(sizes[0], Symbol):
+        sizes[0] = batch
     if any(isinstance(size, Symbol) for size in sizes):
         shown = ",".join(
             str(n) if isinstance(n, int) and (n or a != growing) else "?" if a == growing else "1"
