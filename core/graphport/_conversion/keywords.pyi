@@ -52,6 +52,8 @@ class LoadOptions(_AnyStage, total=False):
     """TensorFlow: the signature to convert. By default serving_default, or the only one."""
     state: str | Sequence[str] | Mapping[str, str] | None
     """Keep an output inside the model, as an input's value on the next call. It starts at 0."""
+    stateful: bool | None
+    """Keep a decoder's cache of keys and values inside the model, and add the input beam_idx."""
     stateless: bool | None
     """Turn each variable X of the model's state into an input X and an output X.next."""
     tags: str | Iterable[str] | None
