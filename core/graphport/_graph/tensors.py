@@ -50,6 +50,10 @@ class Tensor(ABC):
             flat = halves[0::2] | (halves[1::2] << 4)
         yield flat.data
 
+    def peek(self, start: int, count: int) -> Array | None:
+        """A run of the values in row-major order, or None if it cannot be had without the rest."""
+        return None
+
     def reshaped(self, shape: Sequence[int]) -> Tensor:
         return Tensor.computed(self.dtype, shape, lambda array: array.reshape(shape), self)
 
@@ -127,6 +131,10 @@ class _ArrayTensor(Tensor):
     def array(self) -> Array:
         return self._array
 
+    def peek(self, start: int, count: int) -> Array | None:
+        flat = self._array.reshape(-1) if self._array.flags.c_contiguous else self._array.flat
+        return flat[start : start + count]
+
     def reshaped(self, shape: Sequence[int]) -> Tensor:
         tensor = _ArrayTensor(self._array.reshape(shape))
         tensor.stored_bytes = self.stored_bytes
@@ -145,6 +153,13 @@ class _FileTensor(Tensor):
     def chunks(self) -> Iterator[bytes | memoryview]:
         for start in range(0, self.nbytes, _CHUNK_BYTES):
             yield self._file.read(self._offset + start, min(_CHUNK_BYTES, self.nbytes - start))
+
+    def peek(self, start: int, count: int) -> Array | None:
+        if not (width := self.dtype.bits // 8):
+            return None
+        count = max(min(count, self.size - start), 0)
+        data = self._file.read(self._offset + min(start, self.size) * width, count * width)
+        return _decode(self.dtype, (count,), data)
 
     def reshaped(self, shape: Sequence[int]) -> Tensor:
         return Tensor.in_file(self.dtype, shape, self._file, self._offset, self.nbytes)

@@ -43,6 +43,8 @@ class Option:
     """Outputs that it adds, and that no adapter can compute. Verification refuses such a model."""
     annotation: str = ""
     """The keyword's type for type checkers, where `parse` and `metavar` do not tell it."""
+    rounds_weights: bool = False
+    """Its front pass rounds weights. Verification gives the source the same ones."""
 
     @property
     def spelling(self) -> str:

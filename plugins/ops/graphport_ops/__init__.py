@@ -23,6 +23,7 @@ from .operators.area_resize import AreaResize
 from .operators.attention import Attention, RMSNorm, RotaryEmbedding, may_blind
 from .operators.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, ShiftLeft, ShiftRight
 from .operators.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
+from .operators.compression import Decompress
 from .operators.control_flow import If, Loop, settled
 from .operators.convolution import Convolution, ConvolutionTranspose, Grouped, kernel_of
 from .operators.detection import BoxCode, DetectionOutput, PriorBox, PriorBoxClustered, Priors
@@ -204,6 +205,7 @@ __all__ = [
     "Cos",
     "Cosh",
     "CumSum",
+    "Decompress",
     "DeformableConvolution",
     "DepthToSpace",
     "Dequantize",

@@ -1,6 +1,8 @@
 """Computing at conversion what does not depend on the inputs."""
 
+from collections.abc import Hashable
 from functools import cached_property, partial
+from weakref import WeakValueDictionary
 
 import graphport_ops as ops
 from graphport import (
@@ -15,11 +17,14 @@ from graphport import (
     Tensor,
     graph_pass,
 )
-from graphport_transforms.helpers import static_shape
+from graphport_transforms.compact_weights import MIN_ELEMENTS
+from graphport_transforms.helpers import PRODUCTS, static_shape
 
 MAX_GROWTH_BYTES = 1 << 18
 """A fold may add at most this much to the model, so broadcasts and the like stay computed."""
 MAX_TOTAL_GROWTH_BYTES = 1 << 26
+_rearranged: WeakValueDictionary[Hashable, Tensor] = WeakValueDictionary()
+"""Branches that rearrange a weight alike get one tensor, which is then stored once."""
 
 
 @graph_pass("constant-folding", phase="front", group=CLEANUP)
@@ -65,18 +70,34 @@ def _fold(node: Node, budget: _GrowthBudget) -> list[Tensor]:
         return []
     nbytes = sum(map(_nbytes, node.out_ports))
     growth = nbytes - _freed_bytes(node)
+    if growth > 0 and _transposes_weights(node):
+        return []
     # Measured against what is stored too, or a chain of small steps could grow without end.
     filled = nbytes - sum(tensor.stored_bytes for tensor in set(inputs)) if growth > 0 else 0
     if max(growth, filled) > MAX_GROWTH_BYTES or not budget.take(growth):
         return []
     if isinstance(node.op, ops.Reshape | ops.Squeeze | ops.Unsqueeze):
-        return [inputs[0].reshaped(static_shape(node.out_port()))]
-    return [
+        tensor = inputs[0].reshaped(static_shape(node.out_port()))
+        return [_rearranged.setdefault((inputs[0], tensor.shape), tensor)]
+    tensors = [
         Tensor.computed(
             port.dtype, static_shape(port), partial(_output, node.op, port.index), *inputs
         )
         for port in node.out_ports
     ]
+    if isinstance(node.op, ops.Transpose):
+        return [_rearranged.setdefault((inputs[0], node.op), tensors[0])]
+    return tensors
+
+
+def _transposes_weights(node: Node) -> bool:
+    """For readers that do not fold, so that a copy of a shared matrix would gain nothing."""
+    port = node.out_port()
+    if not isinstance(node.op, ops.Transpose) or (port.type.size or 0) < MIN_ELEMENTS:
+        return False
+    readers = (consumer.node.op for consumer in port.consumers)
+    kept = (isinstance(op, PRODUCTS) or not (op.foldable or op.bodies) for op in readers)
+    return port.rank == 2 and all(kept)
 
 
 def _output(op: Op, index: int, *arrays: Array) -> Array:

@@ -37,7 +37,9 @@ def _absorb_constants(node: Node) -> None:
             continue
         for parameter in parameters:
             if tensor is not None and parameter.is_used:
-                parameter.out_port().redirect(parameter.builder().constant(tensor))
+                constant = parameter.builder().constant(tensor)
+                parameter.out_port().redirect(constant)
+                constant.names = list(sources[position].names) or constant.names
             parameter.graph.remove(parameter)
     if len(kept) < len(sources):
         b = node.builder()

@@ -10,6 +10,7 @@ FUSIONS = "fusions"
 FOLDS = "folds"
 """The group of passes that merge neighbours, once the layout is settled."""
 RESHAPES = (ops.Reshape, ops.Squeeze, ops.Unsqueeze)
+PRODUCTS = (ops.MatMul, ops.Gemm)
 
 
 def has(kind: type[Op]) -> Callable[[Graph, Context], bool]:
@@ -44,3 +45,14 @@ def replace(last: Node, op: Op, *inputs: Operand, absorbed: Iterable[Node]) -> N
     """Put one node in the place of several, under the name of the last."""
     b = builder_for(last, absorbed)
     b.replace(last, b.add(op, *inputs))
+
+
+def edit_bodies(graph: Graph, edit: Callable[[Graph], None]) -> None:
+    """For a pass that is not `nested`, because it treats all graphs together."""
+    for owner in graph.owners():
+        for body in owner.op.bodies.values():
+            edits = body.edits
+            edit(body)
+            body.infer()
+            if body.edits != edits:
+                owner.op = owner.op  # Tells the outer graph of the edit.

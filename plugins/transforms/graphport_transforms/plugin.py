@@ -1,6 +1,7 @@
 """The entry point."""
 
 from graphport import Option, Pass, hookimpl, modules_of, passes_in
+from graphport_transforms import compression
 from graphport_transforms.interface.options import OPTIONS
 from graphport_transforms.weight_compression import FP16
 
@@ -12,4 +13,4 @@ def graphport_passes() -> list[Pass]:
 
 @hookimpl
 def graphport_options() -> list[Option]:
-    return [*OPTIONS, FP16]
+    return [*OPTIONS, FP16, *compression.OPTIONS]

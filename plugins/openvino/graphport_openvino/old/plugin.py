@@ -82,6 +82,10 @@ def check_options(context: Context) -> None:
         if context.options[name] and context.target != target:
             flag = context.plugins.options[name].spelling
             raise UsageError(f"{flag} only applies to {target}", f"Add --to {target}, or drop it.")
+    for option in context.plugins.options.values() if context.target in TARGETS else ():
+        if option.rounds_weights and context.options[option.name]:
+            cause = f"the runtimes of {context.target} cannot compute from compressed weights"
+            raise UsageError(cause, f"Give --to ir11, or --fp16 in place of {option.spelling}.")
     if context.target == "ir7" and context.options.get("verify"):
         raise UsageError(
             "--verify cannot run IR 7, which today's OpenVINO does not read",
