@@ -81,7 +81,7 @@ class OnnxSession:
         return self.resume(feeds)
 
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
-        typed = {name: feeds[name].astype(self._types[name].dtype.numpy) for name in feeds}
+        typed = {n: feeds[n].astype(self._types[n].dtype.numpy, copy=False) for n in feeds}
         results = self._session.run([*self._fetched, *self._carried], typed | self._state)
         arrays, count = list(map(np.asarray, results)), len(self._fetched)
         self._state = dict(zip(self._carried.values(), arrays[count:], strict=True))

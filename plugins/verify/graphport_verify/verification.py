@@ -7,6 +7,7 @@ from graphport_verify import devices
 from graphport_verify.blame.diagnosis import diagnose, wants_blame
 from graphport_verify.comparing.inner_tensors import Trace
 from graphport_verify.comparing.outputs import compare_outputs
+from graphport_verify.comparing.rounding import has_rounded_weights, verify_rounded
 from graphport_verify.comparing.verdict import Verdict
 from graphport_verify.running.adaptation import Adaptation, given_options, source_interface
 from graphport_verify.running.reference import Reference
@@ -73,7 +74,9 @@ def verify_files(source: Path, converted: Path, context: Context) -> Verdict:
 
 def _same_flags_hint(context: Context) -> str:
     offered = (o for o in context.plugins.options.values() if "verify" in o.commands)
-    flags = ", ".join(o.spelling for o in offered if o.adapter or o.half_precision)
+    flags = ", ".join(
+        o.spelling for o in offered if o.adapter or o.half_precision or o.rounds_weights
+    )
     return f"If it was converted with any of {flags}, give verify the same flags."
 
 
@@ -88,20 +91,26 @@ def _without_counterpart(name: str, result: RemoteSession, context: Context) -> 
 def _compare(
     adaptation: Adaptation, source: Path, result: RemoteSession, context: Context
 ) -> Verdict:
+    if has_rounded_weights(adaptation):
+        return verify_rounded(adaptation, source, result, context, _compare_with)
     with Reference(source, adaptation, context) as reference:
-        context = devices.with_precision(result, context)
-        file, verdict = result.path, compare_outputs(reference, result, context)
-        verdict.converted_runtime = devices.place(result.runtime, context)
-        if verdict.calls and not verdict.passed and not verdict.stages:
-            verdict.notes.append(_LATER_CALL)
-        elif not verdict.passed and wants_blame(context):
-            verdict = diagnose(verdict, file, reference, result, context)
-        elif not verdict.passed:
-            verdict.notes.append("Add --blame to find the node and the step at fault.")
-        if context.options["report"] and verdict.feeds and not verdict.diffs:
-            feeds = verdict.feeds[verdict.trial_to_inspect]
-            trace = Trace(reference, feeds, bool(verdict.failure), context)
-            verdict.diffs = trace.compare_all(result, file)
-            if trace.limitation:
-                verdict.notes.append(f"Inner tensors were not compared: {trace.limitation}")
+        return _compare_with(reference, result, context)
+
+
+def _compare_with(reference: Reference, result: RemoteSession, context: Context) -> Verdict:
+    context = devices.with_precision(result, context)
+    file, verdict = result.path, compare_outputs(reference, result, context)
+    verdict.converted_runtime = devices.place(result.runtime, context)
+    if verdict.calls and not verdict.passed and not verdict.stages:
+        verdict.notes.append(_LATER_CALL)
+    elif not verdict.passed and wants_blame(context):
+        verdict = diagnose(verdict, file, reference, result, context)
+    elif not verdict.passed:
+        verdict.notes.append("Add --blame to find the node and the step at fault.")
+    if context.options["report"] and verdict.feeds and not verdict.diffs:
+        feeds = verdict.feeds[verdict.trial_to_inspect]
+        trace = Trace(reference, feeds, bool(verdict.failure), context)
+        verdict.diffs = trace.compare_all(result, file)
+        if trace.limitation:
+            verdict.notes.append(f"Inner tensors were not compared: {trace.limitation}")
     return verdict

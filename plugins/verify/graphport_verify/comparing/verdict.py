@@ -81,6 +81,10 @@ class Verdict:
     coverage: Coverage = field(default_factory=Coverage)
     extreme: frozenset[int] = frozenset()
     """The trials whose values the model need not be made for."""
+    rounded: list[OutputVerdict] = field(default_factory=list)
+    """Where the source's runtime takes no rounded weights: the file with them, against NumPy."""
+    cost: list[str] = field(default_factory=list)
+    """Lines on how far the rounding of weights has moved the outputs."""
 
     @property
     def trials(self) -> list[str]:
@@ -106,7 +110,7 @@ class Verdict:
 
     @property
     def passed(self) -> bool:
-        compared = (*self.outputs, *self.stages)
+        compared = (*self.outputs, *self.stages, *self.rounded)
         return not self.failure and all(item.status != "differs" for item in compared)
 
     @property
@@ -144,6 +148,9 @@ class Verdict:
             *([f"  and {self.calls} calls in a row, with the state kept"] if self.calls else []),
             *(f"  {line}" for line in self.coverage.lines()),
             *closing,
+            *(["With the rounded weights, against NumPy:"] if self.rounded else []),
+            *(f"  {o.name:{width}}  {o.status}: {o.detail}" for o in self.rounded),
+            *self.cost,
         ]
 
     def _stage_lines(self) -> list[str]:

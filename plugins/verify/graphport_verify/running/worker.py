@@ -9,7 +9,7 @@ import sys
 from functools import cache
 from typing import Any
 
-from graphport import Context, Error, Session, StatefulSession
+from graphport import Array, Context, Error, Session, StatefulSession
 from graphport_verify.running.setup import Setup
 
 
@@ -20,8 +20,11 @@ def serve() -> None:
     context = Context()
     restored = cache(lambda: setup.restore(context))
     sessions: list[Session] = []
+    held: dict[str, Array] = {}
 
     def serve_one(method: str, *arguments: Any) -> Any:
+        if method == "hold":  # An input that is the same in every call.
+            return held.update([arguments])
         if method == "open":
             path, wanted = arguments
             sessions.clear()
@@ -30,7 +33,7 @@ def serve() -> None:
         if method == "resume" and not isinstance(sessions[0], StatefulSession):
             cause = "the model has state, but its runner cannot keep that between calls"
             raise Error(cause, "Convert it without --verify.")
-        return getattr(sessions[0], method)(*arguments)
+        return getattr(sessions[0], method)(held | arguments[0])
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         reply: object
