@@ -181,6 +181,29 @@ def test_with_fp16_the_other_weights_are_halved(tmp_path, target):
     assert target == "onnx" or executed_weights(file) == {4: 1}
 
 
+@pytest.mark.parametrize(
+    ("equation", "x", "weights", "fits"),
+    [
+        ("abc,cde->abde", (2, 3, 32), (32, 4, 8), True),
+        ("abcd,cde->abe", (2, 3, 4, 8), (4, 8, 32), True),
+        ("...dc,ecd->e...", (2, 8, 4), (32, 4, 8), True),
+        ("c,dce->ed", (32,), (4, 32, 8), True),
+        ("abc,bcd->abd", (2, 4, 32), (4, 32, 16), False),
+        ("abc,cd->ad", (2, 3, 32), (32, 32), False),
+    ],
+)
+def test_an_einsum_with_weights(equation, x, weights, fits, tmp_path, target):
+    x, weights = floats(*x), floats(*weights)
+    shape = ",".join(["N" if x.ndim > 1 else "32", *map(str, x.shape[1:])])
+    model = parse(
+        f'(float[{shape}] x) => (y) {{ y = Einsum<equation="{equation}">(x, w) }}', w=weights
+    )
+    (file, *_) = compressed(model, tmp_path, target, "int8").files
+    expected = np.einsum(equation, x, weights)
+    np.testing.assert_allclose(run_exactly(file, {"x": x})["y"], expected, atol=0.1)
+    assert (weight_bytes(file) < weights.nbytes / 2) == fits
+
+
 W = floats(32, 32)
 PRODUCT = "y = MatMul(x, w)"
 

@@ -38,7 +38,7 @@ def verify_rounded(
     if verdict.passed:
         result.load(file, None)
         with Reference(source, adaptation, context) as reference:
-            verdict.cost = _cost(verdict, reference, result)
+            verdict.cost = _cost(verdict, reference, result, context)
     return verdict
 
 
@@ -109,7 +109,9 @@ def _against_numpy(
     return [output for output in outputs if output.differences and not output.random]
 
 
-def _cost(verdict: Verdict, reference: Reference, result: RemoteSession) -> list[str]:
+def _cost(
+    verdict: Verdict, reference: Reference, result: RemoteSession, context: Context
+) -> list[str]:
     """How far the outputs of the largest ordinary trial are from the source's own."""
     trials = _ordinary_trials(verdict).values()
     if not (feeds := max(trials, key=lambda f: sum(a.size for a in f.values()), default=None)):
@@ -127,9 +129,10 @@ def _cost(verdict: Verdict, reference: Reference, result: RemoteSession) -> list
         tolerance = replace(F32, root_mean_square=expected[name].dtype.kind not in "biu")
         costs[name] = measure(got[name], expected[name], tolerance)
     shown = list(costs)[:1] + sorted(list(costs)[1:], key=lambda name: -costs[name].error)[:2]
+    inputs = "the given" if context.options["verify_inputs"] else "seeded"
     width = max(map(len, shown), default=0)
     return [
-        "The rounding costs, against the source's own weights (root mean square, not judged):",
+        f"The rounding costs, on {inputs} inputs (root mean square error, not judged):",
         *(
             f"  {name:{width}}  {cost.note if math.isinf(cost.error) else f'{cost.error:.2%}'}"
             for name in shown
