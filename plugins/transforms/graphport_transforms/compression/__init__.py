@@ -14,6 +14,7 @@ from graphport import (
     patterns,
     replacement,
 )
+from graphport_transforms.compression.einsums import einsum_layers
 from graphport_transforms.helpers import FOLDS
 
 DEFAULT_GROUP_SIZE = 128
@@ -62,7 +63,7 @@ weight_rounding = Pass(
     deferred(f"{__name__}.rounding:round_weights"),
     phase="front",
     graph_condition=lambda graph, context: any(context.options[o.name] for o in OPTIONS),
-    run_after=["state"],
+    run_after=[einsum_layers.name],
     nested=False,
     summary="With --compress, round the weights of products and embeddings to 8 or 4 bits.",
 )

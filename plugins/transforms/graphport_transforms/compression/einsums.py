@@ -18,10 +18,9 @@ _WEIGHTS = patterns.constant(
     phase="front",
     graph_condition=lambda graph, context: bool(context.options["compress"]),
     run_after=["state"],
-    run_before=["weight-rounding"],
 )
 def einsum_layers(b: Builder, match: Match) -> OutPort:
-    """With --compress, write an Einsum that applies weights as a MatMul, which can be compressed."""
+    """With --compress, write an Einsum that applies weights as a MatMul, to compress them."""
     x, weights = match["x"], match["weights"]
     (left, right), output = match.root.op_as(ops.Einsum).spelled_out([x.rank, weights.rank])
     summed = [letter for letter in right if letter in left]
