@@ -200,7 +200,8 @@ def test_an_einsum_with_weights(equation, x, weights, fits, tmp_path, target):
     )
     (file, *_) = compressed(model, tmp_path, target, "int8").files
     expected = np.einsum(equation, x, weights)
-    np.testing.assert_allclose(run_exactly(file, {"x": x})["y"], expected, atol=0.1)
+    half_steps = np.einsum(equation, abs(x), np.full_like(weights, np.ptp(weights) / 510))
+    assert np.all(abs(run_exactly(file, {"x": x})["y"] - expected) <= half_steps)
     assert (weight_bytes(file) < weights.nbytes / 2) == fits
 
 
