@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import graphport
-from graphport import SourceFile, testing
+from graphport import DType, SourceFile, Tensor, testing
 from tests.onnx.onnx_models import floats, parse, write
-from tests.support.runtimes import assert_same, convert, run, run_onnx
+from tests.support.runtimes import assert_same, convert, openvino_core, run, run_onnx
 from tests.transforms.weighted_models import TOKENS, language_model, random_layers, weight_bytes
 
 
@@ -78,3 +78,21 @@ def test_weights_that_differ_are_read_only_once(zeros, tmp_path, monkeypatch):
 )
 def test_random_layers(seed, tmp_path, target):
     stored(*random_layers(seed), tmp_path, target)
+
+
+def test_an_old_target_takes_tied_weights(tmp_path):
+    source, file = write(tmp_path, language_model()), tmp_path / "old.xml"
+    graphport.convert(source, file, to="ir10", inputs=["ids[1,3]"])
+    feeds = {"ids": np.array([[3, 0, 95]])}
+    request = openvino_core().compile_model(file, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert_same({"y": request(feeds["ids"])[0]}, run_onnx(source, feeds))
+
+
+def test_a_run_of_values_is_read_without_the_rest(tmp_path):
+    values = floats(6, 5)
+    (tmp_path / "data").write_bytes(b"head" + values.tobytes())
+    stored = Tensor.in_file(DType.f32, (6, 5), SourceFile(tmp_path / "data"), 4, values.nbytes)
+    for tensor in (stored, Tensor.of(values), Tensor.of(np.asfortranarray(values))):
+        for start, count in ((0, 0), (7, 9), (28, 5), (40, 2)):
+            np.testing.assert_array_equal(tensor.peek(start, count), values.flat[start:][:count])
+    assert Tensor.computed(DType.f32, (6, 5), np.abs, stored).peek(0, 1) is None
