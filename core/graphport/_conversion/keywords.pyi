@@ -26,8 +26,12 @@ class LoadOptions(_AnyStage, total=False):
     """Set the batch of every input to a positive number, or leave it open with '?'."""
     checkpoint: File | None
     """TensorFlow: the checkpoint that holds the values of the graph's variables."""
+    compress: Literal["int8", "int4"] | None
+    """Round the weights of matrix products and embeddings to int8 or int4."""
     freeze: ArrayLike | Mapping[str, ArrayLike] | None
     """Replace an input by a constant, as in training=false or size=[20,15]."""
+    group_size: SupportsIndex | None
+    """With --compress int4, how many weights share a scale: 16, 32, 64, 128 (default) or 256."""
     inputs: str | InputSpec | Sequence[str | InputSpec] | Mapping[str, InputType] | None
     """Set an input's shape, range or type, as in 'x[1,3,?,32..512]{f32}'. Naming an inner tensor
     cuts the model there."""

@@ -40,6 +40,7 @@ OPTIONS = [
         "Round the weights of matrix products and embeddings to int8 or int4.",
         metavar="int8|int4",
         parse=_type,
+        annotation='Literal["int8", "int4"]',
         commands=("convert", "verify"),
         stage="load",
         needs=("weight-rounding",),

@@ -17,7 +17,7 @@ _WEIGHTS = patterns.constant(
     patterns.op(ops.Einsum, patterns.value("x"), _WEIGHTS),
     phase="front",
     graph_condition=lambda graph, context: bool(context.options["compress"]),
-    run_after=["state"],
+    run_after=["stateful"],
 )
 def einsum_layers(b: Builder, match: Match) -> OutPort:
     """With --compress, write an Einsum that applies weights as a MatMul, to compress them."""

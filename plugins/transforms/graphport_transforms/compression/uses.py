@@ -80,7 +80,9 @@ def _gives_factors(lookup: Node) -> bool:
     pending: list[InPort] = list(lookup.out_port().consumers)
     seen: set[Node] = set()
     while pending:
-        node = pending.pop().node
+        node = (consumer := pending.pop()).node
+        if isinstance(node.op, ops.RotaryEmbedding) and consumer.index:
+            return True
         if isinstance(node.op, ops.Multiply) and all(p.constant is None for p in node.sources):
             # A mask of padding, or a norm, has one value for a whole row.
             if all(port.shape and port.dims[-1] != 1 for port in node.sources):
