@@ -43,6 +43,10 @@ class Adapter:
         """Move seeded inputs, whose values are near 1, to the range that the option expects."""
         return feeds
 
+    def calls_in_a_row(self, calls: list[Feeds]) -> list[Feeds]:
+        """Fit inputs that each suit a first call to the state that the earlier ones leave."""
+        return calls
+
     def source_interface(
         self, inputs: list[InputSpec], outputs: list[str]
     ) -> tuple[list[InputSpec], list[str]]:

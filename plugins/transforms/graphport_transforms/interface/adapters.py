@@ -6,12 +6,11 @@ No code of their passes takes part, so a fault in one of those shows as a differ
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from graphport import Adapter, Array, Graph, InputSpec, OutPort, Symbol
-from graphport_ops import DetectionOutput, WriteVariable
+from graphport_ops import DetectionOutput
 from graphport_ops.axis_roles import batch_axis, channel_axis, is_colour_image
 from graphport_transforms.interface.layouts import Labels, Layout
 
@@ -33,59 +32,6 @@ class FreezeAdapter(Adapter):
         # A frozen tensor may be an inner one, at which the source was cut.
         frozen = filter(None, self.context.options["freeze"].values)
         return [*inputs, *map(InputSpec, frozen)], outputs
-
-
-class StateAdapter(Adapter):
-    """Carries the state from each run of the source to the next."""
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.reset()
-
-    def reset(self) -> None:
-        self._state: Feeds = {}
-
-    def run(self, feeds: Feeds, run_source: Run) -> Feeds:
-        outputs = self.source.output_types
-        given = self.context.options["state"].among(self.source.input_types)
-        pairs = {name: out if out in outputs else f"{out}:0" for name, out in given.items()}
-        kept = (variable for variable in self.converted.variables if variable.name in pairs)
-        zeros = {v.name: np.zeros(v.initial.shape, v.initial.dtype.numpy) for v in kept}
-        values = run_source(feeds | (self._state or zeros))
-        self._state = {name: values[output] for name, output in pairs.items()}
-        return values
-
-    def source_interface(self, inputs: list[InputSpec], outputs: list[str]) -> Cut:
-        pairs = self.context.options["state"].values
-        return [*inputs, *map(InputSpec, pairs)], [*outputs, *dict.fromkeys(pairs.values())]
-
-
-class StatefulAdapter(StateAdapter):
-    """Feeds the source its own cache, in the order of `beam_idx`."""
-
-    def run(self, feeds: Feeds, run_source: Run) -> Feeds:
-        types, beams = self.source.input_types, feeds.pop("beam_idx")
-        named = self.context.options["state"].among(types)
-        writes = {
-            n.op_as(WriteVariable).variable: n.name for n in self.converted.nodes(WriteVariable)
-        }
-        pairs = {v: out for v, out in writes.items() if v.name in types and v.name not in named}
-        growing = {variable.name for variable in pairs if variable.initial.shape[0]}
-        for variable in pairs:
-            name, shape = variable.name, (len(beams), *variable.initial.shape[1:])
-            feeds[name] = self._state.get(name, np.zeros(shape, variable.initial.dtype.numpy))
-            if name in growing and self._state:
-                feeds[name] = feeds[name][beams]
-        for name in types.keys() - self.converted.input_types.keys() - {v.name for v in writes}:
-            if name not in self.context.options["freeze"].among(types):  # It picks the branch.
-                feeds[name] = np.full((1,) * len(types[name].shape or ()), bool(self._state))
-        values = run_source(feeds)
-        new = {variable.name: values[output] for variable, output in pairs.items()}
-        self._state = new | {name: x for name, x in self._state.items() if name not in growing}
-        return values
-
-    def source_interface(self, inputs: list[InputSpec], outputs: list[str]) -> Cut:
-        return [spec for spec in inputs if spec.name != "beam_idx"], []
 
 
 class _LayoutAware(Adapter):

@@ -148,11 +148,11 @@ def _batch(given: Any) -> int | Literal["?"]:
 
 
 def _carried_out_by(pass_name: str, adapter: str) -> dict[str, Any]:
-    new = deferred(f"graphport_transforms.interface.adapters:{adapter}")
+    new = deferred(f"graphport_transforms.interface.{adapter}")
     return {"commands": _COMMANDS, "stage": "load", "needs": (pass_name,), "adapter": new}
 
 
-_PREPROCESSING = _carried_out_by("preprocessing", "PreprocessingAdapter")
+_PREPROCESSING = _carried_out_by("preprocessing", "adapters:PreprocessingAdapter")
 _NUMBERS = "ArrayLike | Mapping[str, ArrayLike]"
 _TEXTS = "str | Sequence[str] | Mapping[str, str]"
 _per_tensor: Callable[..., Option] = partial(
@@ -166,14 +166,14 @@ OPTIONS = (
         metavar="N",
         parse=_batch,
         resizes=True,
-        **_carried_out_by("batch", "BatchAdapter"),
+        **_carried_out_by("batch", "adapters:BatchAdapter"),
     ),
     _per_tensor(
         "freeze",
         "Replace an input by a constant, as in training=false or size=[20,15].",
         "NAME=VALUE",
         _array,
-        **_carried_out_by("freeze", "FreezeAdapter"),
+        **_carried_out_by("freeze", "adapters:FreezeAdapter"),
     ),
     _per_tensor(
         "mean",
@@ -214,12 +214,12 @@ OPTIONS = (
         "IN=OUT",
         _output_name,
         annotation=_TEXTS,
-        **_carried_out_by("state", "StateAdapter"),
+        **_carried_out_by("state", "state_adapters:StateAdapter"),
     ),
     Option(
         "stateful",
         "Keep a decoder's cache of keys and values inside the model, and add the input beam_idx.",
-        **_carried_out_by("stateful", "StatefulAdapter"),
+        **_carried_out_by("stateful", "state_adapters:StatefulAdapter"),
     ),
     Option(
         "stateless",

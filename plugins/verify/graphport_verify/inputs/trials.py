@@ -301,7 +301,8 @@ class _Planner:
 
     def _add_series(self, calls: list[Feeds]) -> None:
         first = self._plan.trials[0].feeds
-        for choice in (calls, [first] * len(calls), [first] * 2):
+        choices = calls, [first] * len(calls), [first] * 2
+        for choice in map(self._reference.adaptation.calls_in_a_row, choices):
             if found := self._run(choice):
                 self._plan.series = Trial(choice, self._spill(found))
                 return

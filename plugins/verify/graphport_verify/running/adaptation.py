@@ -74,6 +74,11 @@ class Adaptation:
         for adapter in self._adapters:
             adapter.reset()
 
+    def calls_in_a_row(self, calls: list[Feeds]) -> list[Feeds]:
+        for adapter in self._adapters:
+            calls = adapter.calls_in_a_row(calls)
+        return calls
+
     def seeded_inputs(self, feeds: Feeds) -> Feeds:
         for adapter in self._adapters:
             feeds = adapter.seeded_inputs(feeds)
