@@ -7,7 +7,8 @@ import onnx
 import onnx.parser
 from onnx import helper, numpy_helper
 
-from tests.support.runtimes import assert_same, convert, run, run_onnx
+import graphport
+from tests.support.runtimes import assert_runs, assert_same, convert, run, run_onnx, save
 
 
 def write(folder, model, name="source.onnx"):
@@ -67,6 +68,16 @@ def assert_valid(path, opset):
     assert [entry.version for entry in model.opset_import if not entry.domain] == [opset]
     assert model.ir_version == helper.find_min_ir_version_for([helper.make_opsetid("", opset)])
     onnx.checker.check_model(model, full_check=True)
+
+
+def assert_example(example, folder, opset):
+    """In this opset, onnxruntime gives what NumPy does on each of its runs. Returns the path."""
+    graph, feeds = example.graph(), example.feeds()
+    results = (graphport.evaluate(graph, list(given.values())) for given in feeds)
+    path = save(graph, folder, "onnx", opset=opset)
+    assert_valid(path, opset)
+    assert_runs(path, feeds, [dict(zip(graph.output_types, r, strict=True)) for r in results])
+    return path
 
 
 def assert_converts(model, feeds, folder, target, **options):

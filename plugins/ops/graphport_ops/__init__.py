@@ -22,6 +22,7 @@ from .operators.activations import (
 from .operators.area_resize import AreaResize
 from .operators.attention import Attention, RMSNorm, RotaryEmbedding, may_blind
 from .operators.bitwise import BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, ShiftLeft, ShiftRight
+from .operators.col2im import Col2Im
 from .operators.complex_numbers import PART_TYPES, Complex, Imag, Real, conjugate, parts_of
 from .operators.compression import Decompress
 from .operators.control_flow import If, Loop, settled
@@ -92,10 +93,11 @@ from .operators.indexing import (
     ScatterND,
 )
 from .operators.interpolation import Coordinates, Interpolate, Mode, Rounding
+from .operators.masks import ReverseSequence, Trilu
 from .operators.matrices import Determinant, Gemm, MatMul
 from .operators.movement import TO_THE_END, Concat, DepthToSpace, Pad, Slice, SpaceToDepth, Split
 from .operators.normalization import LRN, MVN, BatchNorm, InstanceNorm, LayerNorm
-from .operators.pooling import AvgPool, MaxPool, Pool
+from .operators.pooling import AvgPool, MaxPool, MaxPoolWithIndices, Pool
 from .operators.quantization import (
     Affine,
     ConvolutionInteger,
@@ -122,7 +124,7 @@ from .operators.reductions import (
     TopK,
 )
 from .operators.roi_pooling import PSROIPooling, ROIPooling
-from .operators.sampling import DeformableConvolution, GridSample, Padding, ROIAlign
+from .operators.sampling import AffineGrid, DeformableConvolution, GridSample, Padding, ROIAlign
 from .operators.shaping import (
     Broadcast,
     Range,
@@ -172,6 +174,7 @@ __all__ = [
     "Activation",
     "Add",
     "Affine",
+    "AffineGrid",
     "AreaResize",
     "ArgExtreme",
     "ArgMax",
@@ -194,6 +197,7 @@ __all__ = [
     "Broadcast",
     "Ceiling",
     "Clamp",
+    "Col2Im",
     "Comparison",
     "Complex",
     "Concat",
@@ -257,6 +261,7 @@ __all__ = [
     "MatMul",
     "MatMulInteger",
     "MaxPool",
+    "MaxPoolWithIndices",
     "Maximum",
     "Minimum",
     "Mish",
@@ -297,6 +302,7 @@ __all__ = [
     "Reduction",
     "Relu",
     "Reshape",
+    "ReverseSequence",
     "RotaryEmbedding",
     "Round",
     "Rounding",
@@ -327,6 +333,7 @@ __all__ = [
     "Tile",
     "TopK",
     "Transpose",
+    "Trilu",
     "Unique",
     "Unsqueeze",
     "VariableInput",

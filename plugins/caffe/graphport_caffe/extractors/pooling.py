@@ -65,8 +65,12 @@ def pooling(
         window = ops.MaxPool(
             kernel=kernel, strides=strides, pads_begin=pads, pads_end=pads, ceil_mode=up
         )
+    masks = pool == "MAX" and node.uses_output(1)
+    if masks and window and not _stray_axes(x, window):
+        y, places = b.add_node(ops.MaxPoolWithIndices(**window.attributes), x).out_ports
+        return [y, (Term(b, places) % build.count(b, x, [2, 3])).to(x.dtype).port]
     y = _pool(b, x, pool, window)
-    return [y, _mask(b, x, y, window)] if pool == "MAX" and node.uses_output(1) else [y]
+    return [y, _mask(b, x, y, window)] if masks else [y]
 
 
 def _pool(b: Builder, x: OutPort, method: Method, window: ops.MaxPool | None) -> OutPort:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Op, OutPort, emitter
+from graphport import DType, Op, OutPort, emitter
 from graphport_onnx.emitter import Input, NodeWriter, Value
 from graphport_onnx.emitters.auto_pads import fit_windows
 from graphport_onnx.emitters.tensors import i64
@@ -51,6 +51,34 @@ def convolution_transpose(
 def max_pool(e: NodeWriter, op: ops.MaxPool, x: OutPort) -> Value:
     op, data = fit_windows(e, op, op.kernel, x)
     return e.node("MaxPool", data, **window_attributes(op, op.kernel, x))
+
+
+@emitter(ops.MaxPoolWithIndices)
+def max_pool_with_indices(
+    e: NodeWriter, op: ops.MaxPoolWithIndices, x: OutPort
+) -> list[Value] | str:
+    if not x.dtype.is_float or len(op.kernel) > 3:
+        return "onnxruntime finds the places of maxima only among floats, along up to 3 axes"
+    if fit_windows(NodeWriter(e.opset), op, op.kernel, x)[1] is not x:
+        return "onnxruntime would pad these windows wrongly"
+    order = op.column_major or None
+    return e.nodes("MaxPool", 2, x, storage_order=order, **window_attributes(op, op.kernel, x))
+
+
+@emitter(ops.Col2Im)
+def col2im(
+    e: NodeWriter, op: ops.Col2Im, x: OutPort, image: OutPort, block: OutPort
+) -> Value | str:
+    if x.dtype not in (DType.f16, DType.f32) or image.type.size != 2:
+        return "onnxruntime's Col2Im is right only for images of f32"
+    windows = op.windows([1, 1])
+    return e.node(
+        "Col2Im",
+        *(x, i64(e, image), i64(e, block)),
+        dilations=[w.dilation for w in windows],
+        pads=[w.begin for w in windows] + [w.end for w in windows],
+        strides=[w.stride for w in windows],
+    )
 
 
 def _overhangs(op: ops.AvgPool, x: OutPort) -> str | None:

@@ -1,10 +1,11 @@
 """Operators that read between pixels."""
 
 import graphport_ops as ops
-from graphport import DType, OutPort, emitter
-from graphport_onnx.emitter import NodeWriter, Value
+from graphport import DType, OutPort, dims, emitter
+from graphport_onnx.emitter import Input, NodeWriter, Value
 from graphport_onnx.emitters.layers import window_attributes
 from graphport_onnx.emitters.tensors import i64
+from graphport_ops.checks import current_dims
 
 
 def _grid_limits(op: ops.GridSample, x: OutPort, grid: OutPort) -> str | None:
@@ -21,6 +22,20 @@ def grid_sample(e: NodeWriter, op: ops.GridSample, x: OutPort, grid: OutPort) ->
     return e.node(
         "GridSample", x, grid, mode=op.mode, padding_mode=op.padding, align_corners=op.align_corners
     )
+
+
+@emitter(ops.AffineGrid)
+def affine_grid(e: NodeWriter, op: ops.AffineGrid, theta: OutPort, size: OutPort) -> Value | str:
+    if theta.dtype is not DType.f32:
+        return "onnxruntime's AffineGrid computes only f32"
+    batch, _, *sizes = current_dims(size) or ()
+    if op.align_corners and any(dims.may_equal(n, 1) for n in sizes):
+        return "runtimes differ on where a single pixel lies between aligned corners"
+    shape: Input = i64(e, size)
+    if batch != theta.dims[0] or theta.node.graph.resizable:
+        rest = e.node("Slice", shape, [1], [2 + len(sizes)])
+        shape = e.node("Concat", e.node("Gather", e.node("Shape", theta), [0]), rest, axis=0)
+    return e.node("AffineGrid", theta, shape, align_corners=op.align_corners)
 
 
 @emitter(ops.ROIAlign)

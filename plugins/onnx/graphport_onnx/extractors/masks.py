@@ -9,21 +9,17 @@ from graphport_ops import build, checks, formulas
 from graphport_ops.terms import Term
 
 
-def _diagonals(b: Builder, x: OutPort) -> Term:
-    if x.shape is not None and x.rank < 2:
-        raise ShapeError(f"it needs a matrix, not {x.type}")
-    return formulas.diagonal_offsets(Term(b, x))
-
-
 @extractor("Trilu", since=14)
 def trilu(b: Builder, x: OutPort, k: OutPort | None = None, *, upper: int = 1) -> OutPort:
-    diagonal, bound = _diagonals(b, x), build.as_scalar(b, k) if k else 0
-    return (diagonal >= bound if upper else diagonal <= bound).select(x, 0).port
+    return b.add(ops.Trilu(upper=bool(upper)), x, build.as_scalar(b, k) if k else b.constant(0))
 
 
 @extractor("EyeLike", since=9)
 def eye_like(b: Builder, x: OutPort, *, dtype: int | None = None, k: int = 0) -> OutPort:
-    return _diagonals(b, x).equals(k).to(dtype_of(dtype) if dtype else x.dtype).port
+    if x.shape is not None and x.rank < 2:
+        raise ShapeError(f"it needs a matrix, not {x.type}")
+    on_diagonal = formulas.diagonal_offsets(Term(b, x)).equals(k)
+    return on_diagonal.to(dtype_of(dtype) if dtype else x.dtype).port
 
 
 @extractor("OneHot", since=9)
@@ -62,4 +58,4 @@ def reverse_sequence(
 ) -> OutPort:
     if {batch_axis, time_axis} != {0, 1}:
         raise ModelError("its batch_axis and time_axis must be 0 and 1, in either order")
-    return formulas.reverse_sequence(Term(b, x), Term(b, lengths), batch_axis, time_axis).port
+    return b.add(ops.ReverseSequence(batch_axis=batch_axis, time_axis=time_axis), x, lengths)

@@ -1,7 +1,6 @@
 """Poolings, and the operators that undo them."""
 
 import math
-from collections.abc import Sequence
 from typing import Literal
 
 import graphport_ops as ops
@@ -9,7 +8,6 @@ from graphport import Builder, Extraction, OutPort, extractor
 from graphport_onnx.extractors.common import Ints
 from graphport_onnx.extractors.convolution import AutoPad, geometry
 from graphport_ops import build
-from graphport_ops.checks import length_of
 from graphport_ops.terms import Term
 
 
@@ -46,41 +44,11 @@ def max_pool(
     strides: Ints = (),
 ) -> list[OutPort]:
     window = geometry(auto_pad, pads, strides, dilations)
-    op = ops.MaxPool(kernel=kernel_shape, ceil_mode=bool(ceil_mode), **window)
-    y = b.add(op, x)
+    window |= {"kernel": kernel_shape, "ceil_mode": bool(ceil_mode)}
     if not node.uses_output(1):
-        return [y]
-    return [y, _maxima_indices(op, Term(b, x), Term(b, y), column_major=storage_order == 1).port]
-
-
-def _flat_index(indices: Sequence[Term], sizes: Sequence[Term], column_major: bool = False) -> Term:
-    """From [window, tap] indices on each axis, the index in a whole image: [*windows, *taps]."""
-    count = len(indices)
-    spread = [
-        position.unsqueeze([other for other in range(2 * count) if other % count != axis])
-        for axis, position in enumerate(indices)
-    ]
-    pairs = list(zip(spread, sizes, strict=True))[:: -1 if column_major else 1]
-    index = pairs[0][0]
-    for position, size in pairs[1:]:
-        index = index * size + position
-    return index
-
-
-def _maxima_indices(op: ops.MaxPool, x: Term, y: Term, column_major: bool) -> Term:
-    """For each window, where its first greatest element lies in the flattened input."""
-    indices, sizes = [], [x.size(axis) for axis in range(2, 2 + len(op.kernel))]
-    for window, size in zip(op.floor_windows(), sizes, strict=True):
-        starts = window.starts(size, op.auto_pad)
-        # A tap in the padding repeats the nearest one that is not.
-        first, last = starts % window.dilation, size - 1 - (size - 1 - starts) % window.dilation
-        indices.append((starts + window.taps).at_least(first).at_most(last))
-    planes, area = (build.count(x.b, x.port, axes) for axes in ([0, 1], range(2, 2 + len(sizes))))
-    taps_in_all = math.prod(op.kernel)
-    values = x.reshape(planes, area).take(_flat_index(indices, sizes).reshape(-1, taps_in_all), 1)
-    best = values.apply(ops.ArgMax(axis=2)) + values.size(1).count_up() * taps_in_all
-    within = _flat_index(indices, sizes, column_major).reshape(-1).take(best)
-    return (within + Term(x.b, planes).count_up().unsqueeze([1]) * area).reshape(y.shape())
+        return [b.add(ops.MaxPool(**window), x)]
+    op = ops.MaxPoolWithIndices(column_major=storage_order == 1, **window)
+    return b.add_node(op, x).out_ports
 
 
 @extractor("MaxUnpool", since=9)
@@ -117,25 +85,9 @@ def col2im(
     pads: Ints = (),
     strides: Ints = (),
 ) -> OutPort:
-    count = length_of(image_shape, "image's axes")
-    windows = ops.Windowed(**geometry("NOTSET", pads, strides, dilations)).windows([1] * count)
-    indices, padded = [], []
-    for axis, w in enumerate(windows):
-        size, block = (Term(b, port).take(axis) for port in (image_shape, block_shape))
-        padded.append(size + (w.begin + w.end))
-        blocks = (padded[-1] - (block - 1) * w.dilation - 1) / w.stride + 1
-        indices.append(block.count_up().unsqueeze([1]) * w.dilation + blocks.count_up() * w.stride)
-    x, index = Term(b, columns), _flat_index(indices, padded).reshape(1, -1)
-    channels = x.size(1) / b.add(ops.ReduceProd(), block_shape, [0])
-    rows = x.reshape(x.size(0) * channels, index.size(1))
-    sizes = build.vector(b, *(size.port for size in padded))
-    area = b.add(ops.ReduceProd(), sizes, [0])
-    zeros = Term(b, build.full(b, build.vector(b, rows.size(0).port, area), 0, columns.dtype))
-    add = ops.ScatterElements(axis=1, reduction="sum")
-    image = zeros.apply(add, index.apply(ops.Broadcast(), rows.shape()), rows)
-    starts = Term(b, b.constant([w.begin for w in windows]))
-    bounds = (starts, starts + image_shape, [1] * count, list(range(2, 2 + count)))
-    return image.reshape(x.size(0), channels, sizes).apply(ops.Slice(), *bounds).port
+    window = geometry("NOTSET", pads, strides, dilations)
+    window.pop("auto_pad", None)
+    return b.add(ops.Col2Im(**window), columns, image_shape, block_shape)
 
 
 @extractor("GlobalAveragePool", "GlobalMaxPool")

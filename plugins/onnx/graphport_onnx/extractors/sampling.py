@@ -3,12 +3,10 @@
 from typing import Literal
 
 import graphport_ops as ops
-from graphport import Builder, DType, Extraction, ModelError, OutPort, extractor
+from graphport import Builder, DType, Extraction, OutPort, extractor
 from graphport_onnx.extractors.common import Ints
 from graphport_onnx.extractors.convolution import check_kernel, geometry
 from graphport_ops import Padding, build
-from graphport_ops.checks import length_of
-from graphport_ops.terms import Term
 
 _RENAMED: dict[str, ops.Mode] = {"bilinear": "linear", "bicubic": "cubic"}
 
@@ -29,17 +27,7 @@ def grid_sample(
 
 @extractor("AffineGrid", since=20)
 def affine_grid(b: Builder, theta: OutPort, size: OutPort, *, align_corners: int = 0) -> OutPort:
-    count = length_of(size, "sizes") - 2
-    if count not in (2, 3):
-        raise ModelError(f"it needs 4 or 5 sizes, not {count + 2}")
-    matrices = Term(b, theta).widened().unsqueeze(range(1, 1 + count))
-    grid = matrices.take(count, -1)
-    for axis in range(count):
-        length = Term(b, size).take(2 + axis)
-        index, span = (term.to(matrices.port.dtype) for term in (length.count_up(), length))
-        position = index * 2 / (span - 1).at_least(1) if align_corners else (index * 2 + 1) / span
-        grid += matrices.take(count - 1 - axis, -1) * (position - 1).along_axis(1 + axis, 2 + count)
-    return grid.to(theta.dtype).port
+    return b.add(ops.AffineGrid(align_corners=bool(align_corners)), theta, size)
 
 
 @extractor("DeformConv", since=19)

@@ -167,6 +167,25 @@ def infinities(node: Node) -> None:
         b.replace(node, ((Term(b, x) * 0.5).apply(node.op) * 2).port)
 
 
+@lowering(
+    "onnx-infinite-indices",
+    [ops.MaxPoolWithIndices],
+    defect(
+        BOTH,
+        "gives no valid index for the maximum of a window that holds only -inf",
+        Example(
+            lambda x: Term(
+                x.b, x.b.add_node(ops.MaxPoolWithIndices(kernel=(2,)), x.port).out_port(1)
+            ),
+            [[[1.0, -np.inf, -np.inf]]],
+        ),
+    ),
+)
+def infinite_indices(b: Builder, op: Op, x: OutPort) -> Ports | None:
+    """Search the windows with ArgMax, where the data may be infinite."""
+    return op.decompose(b, x) if _may_be_infinite(x) else None
+
+
 def _may_be_infinite(x: OutPort) -> bool:
     pending, seen = [x], {x}
     while pending:
@@ -180,6 +199,29 @@ def _may_be_infinite(x: OutPort) -> bool:
         pending += set(port.node.sources) - seen
         seen.update(port.node.sources)
     return False
+
+
+@late_pass(
+    "onnx-empty-sequences",
+    [ops.ReverseSequence],
+    defect(
+        OLD,
+        "leaves a sequence unwritten if it is to reverse none of its steps",
+        Example(
+            lambda x, n: x.apply(ops.ReverseSequence(batch_axis=0, time_axis=1), n),
+            _IMAGE[0, 0] + 1,
+            [0, 2],
+        ),
+    ),
+)
+def empty_sequences(node: Node) -> None:
+    """Reverse one step in the place of none."""
+    b, (x, lengths) = node.builder(), node.sources
+    if (known := lengths.ints()) is None or 0 in known:
+        steps = Term(b, x).size(node.op_as(ops.ReverseSequence).time_axis)
+        least = steps.at_most(1) if steps.port.value is None else min(steps.port.value.item(), 1)
+        node.in_port(1).connect(Term(b, lengths).to(DType.i64).at_least(least).port)
+        node.graph.discard(*b.added)
 
 
 @lowering(

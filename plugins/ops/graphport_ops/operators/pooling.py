@@ -1,15 +1,17 @@
 """Poolings."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from graphport import Array, Builder, Dim, OutPort, TensorType
+from graphport import Array, Builder, Dim, DType, OutPort, TensorType
 from graphport_ops import build
 from graphport_ops.checks import widened
 from graphport_ops.operators.convolution import Convolution
 from graphport_ops.operators.movement import Pad
-from graphport_ops.operators.windowed import Window, Windowed, image_dims, patches
+from graphport_ops.operators.reductions import ArgMax
+from graphport_ops.operators.windowed import Window, Windowed, flat_index, image_dims, patches
 from graphport_ops.terms import Term
 
 
@@ -49,6 +51,55 @@ class MaxPool(Pool):
         lowest = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
         view = patches(x, self.floor_windows(x.shape[2:]), lowest)
         return np.asarray(view.max(self._kernel_axes))
+
+
+class MaxPoolWithIndices(Pool):
+    """Outputs: the maxima, and where the first of each lies in the flattened input, as i64."""
+
+    column_major: bool = False
+    """Whether the first axis of an image counts fastest, rather than the last."""
+
+    def infer(self, x: OutPort) -> list[TensorType]:  # type: ignore[override]
+        values = super().infer(x)
+        return [values, TensorType(DType.i64, values.shape)]
+
+    @property
+    def plain(self) -> MaxPool:
+        return MaxPool(**{k: v for k, v in self.attributes.items() if k != "column_major"})
+
+    def evaluate(self, x: Array) -> tuple[Array, Array]:
+        y, windows = self.plain.evaluate(x), self.floor_windows(x.shape[2:])
+        pixels = np.arange(math.prod(x.shape[2:]))
+        pixels = pixels.reshape(x.shape[2:], order="F" if self.column_major else "C")
+        planes = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * pixels.ndim)
+        values, places = (
+            patches(array, windows, 0).reshape(*y.shape, math.prod(self.kernel))
+            for array in (x, planes * pixels.size + pixels + 1)
+        )
+        wins = ((values == y[..., None]) | (values != values)) & (places > 0)
+        return y, np.take_along_axis(places, wins.argmax(-1)[..., None], -1)[..., 0] - 1
+
+    def decompose(self, b: Builder, x: OutPort) -> list[OutPort]:  # type: ignore[override]
+        y = b.add(self.plain, x)
+        return [y, self._indices(Term(b, x), Term(b, y)).port]
+
+    def _indices(self, x: Term, y: Term) -> Term:
+        indices, sizes = [], [x.size(axis) for axis in range(2, 2 + len(self.kernel))]
+        for window, size in zip(self.floor_windows(), sizes, strict=True):
+            starts = window.starts(size, self.auto_pad)
+            # A tap in the padding repeats the nearest one that is not.
+            first, last = starts % window.dilation, size - 1 - (size - 1 - starts) % window.dilation
+            indices.append((starts + window.taps).at_least(first).at_most(last))
+        planes, area = (
+            build.count(x.b, x.port, axes) for axes in ([0, 1], range(2, 2 + len(sizes)))
+        )
+        taps_in_all = math.prod(self.kernel)
+        values = x.reshape(planes, area).take(
+            flat_index(indices, sizes).reshape(-1, taps_in_all), 1
+        )
+        best = values.apply(ArgMax(axis=2)) + values.size(1).count_up() * taps_in_all
+        within = flat_index(indices, sizes, self.column_major).reshape(-1).take(best)
+        return (within + Term(x.b, planes).count_up().unsqueeze([1]) * area).reshape(y.shape())
 
 
 class AvgPool(Pool):

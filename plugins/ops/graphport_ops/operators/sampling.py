@@ -8,9 +8,20 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from graphport import Builder, DType, ModelError, Op, OutPort, ShapeError, TensorType
+from graphport import Array, Builder, DType, ModelError, Op, OutPort, ShapeError, TensorType
 from graphport_ops import build
-from graphport_ops.checks import merge, require_integer, require_one_of, same_dtype, working_type
+from graphport_ops.checks import (
+    as_ints,
+    checked_size,
+    current_dims,
+    length_of,
+    merge,
+    require_integer,
+    require_one_of,
+    same_dtype,
+    widened,
+    working_type,
+)
 from graphport_ops.formulas import cubic_filter
 from graphport_ops.operators.convolution import Convolution, Grouped, kernel_of
 from graphport_ops.operators.elementwise import Round
@@ -102,6 +113,48 @@ class GridSample(Op):
         return [
             _Tap(span - abs((at + margin) % period - span) - margin, weight) for at, weight in taps
         ]
+
+
+class AffineGrid(Op):
+    """A grid for GridSample. Inputs: matrices [N, axes, axes + 1], and the shape [N,C,...]."""
+
+    align_corners: bool = False
+
+    def infer(self, theta: OutPort, size: OutPort) -> TensorType:
+        count = length_of(size, "sizes") - 2
+        if count not in (2, 3):
+            raise ModelError(f"it needs 4 or 5 sizes, not {count + 2}")
+        if theta.rank != 3:
+            raise ShapeError(f"it needs a batch of matrices, not {theta.type}")
+        for given, needed in zip(theta.dims[1:], (count, count + 1), strict=True):
+            merge(given, needed, "the sizes of its matrices and those needed")
+        sizes = map(checked_size, (current_dims(size) or ())[2:])
+        return TensorType(theta.dtype, (theta.dims[0], *sizes, count))
+
+    def evaluate(self, theta: Array, size: Array) -> Array:
+        lines = (
+            np.linspace(-1, 1, n) if self.align_corners else (np.arange(n) * 2 + 1) / n - 1
+            for n in as_ints(size)[2:]
+        )
+        points = np.meshgrid(*lines, indexing="ij")[::-1]
+        homogeneous = np.stack([*points, np.ones_like(points[0])], -1)
+        return np.asarray(np.einsum("nij,...j->n...i", widened(theta), homogeneous))
+
+    def decompose(self, b: Builder, theta: OutPort, size: OutPort) -> OutPort:
+        count = length_of(size, "sizes") - 2
+        matrices = Term(b, theta).widened().unsqueeze(range(1, 1 + count))
+        grid = matrices.take(count, -1)
+        for axis in range(count):
+            length = Term(b, size).take(2 + axis)
+            index, span = (term.to(matrices.port.dtype) for term in (length.count_up(), length))
+            if self.align_corners:
+                position = index * 2 / (span - 1).at_least(1)
+            else:
+                position = (index * 2 + 1) / span
+            grid += matrices.take(count - 1 - axis, -1) * (position - 1).along_axis(
+                1 + axis, 2 + count
+            )
+        return grid.to(theta.dtype).port
 
 
 class ROIAlign(Op):

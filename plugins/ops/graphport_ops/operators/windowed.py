@@ -89,6 +89,20 @@ def image_dims(x: OutPort, spatial_rank: int) -> Shape:
     return x.shape or tuple(Symbol() for _ in range(spatial_rank + 2))
 
 
+def flat_index(indices: Sequence[Term], sizes: Sequence[Term], column_major: bool = False) -> Term:
+    """From [window, tap] indices on each axis, the index in a whole image: [*windows, *taps]."""
+    count = len(indices)
+    spread = [
+        position.unsqueeze([other for other in range(2 * count) if other % count != axis])
+        for axis, position in enumerate(indices)
+    ]
+    pairs = list(zip(spread, sizes, strict=True))[:: -1 if column_major else 1]
+    index = pairs[0][0]
+    for position, size in pairs[1:]:
+        index = index * size + position
+    return index
+
+
 def require_room(x: Array, shape: Sequence[int]) -> None:
     """Huge pads and strides make an evaluation's scratch space far larger than its result."""
     limits.require_backed(math.prod(shape) * x.itemsize, x.nbytes, "its padded input")

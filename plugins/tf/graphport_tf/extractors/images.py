@@ -9,6 +9,7 @@ from graphport_ops.checks import require_layout
 from graphport_ops.layouts import NHWC
 from graphport_ops.terms import Term
 from graphport_tf.extractors.common import Ints, extremes
+from graphport_tf.extractors.convolution import geometry
 
 Padding = Literal["SAME", "VALID"]
 
@@ -43,8 +44,6 @@ class _Patches(NamedTuple):
     values: Term
     inside: Term
     """False where the tap falls on the padding."""
-    pixels: Term
-    """The tap's position in the flattened image."""
 
 
 def _patches(
@@ -63,7 +62,7 @@ def _patches(
     inside = (y >= 0) & (y < height) & (column >= 0) & (column < width)
     pixels = inside.select(y * width + column, 0)
     flat = build.reshape(b, x, build.size(b, x, 0), (height * width).port, build.size(b, x, 3))
-    return _Patches(Term(b, flat).take(pixels, 1), inside.unsqueeze([3]), pixels.unsqueeze([3]))
+    return _Patches(Term(b, flat).take(pixels, 1), inside.unsqueeze([3]))
 
 
 @extractor("ExtractImagePatches")
@@ -96,12 +95,14 @@ def max_pool_with_argmax(
     Targmax: DType = DType.i64,
     include_batch_in_index: bool = False,
 ) -> list[OutPort]:
-    patches = _patches(b, x, NHWC.spatial(ksize, "window sizes"), strides, (), padding)
-    values = patches.inside.select(patches.values, extremes(x.dtype)[0])
-    best = values.apply(ops.ArgMax(axis=3, keep_dims=True))
-    pixels = patches.pixels.apply(ops.Broadcast(), build.shape(b, values.port))
-    pixel = pixels.apply(ops.GatherElements(axis=3), best).take(0, 3)
+    require_layout(x, "NHWC")
+    kernel = NHWC.spatial(ksize, "window sizes")
+    op = ops.MaxPoolWithIndices(kernel=kernel, **geometry(NHWC, kernel, strides, padding, (), ()))
+    pooled = b.add_node(op, build.move_axis(b, x, 3, 1))
+    values, places = (Term(b, build.move_axis(b, port, 1, 3)) for port in pooled.out_ports)
+    area = build.count(b, x, [1, 2])
+    pixel = places % area
     if include_batch_in_index:
-        pixel += Term(b, build.positions(b, x, 0)).unsqueeze([1, 2, 3]) * build.count(b, x, [1, 2])
+        pixel += Term(b, build.positions(b, x, 0)).unsqueeze([1, 2, 3]) * area
     index = pixel * build.size(b, x, 3) + build.positions(b, x, 3)
-    return [values.apply(ops.ReduceMax(), [3]).port, index.to(Targmax).port]
+    return [values.port, index.to(Targmax).port]

@@ -49,6 +49,9 @@ def _only_main_diagonal(k: OutPort | None) -> None:
 
 @extractor("MatrixBandPart")
 def matrix_band_part(b: Builder, x: OutPort, lower: OutPort, upper: OutPort) -> OutPort:
+    if (under := lower.ints()) and (over := upper.ints()):
+        y = x if under[0] < 0 else b.add(ops.Trilu(upper=True), x, b.constant(-under[0]))
+        return y if over[0] < 0 else b.add(ops.Trilu(upper=False), y, b.constant(over[0]))
     offsets = formulas.diagonal_offsets(Term(b, x))
     below, above = (Term(b, count).to(DType.i64) for count in (lower, upper))
     inside = ((below < 0) | (-offsets <= below)) & ((above < 0) | (offsets <= above))

@@ -4,7 +4,7 @@ from typing import Literal
 
 import graphport_ops as ops
 from graphport import Builder, Extraction, ModelError, OutPort, extractor
-from graphport_ops import BatchToSpace, SpaceToBatch, build, formulas
+from graphport_ops import BatchToSpace, SpaceToBatch, build
 from graphport_ops.checks import fixed_int, fixed_ints
 from graphport_ops.layouts import Layout
 from graphport_ops.terms import Term
@@ -55,7 +55,7 @@ def roll(b: Builder, x: OutPort, shifts: OutPort, axes: OutPort) -> OutPort:
 def reverse_sequence(
     b: Builder, x: OutPort, lengths: OutPort, *, seq_dim: int, batch_dim: int = 0
 ) -> OutPort:
-    return formulas.reverse_sequence(Term(b, x), Term(b, lengths), batch_dim, seq_dim).port
+    return b.add(ops.ReverseSequence(batch_axis=batch_dim, time_axis=seq_dim), x, lengths)
 
 
 @extractor("DepthToSpace", "SpaceToDepth")

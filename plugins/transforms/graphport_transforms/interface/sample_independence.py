@@ -214,6 +214,8 @@ def _combined_axes(node: Node) -> Iterable[int]:
         return range(1, x.rank)
     if isinstance(op, ops.Recurrent):
         return [0]
+    if isinstance(op, ops.ReverseSequence):
+        return [op.time_axis]
     if isinstance(op, ops.DFT | ops.RealDFT | ops.InverseRealDFT):
         return [op.axis]
     if isinstance(op, ops.DynamicQuantize | ops.Unique):
