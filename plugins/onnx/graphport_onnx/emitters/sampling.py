@@ -28,7 +28,7 @@ def grid_sample(e: NodeWriter, op: ops.GridSample, x: OutPort, grid: OutPort) ->
 def affine_grid(e: NodeWriter, op: ops.AffineGrid, theta: OutPort, size: OutPort) -> Value | str:
     if theta.dtype is not DType.f32:
         return "onnxruntime's AffineGrid computes only f32"
-    batch, _, *sizes = current_dims(size) or ()
+    batch, _, *sizes = current_dims(size) or []
     if op.align_corners and any(dims.may_equal(n, 1) for n in sizes):
         return "runtimes differ on where a single pixel lies between aligned corners"
     shape: Input = i64(e, size)
