@@ -12,8 +12,16 @@ from graphport import DType
 from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
 from tests.onnx.onnx_cases import integers
-from tests.onnx.onnx_models import assert_converts, assert_example, assert_valid, floats, parse
+from tests.onnx.onnx_models import (
+    assert_converts,
+    assert_example,
+    assert_valid,
+    floats,
+    parse,
+    write,
+)
 from tests.runtimes.workarounds import WORKAROUNDS
+from tests.support.runtimes import convert, onnx_session
 
 X = floats(2, 3, 4)
 
@@ -175,9 +183,40 @@ def test_quantizers_of_other_types(dtype, opset, tmp_path):
 
 @pytest.mark.parametrize("opset", [11, 20])
 def test_weights_of_bf16(opset, tmp_path):
-    text = "(float[2,3,4] x) => (float[2,3,64] y) { w = Cast<to=1>(stored) y = MatMul(x, w) }"
-    model = parse(text, stored=floats(4, 64).astype(DType.bf16.numpy))
+    text = "(float[2,3,4] x) => (float[2,3,256] y) { w = Cast<to=1>(stored) y = MatMul(x, w) }"
+    model = parse(text, stored=floats(4, 256).astype(DType.bf16.numpy))
     assert_valid(assert_converts(model, {"x": X}, tmp_path, "onnx", opset=opset), opset)
+
+
+@pytest.mark.parametrize("opset", [13, 22])
+def test_poolings_of_regions(opset, tmp_path):
+    def function(x, regions):
+        pooled = [
+            x.apply(ops.ROIPooling(size=size, scale=0.5), regions) for size in ((1, 1), (3, 2))
+        ]
+        corners, images = regions.take([1, 2, 3, 4], 1), regions.take(0, 1).to(DType.i64)
+        aligned = (ops.ROIAlign(size=(2, 3), scale=0.5, half_pixel=flag) for flag in (False, True))
+        return [*pooled, *(x.apply(op, corners, images) for op in aligned)]
+
+    regions = np.array([[1, 1, 2, 9, 7], [0, -5, 3, 30, 4], [0, 40, 40, 50, 50], [1, 6, 6, 6, 6]])
+    x, regions = floats(2, 3, 6, 7), regions.astype(np.float32)
+    assert_example(Example(function, x, regions, then=[x, regions[:0]]), tmp_path, opset)
+
+
+def test_random_numbers_in_opset_23(tmp_path):
+    text = """(float[4000] x) => (float[4000] u, float[4000] v, float[4000] n) {
+        u = RandomUniformLike<low=2.0, high=6.0>(x)
+        v = RandomUniform<low=2.0, high=6.0, shape=[4000]>()
+        n = RandomNormalLike<mean=1.0, scale=3.0, seed=5.0>(x)
+    }"""
+    path = convert(write(tmp_path, parse(text)), tmp_path, "onnx", opset=23)
+    assert_valid(path, 23)
+    session = onnx_session(path)
+    (u, v, n), again = (session.run(None, {"x": floats(4000)}) for _ in range(2))
+    assert 2 <= u.min() < 2.1
+    assert 5.9 < u.max() <= 6
+    np.testing.assert_allclose([u.mean(), u.std(), n.mean(), n.std()], [4, 1.155, 1, 3], atol=0.25)
+    assert np.abs(np.corrcoef([u, v, n, *again]) - np.eye(6)).max() < 0.1
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Integers of 4 bits, which old opsets lack."""
+"""Element types that old opsets lack."""
 
 import graphport_ops as ops
 from graphport import (
@@ -15,7 +15,7 @@ from graphport import (
     Tensor,
     graph_pass,
 )
-from graphport_onnx.lowerings import before_opset
+from graphport_onnx.lowerings import before_opset, lowering
 from graphport_ops.terms import Term
 
 _BYTES = {DType.i4: DType.i8, DType.u4: DType.u8}
@@ -60,3 +60,11 @@ def _in_bytes(b: Builder, node: Node, inputs: list[OutPort]) -> list[OutPort]:
         if isinstance(op, ops.Convert):
             return [((Term(b, inputs[0]).to(DType.i32) - least) % 16 + least).to(byte).port]
     return b.add_node(op, *inputs).out_ports
+
+
+@lowering("onnx-bfloat16-weights", 13, ops.Convert)
+def bfloat16_weights(b: Builder, op: ops.Convert, x: OutPort) -> OutPort | None:
+    """Before opset 13, store weights of bf16 in the type that they are widened to."""
+    if x.dtype is not DType.bf16 or (stored := x.constant) is None:
+        return None
+    return b.constant(Tensor.computed(op.to, stored.shape, op.evaluate, stored))
