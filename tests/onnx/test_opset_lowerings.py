@@ -140,6 +140,15 @@ def test_scatters_that_reduce(reduction, opset, count, tmp_path):
     assert_example(Example(function, *inputs(5), then=inputs(count)), tmp_path, opset)
 
 
+@pytest.mark.parametrize("dtype", [DType.boolean, DType.bf16], ids=str)
+def test_scatters_of_types_that_a_loop_cannot_add(dtype, tmp_path):
+    def function(x):
+        data = x.floor().to(dtype)
+        return data.apply(ops.ScatterND(reduction="sum"), [[1], [1]], data).to(DType.f32)
+
+    assert_example(Example(function, X), tmp_path, 13)
+
+
 def test_forms_of_indexing(tmp_path):
     def function(x, indices):
         last = [x.floor().apply(kind(axis=1, last=True)) for kind in (ops.ArgMax, ops.ArgMin)]

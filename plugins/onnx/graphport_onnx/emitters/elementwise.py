@@ -126,6 +126,6 @@ def clamp(e: NodeWriter, op: ops.Clamp, x: OutPort) -> Value | str:
 @emitter(ops.RandomNormal, ops.RandomUniform)
 def random(e: NodeWriter, op: ops.Random, shape: OutPort) -> Value:
     numbers = {k: float(v) for k, v in op.attributes.items() if k != "dtype" and v is not None}
-    return e.node(
-        f"{op.type_name}Like", e.node("ConstantOfShape", shape), dtype=op.dtype, **numbers
-    )
+    drawn = DType.f32 if op.dtype is DType.bf16 else op.dtype
+    y = e.node(f"{op.type_name}Like", e.node("ConstantOfShape", shape), dtype=drawn, **numbers)
+    return y if drawn is op.dtype else e.node("Cast", y, to=op.dtype)

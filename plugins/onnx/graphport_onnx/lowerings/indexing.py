@@ -49,9 +49,8 @@ def scattered_reductions(
     if op.reduction == "none" or any(port.shape is None for port in (x, *rest)):
         return None
     data, indices, updates = (Term(b, port) for port in (x, *rest))
-    if x.dtype is DType.boolean:
-        numbers = data.to(DType.i32).apply(op, indices, updates.to(DType.i32))
-        return numbers.to(x.dtype).port
+    if x.dtype in (DType.boolean, DType.bf16):
+        return data.to(DType.f32).apply(op, indices, updates.to(DType.f32)).to(x.dtype).port
     if (coordinates := _coordinates(op, data, indices.to(DType.i64))) is None:
         return None
     # The data becomes a matrix, and each update one of its rows.
