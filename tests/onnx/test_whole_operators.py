@@ -12,7 +12,8 @@ from graphport_ops.terms import Term
 from graphport_ops.workarounds import Example
 from tests.onnx.onnx_cases import case
 from tests.onnx.onnx_models import Fixed, assert_example, assert_valid, floats, single_node, write
-from tests.support.runtimes import assert_same, convert, run, run_onnx
+from tests.support import random_graphs
+from tests.support.runtimes import assert_same, convert, run, run_onnx, save
 
 POOL = {"outputs": 2, "kernel_shape": [3, 2], "strides": [2, 2]}
 CASES = [
@@ -91,3 +92,29 @@ def test_random_windows(seed, tmp_path):
     example = Example(both, floats(2, 2, *sizes), floats(2, 2 * kernel.prod(), count))
     assert_example(example, tmp_path, opset=21)
     assert_example(example, tmp_path, opset=13)
+
+
+def triangle(g, x):
+    op = ops.Trilu(upper=g.chance(0.5))
+    return g.b.add(op, x, g.ints(g.random.randint(-1, 1))) if x.rank > 1 else None
+
+
+def reversal(g, x):
+    if x.rank < 2:
+        return None
+    batch, time = g.random.sample(range(2 if g.chance(0.7) else x.rank), 2)
+    length = Term(g.b, x).size(time)
+    lengths = (Term(g.b, x).size(batch).count_up() + g.random.randint(0, 3)) % (length + 1)
+    return g.b.add(ops.ReverseSequence(batch_axis=batch, time_axis=time), x, lengths.port)
+
+
+@pytest.mark.parametrize("seed", range(13))
+def test_random_graphs_in_every_opset(seed, tmp_path):
+    steps = [*random_graphs.STEPS, *[triangle, reversal] * 2]
+    graph = random_graphs.random_graph(seed, steps=steps, dynamic=seed % 2 == 0)
+    feeds = random_graphs.random_inputs(graph)
+    expected = random_graphs.evaluated(graph, feeds)
+    graphport.optimize(graph)
+    path = save(graph, tmp_path, "onnx", opset=11 + seed)
+    assert_valid(path, 11 + seed)
+    random_graphs.assert_close(run(path, feeds), expected)
