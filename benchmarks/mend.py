@@ -3,7 +3,8 @@
     python benchmarks/mend.py [--only NAME] [--verbose]
 
 This file is also the plugin that reads a defect's example as a source, and runs it with NumPy.
-Each is verified on its own inputs, or on seeded ones if it needs two runs.
+It takes the defects that are declared for the installed runtimes. Each is verified on its own
+inputs, or on seeded ones if it needs two runs.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +134,10 @@ def outcome_of(status, lines):
     return f"blames the {' or the '.join(blamed)}" if blamed else "blames another step"
 
 
+def installed(runtime):
+    return ".".join(version(runtime.lower()).split(".")[:2])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", default="")
@@ -141,7 +147,7 @@ def main():
     for name, item in sorted(graphport.Context().plugins.passes.items()):
         wanted = isinstance(item, Workaround) and arguments.only in name
         for index, defect in enumerate(item.defects if wanted else ()):
-            if defect.runtime not in SUFFIXES:
+            if defect.runtime not in SUFFIXES or installed(defect.runtime) not in defect.seen_in:
                 continue
             outcome, lines = "has state", []
             if not defect.example.graph().variables:
