@@ -28,7 +28,7 @@ function showHeading() {
     figure("b", `${count(before.nodes)} → ${count(after.nodes)}`, "nodes that compute"),
     figure("b", `${amount(before.bytes)} → ${amount(after.bytes)}`, "size"),
     figure(`b.${mood}`, verdict?.headline ?? "Not verified", verdict?.runtimes ?? "add --verify",
-      wrong > 0 && html("span", `${count(wrong)} of ${count(data.outputs.length)} outputs wrong`),
+      wrong > 0 && data.outputs.length > 1 && html("span", `${count(wrong)} of ${count(data.outputs.length)} outputs wrong`),
       covered && html(missed.length ? "span.doubt" : "span", covered)),
   ]);
 }
