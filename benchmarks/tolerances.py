@@ -2,8 +2,8 @@
 
     python benchmarks/tolerances.py [--seeds N] [--half] MODEL.onnx...
 
-For each model, prints the median and the worst error over N seeds of three trials each, in
-verify's own measure: between the source on onnxruntime and its IR on OpenVINO, and between
+For each model, prints the median and the worst error over N seeds of the first three trials,
+relative to the whole output: between the source on onnxruntime and its IR on OpenVINO, and between
 onnxruntime with and without its optimiser. For a quantized model it adds the worst stage of
 each seed. With --half, the model is first made all f16.
 """
@@ -13,15 +13,15 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 
 import graphport
 from graphport_verify.comparing.inexactness import inexactness
 from graphport_verify.comparing.metrics import QUANTIZED, measure, tolerance_for
-from graphport_verify.inputs.shapes import candidate_shapes, valid_shapes_first
-from graphport_verify.inputs.values import InputGenerator
+from graphport_verify.inputs.trials import make_plan
+from graphport_verify.running.adaptation import Adaptation
+from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RemoteSession
 
 
@@ -39,33 +39,20 @@ def in_half_precision(path, folder):
     return folder / path.name
 
 
-def usable_shapes(graph, maker, session):
-    usable = []
-    for shapes in valid_shapes_first(graph, candidate_shapes(graph.input_types)):
-        try:
-            session.run(None, maker.make(shapes, 0))
-        except Exception:
-            continue
-        usable.append(shapes)
-        if len(usable) == 2:
-            break
-    return usable
-
-
 def report(path, seeds, folder):
     converted = graphport.convert(path, folder / "model.xml").files[0]
-    graph, plain, context = graphport.load(path), unoptimised(path), graphport.Context()
-    tolerances = [tolerance_for(inexact) for inexact in inexactness(graph)]
-    sizes = usable_shapes(graph, InputGenerator(graph, 0), plain)
+    plain, context = unoptimised(path), graphport.Context()
+    adaptation = Adaptation(path, context)
+    tolerances = [tolerance_for(inexact) for inexact in inexactness(adaptation.graph)]
     errors = {"OpenVINO": [], "itself": []}
     with (
-        RemoteSession(path, None, context) as source,
+        Reference(path, adaptation, context) as source,
         RemoteSession(converted, None, context) as ir,
     ):
-        assert list(source.interface.inputs) == list(ir.interface.inputs)
-        for seed, trial in np.ndindex(seeds, 3):
-            feeds = InputGenerator(graph, seed).make(sizes[-1 if trial else 0], trial)
-            expected = source.run(feeds)
+        plans = (make_plan(source, context.scratch(seed=seed)) for seed in range(seeds))
+        for trial in (trial for plan in plans for trial in plan.trials[:3]):
+            feeds, values = trial.feeds, trial.expected.load()[0]
+            expected = [values[name] for name in adaptation.graph.output_types]
             for name, got in (("OpenVINO", ir.run(feeds)), ("itself", plain.run(None, feeds))):
                 errors[name].append(max(d.error for d in map(measure, got, expected, tolerances)))
     if tolerances[0] is QUANTIZED:

@@ -114,4 +114,5 @@ def test_the_verify_plugin_names_no_option_or_pass_of_another_plugin():
     words = [f'"{name}"' for name in plugins.passes if name != "batch"]  # Also a dimension's name.
     words += [w for o in others for w in (o.spelling, f'["{o.name}"]', f'get("{o.name}")')]
     code = "".join(p.read_text("utf-8") for p in Path(graphport_verify.__path__[0]).rglob("*.py"))
+    code = code.replace('"state": [', "")  # The page lists the model's state, whatever made it.
     assert [word for word in words if word in code] == []

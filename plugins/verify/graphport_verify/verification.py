@@ -99,6 +99,7 @@ def _compare(
 
 def _compare_with(reference: Reference, result: RemoteSession, context: Context) -> Verdict:
     context = devices.with_precision(result, context)
+    result.release()
     file, verdict = result.path, compare_outputs(reference, result, context)
     verdict.converted_runtime = devices.place(result.runtime, context)
     if verdict.calls and not verdict.passed and not verdict.stages:

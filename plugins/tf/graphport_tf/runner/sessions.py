@@ -5,8 +5,9 @@ the translation that is being checked.
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -109,7 +110,9 @@ class GraphSession:
                 tf, graph, [*signature.values(), *roots], self._tensors.values()
             )
             self._tensors = {name: moved.get(t, t) for name, t in self._tensors.items()}
-            self._leave_out_missing({node.name for node in graph.node})
+            # Inlining removes the nodes of inner calls, and leaves some functions whole.
+            left = {node.name for node in graph.node}
+            self._leave_out(lambda tensor: split_name(tensor)[0] not in left)
         self._read_updates(graph)
         updates = _updates(model, self.interface, context) if self._restoring else set()
         # A call that is not inlined makes its own.
@@ -126,6 +129,7 @@ class GraphSession:
         with tf.Graph().as_default():
             tf.import_graph_def(pruned, name="")
             self._session = tf.compat.v1.Session(config=_configuration(tf))
+        self._leave_out(self._cannot_give)
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         return self._call(feeds, self._restoring)
@@ -150,13 +154,20 @@ class GraphSession:
             raise Error(cause, "Give inputs that suit the model with --inputs.") from None
         return [np.asarray(result) for result in results]
 
-    def _leave_out_missing(self, nodes: Collection[str]) -> None:
-        """Inlining removes the nodes of inner calls, and leaves some functions whole."""
+    def _cannot_give(self, name: str) -> bool:
+        """Inlining also drops a loop's unused results. A list is no array."""
+        try:
+            tensor = self._session.graph.get_tensor_by_name(name)
+        except KeyError:
+            return True
+        return not tensor.dtype.is_numpy_compatible
+
+    def _leave_out(self, is_missing: Callable[[str], bool]) -> None:
         optional = self.interface.optional
-        gone = {name for name in optional if split_name(self._tensors[name])[0] not in nodes}
+        gone = {name for name in optional if is_missing(self._tensors[name])}
         self._tensors = {name: t for name, t in self._tensors.items() if name not in gone}
         kept = [name for name in self.interface.outputs if name not in gone]
-        self.interface = Interface(self.interface.inputs, kept)
+        self.interface = replace(self.interface, outputs=kept, optional=optional - gone)
 
     def _read_updates(self, graph: Any) -> None:
         """An assignment to a handle has no output. In its place, read the variable just after."""

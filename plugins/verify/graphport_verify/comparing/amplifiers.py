@@ -30,9 +30,7 @@ def amplifiers_before(graph: Graph, outputs: Container[str]) -> list[Node]:
     return [node for node in graph.nodes() if node in before and _amplifies(node)]
 
 
-def amplified_tensors(
-    graph: Graph, nodes: Iterable[Node], kept: Container[str]
-) -> dict[str, OutPort]:
+def tensors_before(graph: Graph, nodes: Iterable[Node], kept: Container[str]) -> dict[str, OutPort]:
     """The nodes' inputs, or the nearest tensors before them whose names are `kept`."""
     varying = following_values(graph)
 

@@ -1,38 +1,39 @@
 """Telling a fault from a difference that two correct runtimes may show."""
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Error, Interface, Node
-from graphport_verify.comparing.amplifiers import amplified_tensors, amplifiers_before
+from graphport_verify.comparing.amplifiers import amplifiers_before, tensors_before
+from graphport_verify.comparing.drift import Drift, InnerDrift
 from graphport_verify.comparing.inexactness import Inexact
 from graphport_verify.comparing.measuring import Gauge
-from graphport_verify.comparing.metrics import DRIFT_FACTOR, Difference, measure
+from graphport_verify.comparing.metrics import DRIFT_FACTOR, F32, Difference, measure
 from graphport_verify.comparing.stages import like
 from graphport_verify.comparing.verdict import OutputVerdict
 from graphport_verify.inputs.trials import Plan, Trial
-from graphport_verify.inputs.values import Feeds, perturbed
+from graphport_verify.inputs.values import Feeds
 from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
 from graphport_verify.running.spill import Spill
 
-UNSTABLE = "one rounding of the inputs moves the source's own output about as much"
+UNSTABLE = "a rounding error moves the source's own output about as much"
 AMPLIFIED = "that is one rounding, amplified: the stretches before and after it agree"
 
 _REPEATS = 12
 _PERTURBATIONS = 3
+_ALL_LAYERS = 2**-20
+"""One perturbation has to stand for the roundings of every layer."""
+_HOPELESS = 10
+"""Without a jump, no other perturbation moves an output this many times as far."""
 _SETTLING_RUNS = 6
 _GROSS = 50
 """A stretch that is off by this many tolerances in every trial has a fault."""
-
-_DRIFTS: WeakKeyDictionary[Trial, dict[tuple[float, int], list[dict[str, Difference]]]]
-_DRIFTS = WeakKeyDictionary()
 
 
 @dataclass(eq=False)
@@ -60,21 +61,39 @@ class Excuses:
         self._reference, self._result = reference, result
         self._graph = reference.adaptation.graph
         self._outputs: dict[str, OutputVerdict] = {}
+        self._jumpy: set[str] = set()
 
     def apply(self, mismatches: Sequence[Mismatch], outputs: Sequence[OutputVerdict]) -> None:
         """Mark the outputs' differences that are no faults."""
         if not mismatches:
             return
         self._outputs = {output.name: output for output in outputs}
+        names = {name for mismatch in mismatches for name in mismatch.names}
+        self._jumpy = {name for name in names if amplifiers_before(self._graph, [name])}
         self._reference.patience = self._plan.patience
         # Each step needs only one of the runtimes.
         for mismatch in mismatches:
             self._find_noise(mismatch)
             self._allow_any_order(mismatch)
-            self._find_drift(mismatch)
-        single = [item for item in mismatches if len(item.trial.calls) == 1]
+        self._result.release()
+        drift = Drift(self._reference, self._plan, self._gauge)
+        for mismatch in mismatches:
+            self._find_drift(mismatch, drift)
         with suppress(RuntimeFailure, Error):
-            self._compare_stretches(single)
+            self._compare_stretches([item for item in mismatches if len(item.trial.calls) == 1])
+        # This takes the longest, and no rounding makes a smooth output differ grossly.
+        if slight := [item for item in mismatches if self._is_slight(item)]:
+            self._result.release()
+            drift = InnerDrift(self._reference, self._plan, self._gauge, [m.trial for m in slight])
+            for mismatch in slight:
+                self._find_drift(mismatch, drift)
+
+    def _is_slight(self, mismatch: Mismatch) -> bool:
+        return any(
+            name in self._jumpy
+            or self._difference(mismatch, name).error < _GROSS * self._gauge.tolerances[name].limit
+            for name in self._open(mismatch)
+        )
 
     def _difference(self, mismatch: Mismatch, name: str) -> Difference:
         return self._outputs[name].differences[mismatch.position]
@@ -122,42 +141,33 @@ class Excuses:
                 for name in names:
                     self._record(mismatch, name, found[name])
 
-    def _find_drift(self, mismatch: Mismatch) -> None:
+    def _find_drift(self, mismatch: Mismatch, drift: Drift) -> None:
+        hopeless: set[str] = set()
         for seed in range(_PERTURBATIONS):
-            for name in self._open(mismatch):
-                difference, tolerance = (
-                    self._difference(mismatch, name),
-                    self._gauge.tolerances[name],
-                )
-                drifts = self._drifts(mismatch.trial, tolerance.epsilon, seed)
-                if not drifts:
+            for name in sorted(set(self._open(mismatch)) - hopeless):
+                difference = self._difference(mismatch, name)
+                tolerance = self._gauge.tolerances[name]
+                epsilon = max(tolerance.epsilon, _ALL_LAYERS)
+                if not (moved := drift.of(mismatch.trial, epsilon, seed)):
                     return
-                drift = drifts[mismatch.call][name].error
-                # A jump in the source is no reason for another type, or for NaN.
-                is_alike = math.isfinite(drift) or "its type" not in difference.note
-                if difference.error <= DRIFT_FACTOR * drift and is_alike:
-                    excused = replace(difference, conclusive=False, excuse=UNSTABLE)
+                bound = DRIFT_FACTOR * moved[mismatch.call][name].error
+                # A jump in the source is no reason for another type.
+                if difference.error <= bound and "its type" not in difference.note:
+                    tells = difference.conclusive and bound <= _GROSS * F32.limit
+                    excused = replace(difference, conclusive=tells, excuse=UNSTABLE)
                     self._record(mismatch, name, excused)
-
-    def _drifts(self, trial: Trial, epsilon: float, seed: int) -> list[dict[str, Difference]]:
-        """For each call, how far the source's outputs move when its inputs are off a little."""
-        known = _DRIFTS.setdefault(trial, {})
-        if (epsilon, seed) not in known:
-            known[epsilon, seed] = []
-            calls = [perturbed(feeds, epsilon, seed, self._plan.codes) for feeds in trial.calls]
-            if any(calls[0][name] is not array for name, array in trial.feeds.items()):
-                with suppress(RuntimeFailure, Error):
-                    pairs = zip(self._run_source(calls), trial.expected.load(), strict=True)
-                    known[epsilon, seed] = [self._gauge.measure(*pair) for pair in pairs]
-        return known[epsilon, seed]
+                elif difference.error > _HOPELESS * bound and name not in self._jumpy:
+                    hopeless.add(name)
 
     def _compare_stretches(self, mismatches: Sequence[Mismatch]) -> None:
         """Feed the source's values to the nodes that amplify, and compare what leads up to them."""
         names = {n for item in mismatches for n in item.names if not self._outputs[n].random}
+        names &= self._jumpy
+        mismatches = [item for item in mismatches if not self._is_settled(item, names)]
         nodes = amplifiers_before(self._graph, names)
-        if not (self._converted and nodes and names <= set(self._converted.outputs)):
+        if not (self._converted and mismatches and names <= set(self._converted.outputs)):
             return
-        cuts = amplified_tensors(self._graph, nodes, self._converted.inner)
+        cuts = tensors_before(self._graph, nodes, self._converted.inner)
         if not cuts:
             return
         references = [Spill(self._run_source(item.trial.calls, list(cuts))) for item in mismatches]
@@ -167,7 +177,7 @@ class Excuses:
         ends = list(dict.fromkeys([*outputs, *cuts]))
         fed = self._graph.input_types | {name: port.type for name, port in cuts.items()}
         self._result.load(self._result.path, Interface(fed, ends))
-        faulty: dict[str, list[Mismatch]] = {name: [] for name in names}
+        faulty: dict[str, list[Mismatch]] = defaultdict(list)
         for mismatch, reference in zip(mismatches, references, strict=True):
             with suppress(RuntimeFailure):
                 errors = self._judge(mismatch, reference.load()[0], list(cuts), ends)
@@ -178,6 +188,10 @@ class Excuses:
             if len(items) == sum(name in item.names for item in mismatches) > 2:
                 for item in items:
                     self._record(item, name, replace(self._difference(item, name), excuse=""))
+
+    def _is_settled(self, mismatch: Mismatch, names: set[str]) -> bool:
+        found = (self._difference(mismatch, name) for name in names.intersection(mismatch.names))
+        return all(item.excuse and item.conclusive for item in found)
 
     def _judge(
         self, mismatch: Mismatch, expected: Feeds, cuts: list[str], ends: list[str]

@@ -14,10 +14,12 @@ from graphport_verify.running.sessions import OutOfRange, RemoteSession, Runtime
 from graphport_verify.running.spill import Spill
 
 
-def compare_outputs(reference: Reference, result: RemoteSession, context: Context) -> Verdict:
+def compare_outputs(
+    reference: Reference, result: RemoteSession, context: Context, plan: Plan | None = None
+) -> Verdict:
     """Compare the source with the whole model that `result` has been given to load."""
     try:
-        plan = plan_for(reference, context, before=result.release)
+        plan = plan or plan_for(reference, context)
         reference.release()
         verdict = Verdict(reference.runtime, result.runtime, coverage=plan.watcher.coverage())
         result.patience = plan.patience

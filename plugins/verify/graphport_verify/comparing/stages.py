@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from graphport import Array, Context, Interface, TensorType
-from graphport_verify.comparing.amplifiers import PERIODIC, amplified_tensors
+from graphport_verify.comparing.amplifiers import PERIODIC, tensors_before
 from graphport_verify.comparing.inexactness import (
     Inexact,
     find_cut_points,
@@ -52,7 +52,7 @@ def compare_stages(
         return []
     is_quantized = len(cut_points) > len(noise)
     if noise:
-        cut_points |= amplified_tensors(graph, graph.nodes(*PERIODIC), kept)
+        cut_points |= tensors_before(graph, graph.nodes(*PERIODIC), kept)
     outputs = [
         n for n, type in graph.output_types.items() if type.dtype.is_float or not is_quantized
     ]

@@ -1,14 +1,15 @@
 """Proposing inputs for what no trial has reached."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import product, zip_longest
 
 import numpy as np
 
+import graphport_ops as ops
 from graphport import Array, DType, Graph, Node, Parameter
 from graphport_verify.inputs.decisions import Decision, is_flag, upstream
-from graphport_verify.inputs.uses import Use
+from graphport_verify.inputs.uses import Use, small_constant
 from graphport_verify.inputs.values import Feeds, as_type
 from graphport_verify.inputs.watching import Watcher
 
@@ -50,7 +51,7 @@ class Aimer:
         graph: Graph,
         uses: Mapping[str, Use],
         watcher: Watcher,
-        of_length: Callable[[int], Feeds | None],
+        of_length: Callable[[int], Iterable[Feeds]],
         seed: int,
     ) -> None:
         self._uses, self._watcher, self._of_length = uses, watcher, of_length
@@ -87,7 +88,7 @@ class Aimer:
         names, bounds = self._causes(decision)
         for bound in sorted(bound for bound in bounds if 1 <= bound < _LONGEST_AXIS):
             for length in (int(bound) + 1, int(bound), int(bound) - 1):
-                if length and (feeds := self._of_length(length)):
+                for feeds in self._of_length(length) if length else ():
                     seen = self._watcher.seen_in[decision.node]
                     yield feeds | {n: a for n, a in seen.items() if a.size == feeds[n].size == 1}
         bases = {id(feeds): feeds for feeds in (self._watcher.seen_in[decision.node], latest)}
@@ -109,14 +110,12 @@ class Aimer:
             pairs = zip(reversed(graph.inputs), reversed(owner.sources), strict=False)
             ports, graph = [port for node, port in pairs if node in found], owner.graph
         names = [n.name for n in graph.inputs if n in nodes and isinstance(n.op, Parameter)]
-        tests = [d for n, d in self._watcher.decisions.items() if n in nodes or d is decision]
-        sizes = {
-            bound
-            for test in tests
-            if test.node.sources[0].dtype.is_integer and any(n.op.reads_shape for n in nodes)
-            for bound in test.bounds
-        }
-        return names, sizes
+        if not any(node.op.reads_shape for node in nodes):
+            return names, set()
+        tests = [node for node in nodes if isinstance(node.op, ops.Comparison)]
+        operands = (port for node in tests for port in node.sources if port.dtype.is_integer)
+        sizes = {float(c[0]) for port in operands if (c := small_constant(port)) is not None}
+        return names, {*sizes, *decision.bounds}
 
     def _changes(self, name: str, array: Array, decision: Decision) -> Iterator[Feeds]:
         dtype, use = self._dtypes[name], self._uses[name]

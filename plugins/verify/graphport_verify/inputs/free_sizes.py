@@ -11,11 +11,11 @@ import graphport_ops as ops
 from graphport import Graph, Symbol, TensorType
 from graphport_verify.inputs.uses import Use
 
-Ties = Literal["named", "cached", "ordered", "none"]
+Ties = Literal["named", "ranked", "ordered", "none"]
 """Which axes are presumed equal. Those of one name always are, unless none are.
 
 named: also the batches, and the same axes of many inputs that look alike, as a decoder's caches do.
-cached: the same axes of all inputs of one rank, but a mask is as long as the others together.
+ranked: the same axes of all inputs of one rank, apart from masks.
 ordered: the nth open axes of all inputs.
 """
 
@@ -36,7 +36,6 @@ class FreeSize:
     lower: float = 1
     upper: float = 1 << 24
     is_batch: bool = False
-    is_total: bool = False
     is_value: bool = False
 
     def allows(self, size: int) -> bool:
@@ -47,6 +46,7 @@ class FreeSizes:
     def __init__(self, graph: Graph, uses: Mapping[str, Use], ties: Ties) -> None:
         self._ties = ties
         self._by_key: dict[Hashable, FreeSize] = {}
+        self._by_name: dict[str, FreeSize] = {}
         self._takes_images = any(
             node.sources[0].shape is not None and node.sources[0].rank == 4
             for node in graph.walk(ops.Convolution)
@@ -61,6 +61,24 @@ class FreeSizes:
         }
         """Along the last axis of each input of sizes."""
         self.all = list(dict.fromkeys(self._by_key.values()))
+        self._totals = self._find_totals(uses)
+
+    def _find_totals(self, uses: Mapping[str, Use]) -> dict[FreeSize, tuple[FreeSize, FreeSize]]:
+        """A decoder's mask is as long as its cache and its new tokens together."""
+        masks, caches, others = [], [], []
+        for name, axes in self.axes.items():
+            use, lengths = (
+                uses[name],
+                [a for a in axes if isinstance(a, FreeSize) and not a.is_batch],
+            )
+            if use.is_mask:
+                masks += lengths[-1:]
+            elif use.cache_axis is None:
+                others += lengths
+            else:
+                caches += [item for item in lengths if item is axes[use.cache_axis]]
+        own = (mask for mask in masks if mask not in (*caches, *others))
+        return dict.fromkeys(own, (caches[0], others[0])) if caches and others else {}
 
     def _find(self, key: Hashable, new: FreeSize) -> FreeSize:
         return self._by_key.setdefault(key, new)
@@ -78,7 +96,6 @@ class FreeSizes:
             nth = sum(isinstance(item, FreeSize) for item in found)
             is_first = (nth if ties == "ordered" else axis) == 0
             new = FreeSize(label, is_batch=is_first and len(shape) > 1 and not is_lone_image)
-            new.is_total = ties == "cached" and use.is_mask and axis == len(shape) - 1 > 0
             key: Hashable = (name, axis)
             if (
                 ties != "none"
@@ -90,19 +107,19 @@ class FreeSizes:
                 new.is_batch = key == "batch"
             elif ties == "ordered":
                 key = nth
-            elif ties == "cached" and not new.is_total:
+            elif ties == "ranked" and not use.is_mask:
                 key = (len(shape), axis)
             elif ties == "named" and len(shape) > 2 and self._looks[look] > 2:
                 key = (look, axis)
-            free = self._by_key.get(("name", label)) or self._find(key, new)
+            free = self._by_name.get(label) or self._find(key, new)
             if label:
-                self._by_key["name", label] = free
+                self._by_name[label] = free
             free.lower, free.upper = max(free.lower, dim.lower), min(free.upper, dim.upper)
             found.append(free)
         return found
 
     def _has_batch_elsewhere(self, shape: Sequence[object]) -> bool:
-        named = (self._by_key.get(("name", d.name)) for d in shape[1:] if isinstance(d, Symbol))
+        named = (self._by_name.get(d.name) for d in shape[1:] if isinstance(d, Symbol))
         return any(free and free.is_batch for free in named)
 
     def preferred(self, batch: int, sizes: Sequence[int]) -> dict[FreeSize, int]:
@@ -113,20 +130,16 @@ class FreeSizes:
             size = batch if free.is_batch else 1 + (sizes[0] + index - 1) % 6 + (sizes[0] > 1)
             size = sizes[axes.index(free) % len(sizes)] if free in axes else size
             chosen[free] = _within(free, size, index)
-        named = {key[1]: chosen[f] for key, f in self._by_key.items() if _is_name_key(key)}
-        others = sum(chosen[free] for free in axes if not free.is_total)
+        named = {label: chosen[free] for label, free in self._by_name.items()}
         for free in axes:
-            size = others if free.is_total else _evaluate(free.name, named)
+            parts = self._totals.get(free, ())
+            size = sum(chosen[part] for part in parts) or _evaluate(free.name, named)
             chosen[free] = size if free.allows(size) else chosen[free]
         return chosen
 
 
 def _look(type: TensorType) -> tuple[object, ...]:
     return (type.dtype, *(size if isinstance(size, int) else None for size in type.shape or ()))
-
-
-def _is_name_key(key: Hashable) -> bool:
-    return isinstance(key, tuple) and key[0] == "name" and isinstance(key[1], str)
 
 
 def _size_values(type: TensorType, use: Use) -> int:

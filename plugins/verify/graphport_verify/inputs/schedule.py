@@ -1,7 +1,6 @@
 """Which sizes and styles of values to try. A model that is slow to run gets only the first few."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import Literal
 
 from graphport_verify.inputs.free_sizes import Ties
@@ -42,14 +41,14 @@ _SIZE_SETS = (
     (16000, 8000),
 )
 _LENGTHS = (16000, 4100, 1030, 520, 260, 130, 70)
-_TIES: tuple[Ties, ...] = ("named", "cached", "ordered", "none")
+TIES: tuple[Ties, ...] = ("named", "ranked", "ordered", "none")
 
 
-def first_requests() -> Iterator[tuple[Request, Ties]]:
+def first_requests() -> Iterator[Request]:
     """To try until the source accepts one. Sizes of 1, and equal ones, are the last resort."""
     for batch, is_square in ((2, False), (1, False), (1, True)):
-        for sizes, ties in product(_SIZE_SETS, _TIES):
-            yield (batch, sizes[:1] if is_square else sizes), ties
+        for sizes in _SIZE_SETS:
+            yield batch, sizes[:1] if is_square else sizes
 
 
 def requests(size: Size, first: Request) -> list[Request]:
@@ -58,9 +57,9 @@ def requests(size: Size, first: Request) -> list[Request]:
     larger = [item[: len(sizes)] for item in _SIZE_SETS if item[0] > sizes[0]]
     match size:
         case "small":
-            return [first]
+            return [first, (1, sizes)]
         case "medium":
-            return [*((batch + 1, item) for item in larger[:1]), *((batch, s) for s in larger[:2])]
+            return [(count, item) for item in larger[:2] for count in (batch + 1, batch, 1)]
         case "single":
             return [(1, (19, 23, 17, 21, 15, 25)), *((1, s) for s in larger[:1]), (1, sizes)]
         case "least":

@@ -64,6 +64,7 @@ class SizeSolver:
             self._order.setdefault(node.label, position)
         self._free: dict[Ties, FreeSizes] = {}
         self._symbols: dict[FreeSize, Symbol] = {}
+        self._equal: dict[FreeSize, FreeSize] = {}
         self._solved: dict[object, Sizing] = {}
         self._attempts = self._attempts_in_all = 0
 
@@ -73,12 +74,21 @@ class SizeSolver:
             self._free[ties] = FreeSizes(self._source, self._uses, ties)
         free = self._free[ties]
         wanted = free.preferred(batch, sizes)
+        wanted |= {item: wanted[other] for item, other in self._equal.items() if item in wanted}
         key = (ties, *wanted.values())
         if key not in self._solved:
             self._attempts = 0
             found = self._search(free, wanted)
+            self._note_equal(wanted, found or wanted)
             self._solved[key] = self._sizing(free, found or wanted, found is not None)
         return self._solved[key]
+
+    def _note_equal(self, wanted: Sizes, found: Sizes) -> None:
+        """Sizes that had to be equal once stay so. Beside a 1, inference would not tell."""
+        kept = {size: item for item, size in found.items() if size == wanted[item] and size > 1}
+        changed = (item for item, size in found.items() if size != wanted[item])
+        if not self._solved:
+            self._equal |= {item: kept[found[item]] for item in changed if found[item] in kept}
 
     def _search(self, free: FreeSizes, wanted: Sizes) -> Sizes | None:
         if not self._failure(free, wanted):
@@ -221,7 +231,7 @@ def _clues(nodes: Sequence[Node]) -> tuple[list[tuple[int, int]], list[int]]:
             pairs += [(a, b) for a in first for b in second if a not in second and b not in first]
             pairs += [(a, b)] if (a := math.prod(first)) != (b := math.prod(second)) else []
         for value in node.op.attributes.values():
-            items = value if isinstance(value, tuple) else [value]
-            numbers += [item for item in items if type(item) is int and item > 0]
+            listed = value if isinstance(value, tuple) else [value]
+            numbers += [item for item in listed if type(item) is int and item > 0]
         numbers += [number for items in reversed(lists) for number in items]
     return list(dict.fromkeys(pairs)), list(dict.fromkeys(numbers))

@@ -1,7 +1,7 @@
 """Finding inputs that the source accepts and that reach as much of it as they can."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from graphport import Array, Context, Error, PluginError
-from graphport_verify.comparing.amplifiers import PERIODIC, amplified_tensors
+from graphport_verify.comparing.amplifiers import PERIODIC, tensors_before
 from graphport_verify.comparing.inexactness import (
     Inexact,
     find_cut_points,
@@ -77,13 +77,14 @@ class Plan:
 _PLANS: WeakKeyDictionary[Reference, Plan] = WeakKeyDictionary()
 
 
-def plan_for(
-    reference: Reference, context: Context, before: Callable[[], None] = lambda: None
-) -> Plan:
+def make_plan(reference: Reference, context: Context) -> Plan:
+    return _Planner(reference, context).make()
+
+
+def plan_for(reference: Reference, context: Context) -> Plan:
     """Made once for a source, however many files it is compared with."""
     if reference not in _PLANS:
-        before()
-        _PLANS[reference] = _Planner(reference, context).make()
+        _PLANS[reference] = make_plan(reference, context)
     return _PLANS[reference]
 
 
@@ -105,6 +106,7 @@ class _Planner:
         self._is_coarse = bool(lowered or from_options(context) or any(self._causes.values()))
         """If so, extreme values overflow or vanish, though nothing is wrong."""
         self._kept: list[str] = []
+        self._taps: list[str] | None = None
         self._failures: list[str] = []
         self._accepted: list[Sizing] = []
 
@@ -131,12 +133,13 @@ class _Planner:
         noise, cuts = find_cut_points(graph, names)
         ports = [*cuts.values()]
         if noise:
-            ports += amplified_tensors(graph, graph.nodes(*PERIODIC), names).values()
+            ports += tensors_before(graph, graph.nodes(*PERIODIC), names).values()
         # Which of its names the converted model has kept is not yet known.
         self._kept = list(
             dict.fromkeys([*graph.output_types, *(n for p in ports for n in p.names)])
         )
-        choices = ([*self._kept, *self._watcher.taps(example)], self._kept)
+        self._taps = self._watcher.taps(example) if self._taps is None else self._taps
+        choices = ([*self._kept, *self._taps], self._kept)
         if not any(map(self._fetch_inner, choices)):
             reference.require_loadable()
             if not self._fetch_inner(self._kept):
@@ -196,7 +199,13 @@ class _Planner:
                 raise Error(f"cannot make up the input '{name}', whose rank is unknown", _REMEDY)
         self._solver = SizeSolver(self._graph, self._uses)
         self._flags = flag_combinations(self._graph, self._uses, self._seed)
-        self._request, self._ties = self._add_first()
+        try:
+            self._request, self._ties = self._add_first()
+        except Error:
+            if not self._taps:
+                raise
+            self._taps = []  # They may be what the runtime cannot give.
+            self._request, self._ties = self._add_first()
         weights = weight_count(self._graph)
         self._budget = _BUDGET + _BUDGET_PER_WEIGHT * weights + _BUDGET_PER_NODE * len(self._graph)
         self._largest = max(_LARGEST_TENSOR, weights // 32, self._accepted[0].cost.largest)
@@ -208,24 +217,36 @@ class _Planner:
         given = (self._feeds(self._accepted[0], style) for style in styles[:count])
         return [feeds | self._first_flags for feeds in given]
 
+    def _first_sizings(self) -> Iterator[tuple[schedule.Request, Ties, Sizing]]:
+        """Last come those that inference rejects: runtimes differ in what they make of them."""
+        doubtful = []
+        for request in schedule.first_requests():
+            narrow = []  # A size of 1 may only hide that two axes of one name differ.
+            for ties in schedule.TIES:
+                sizing = self._solver.solve(*request, ties)
+                if not sizing.infers:
+                    doubtful.append((request, ties, sizing))
+                elif 1 in sizing.sizes:
+                    narrow.append((request, ties, sizing))
+                else:
+                    yield request, ties, sizing
+            yield from narrow
+        yield from doubtful
+
     def _add_first(self) -> tuple[schedule.Request, Ties]:
         tried: list[Sizing] = []
-        # Last come the sizes that inference rejects: runtimes differ in what they make of those.
-        for infers in (True, False):
-            for request, ties in schedule.first_requests():
-                sizing = self._solver.solve(*request, ties)
-                if sizing.infers != infers or sizing in tried or (tried and sizing.is_vast):
-                    continue
-                tried.append(sizing)
-                plain, ones = self._feeds(sizing, PLAIN), self._feeds(sizing, ONES)
-                if len(tried) == 1:
-                    self._open(plain)
-                integers = {name: a for name, a in ones.items() if a.dtype.kind in "iu"}
-                choices = [(plain | flags, flags) for flags in self._flags[:4] or [{}]]
-                if not _same(plain | integers, plain):
-                    choices.append((plain | integers | choices[0][1], choices[0][1]))
-                for feeds, self._first_flags in choices:
-                    if self._try(feeds):
+        for request, ties, sizing in self._first_sizings():
+            if sizing in tried or (tried and sizing.is_vast):
+                continue
+            tried.append(sizing)
+            plain, ones = self._feeds(sizing, PLAIN), self._feeds(sizing, ONES)
+            if len(tried) == 1:
+                self._open(plain)
+            tame = plain | {name: a for name, a in ones.items() if a.dtype.kind in "iu"}
+            for feeds in (plain,) if _same(tame, plain) else (plain, tame):
+                for flags in self._flags[:4] or [{}]:
+                    if self._try(feeds | flags):
+                        self._first_flags = flags
                         self._accepted.append(sizing)
                         return request, ties
         cause = f"cannot verify, because the source accepts no made-up inputs: {self._failures[0]}"
@@ -235,7 +256,9 @@ class _Planner:
         """Sizes that fit a share of the budget, or that cost little more than the first."""
         first = self._accepted[0]
         sizing = self._solver.solve(*request, self._ties)
-        is_quick = sizing.cost.seconds <= max(self._budget * share, 1.5 * first.cost.seconds)
+        # Where even the first trial is slow, the others have a batch of one if they can.
+        ratio = 0.9 if first.cost.seconds > self._budget and request[0] > 1 else 1.5
+        is_quick = sizing.cost.seconds <= max(self._budget * share, ratio * first.cost.seconds)
         is_small = sizing.cost.largest <= max(self._largest, 1.5 * first.cost.largest)
         return sizing if is_quick and is_small and sizing.infers >= first.infers else None
 
@@ -283,9 +306,10 @@ class _Planner:
 
     def _add_aimed(self) -> None:
         @cache
-        def of_length(length: int) -> Feeds | None:
-            sizing = self._affordable(schedule.of_length(length), 1)
-            return sizing and self._feeds(sizing, PLAIN) | self._first_flags
+        def of_length(length: int) -> list[Feeds]:
+            requests = (schedule.of_length(length), (length, self._request[1]))
+            sizings = filter(None, (self._affordable(request, 1) for request in requests))
+            return [self._feeds(sizing, PLAIN) | self._first_flags for sizing in sizings]
 
         watcher = self._watcher
         aimer = Aimer(self._graph, self._uses, watcher, of_length, self._seed)

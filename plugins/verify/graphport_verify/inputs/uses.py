@@ -50,6 +50,8 @@ class Use:
     is_count: bool = False
     """It tells how often a loop runs."""
     is_mask: bool = False
+    cache_axis: int | None = None
+    """More is appended to it along this axis, as to a decoder's keys and values."""
     is_phase: bool = False
     """It soon reaches Sin or Cos, as a time step or a position does."""
     is_divisor: bool = False
@@ -89,6 +91,9 @@ def _use_of(port: OutPort, owners: dict[Graph, Node]) -> Use:
             _record_scaling(use, at, consumer, ends=not onward)
             pending += [item for item in onward if item.port not in seen]
             seen.update(item.port for item in onward)
+    for node in (consumer.node for consumer in port.consumers if consumer.index == 0):
+        if isinstance(node.op, ops.Concat) and port.dtype.is_float and len(port.shape or ()) > 2:
+            use.cache_axis = node.op.axis % port.rank
     for consumer, depth in _influenced(port, owners):
         op = consumer.node.op
         use.is_phase |= depth <= _PHASE_DEPTH and isinstance(op, ops.Sin | ops.Cos)
@@ -131,6 +136,8 @@ def _onward(at: _Reached, consumer: InPort, owners: dict[Graph, Node]) -> Iterat
             yield from (at._replace(port=port) for port in node.out_ports)
     elif isinstance(op, _SUMMARIES) and is_first:
         yield at._replace(port=node.out_port(), exact=at.exact and not at.port.dtype.is_float)
+    elif isinstance(op, ops.Maximum) and at.port.dtype.is_integer:
+        yield at._replace(port=node.out_port())
     elif isinstance(op, ops.Negative):
         yield _Reached(node.out_port(), -at.gain, -at.offset, at.exact)
     elif isinstance(op, _ARITHMETIC):

@@ -6,11 +6,12 @@ gives what the branch reads. Clips and comparisons that are too deep are not wat
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Array, Constant, Graph, Node, OutPort, Parameter
+from graphport import Array, Constant, Dim, Graph, Node, OutPort, Parameter, Symbol
 from graphport_verify.comparing.coverage import Branch, Coverage
 from graphport_verify.inputs.cost import products
 from graphport_verify.inputs.decisions import (
@@ -32,7 +33,8 @@ _LARGEST_WEIGHT = 1 << 21
 
 class Watcher:
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+        self._graph, self._types = graph, graph.input_types
+        self._tapped: dict[str, OutPort] = {}
         self.decisions = find_decisions(graph)
         self.reached: set[Outcome] = set()
         self.seen_in: dict[Node, Feeds] = {}
@@ -54,15 +56,19 @@ class Watcher:
         }
 
     def _run(self, feeds: Feeds, wanted: Collection[Node], taps: Feeds) -> "_Run":
-        run = _Run({node: self.decisions[node] for node in wanted})
+        run = _Run({node: self.decisions[node] for node in wanted}, self._sizes(feeds))
         if wanted:
             given = {node.out_port(): feeds[node.name] for node in self._graph.inputs}
-            for port in (p for node in self._graph.owners() for p in node.sources):
-                if name := next(filter(taps.__contains__, port.names), ""):
-                    given[port] = taps[name].astype(port.dtype.numpy, copy=False)
-            run.graph(self._graph, given, ())
+            for name in taps.keys() & self._tapped.keys():
+                port = self._tapped[name]
+                given[port] = taps[name].astype(port.dtype.numpy, copy=False)
+            run.values = run.graph(self._graph, given, ())
         self.spent += run.spent
         return run
+
+    def _sizes(self, feeds: Feeds) -> dict[Dim, int]:
+        pairs = (zip(t.shape or (), feeds[n].shape, strict=False) for n, t in self._types.items())
+        return dict(chain(*pairs))
 
     def gains(self, feeds: Feeds, wanted: Collection[Node]) -> bool:
         """Whether these inputs would take one of the decisions a new way, and cheaply so."""
@@ -80,15 +86,20 @@ class Watcher:
     def taps(self, feeds: Feeds) -> list[str]:
         """The tensors that the source's runtime must give, for deep branches to be seen."""
         branches = [node for node, item in self.decisions.items() if item.is_branch]
-        unseen = self._run(feeds, branches, {}).unseen
+        run = self._run(feeds, branches, {})
+        unseen = run.unseen
         ports: list[OutPort] = []
         for node in self._graph.owners():
             if unseen.intersection(_nested(node)):
                 ports += node.sources
             elif node in unseen:
                 ports += self.decisions[node].reads
-        computed = (p for p in ports if p.constant is None and not isinstance(p.node.op, Parameter))
-        return list(dict.fromkeys(port.names[0] for port in computed if port.names))
+        # What has no name is computed from the nearest tensors that have.
+        unnamed = upstream(ports, lambda port: bool(port.names) or port in run.values)
+        ports += [port for node in self._graph.nodes() if node in unnamed for port in node.sources]
+        missing = (port for port in ports if port.constant is None and port not in run.values)
+        self._tapped = {port.names[0]: port for port in missing if port.names}
+        return list(self._tapped)
 
     def coverage(self) -> Coverage:
         found = Coverage()
@@ -133,8 +144,10 @@ def _nested(node: Node) -> list[Node]:
 class _Run:
     """One call, computed as far as some decisions need and the allowances last."""
 
-    def __init__(self, wanted: Mapping[Node, Decision]) -> None:
-        self._wanted = wanted
+    def __init__(self, wanted: Mapping[Node, Decision], sizes: Mapping[Dim, int]) -> None:
+        self._wanted, self._sizes = wanted, sizes
+        self.values: Values = {}
+        self._known: Values = {}
         self._left = {False: _FOR_SMALL_NODES, True: _FOR_LARGE_NODES}
         self._plans: dict[tuple[Graph, tuple[OutPort, ...]], list[Node]] = {}
         self.taken: set[Outcome] = set()
@@ -146,11 +159,11 @@ class _Run:
         return _FOR_SMALL_NODES + _FOR_LARGE_NODES - sum(self._left.values())
 
     def graph(self, graph: Graph, values: Values, results: Sequence[OutPort]) -> Values:
-        """Adds to the values. One that cannot be computed stays absent."""
+        """The values, with those that it computes. One that cannot be computed stays absent."""
         key = (graph, tuple(results))
         if key not in self._plans:
             self._plans[key] = self._plan(graph, values, results)
-        plan = self._plans[key]
+        plan, values = self._plans[key], self._known | values
         read = {port for node in plan for port in node.sources} | {*results}
         for node in plan:
             is_read = any(port in read and port not in values for port in node.out_ports)
@@ -171,7 +184,14 @@ class _Run:
             elif node in self._wanted:
                 visited.add(node)
                 ports += self._wanted[node].reads
-        needed = visited | upstream(ports, given.__contains__)
+        inferred = {
+            port: value
+            for node in upstream(ports, given.__contains__)
+            for port in node.out_ports
+            if not isinstance(node.op, Constant) and (value := self._inferred(port)) is not None
+        }
+        self._known |= inferred
+        needed = visited | upstream(ports, lambda port: port in given or port in inferred)
         return [node for node in graph.nodes() if node in needed]
 
     def _observe(self, node: Node, values: Values) -> None:
@@ -188,12 +208,6 @@ class _Run:
             if op.tensor.size <= _LARGEST_WEIGHT:
                 values[node.out_port()] = op.tensor.array()
             return
-        known = [port.value for port in node.out_ports]
-        if known and all(value is not None for value in known):
-            values.update(
-                (p, v) for p, v in zip(node.out_ports, known, strict=True) if v is not None
-            )
-            return
         if isinstance(op, Parameter) or op.random or not all(p in values for p in node.sources):
             return
         arrays = [values[port] for port in node.sources]
@@ -202,6 +216,15 @@ class _Run:
                 values.update(zip(node.out_ports, node.evaluate(arrays), strict=True))
             except Exception:  # An operator of any plugin may raise anything.
                 return
+
+    def _inferred(self, port: OutPort) -> Array | None:
+        """A value that follows from the sizes of the inputs, however deep it is."""
+        if port.value is not None or not port.dtype.is_integer or (held := port.elements) is None:
+            return port.value
+        items = [self._sizes.get(item, item) for item in held.flat]
+        if any(isinstance(item, Symbol) for item in items):
+            return None
+        return np.array(items, port.dtype.numpy).reshape(held.shape)
 
     def _affords(self, node: Node, arrays: Sequence[Array]) -> bool:
         op, shapes = node.op, [array.shape for array in arrays]

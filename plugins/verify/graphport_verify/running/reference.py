@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from graphport import Array, Context, Error, Interface, PluginError
+from graphport import Array, Context, Error, Interface, PluginError, TensorType
 from graphport_verify.inputs.values import Feeds
 from graphport_verify.running.adaptation import Adaptation, Sample
 from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
@@ -14,6 +14,7 @@ class Reference(RemoteSession):
     def __init__(self, path: Path, adaptation: Adaptation, context: Context) -> None:
         plain = adaptation.plain
         self.adaptation = adaptation
+        self._fed: Mapping[str, TensorType] | None = None
         self._names, self._fetched = list(adaptation.graph.output_types), list(plain.output_types)
         super().__init__(path, Interface(plain.input_types, self._fetched), context)
 
@@ -32,15 +33,25 @@ class Reference(RemoteSession):
                 raise Error(cause, "Convert it without --verify.").at(file=self.path)
             self.use(other)
 
-    def fetch(self, names: Iterable[str], optional: Iterable[str] = ()) -> None:
-        """From now on, give these tensors. The runtime may leave out the `optional` ones."""
+    def fetch(
+        self,
+        names: Iterable[str],
+        optional: Iterable[str] = (),
+        fed: Mapping[str, TensorType] | None = None,
+    ) -> None:
+        """From now on, give these tensors. The runtime may leave out the `optional` ones.
+
+        The inner tensors that are `fed` take the values that `values` is given.
+        """
         self._names, plain = list(names), self.adaptation.plain
         # Adapters can count on all of the source's outputs.
         known = self.adaptation.graph.output_types | plain.output_types
         fetched = [*plain.output_types, *(name for name in self._names if name not in known)]
-        if fetched != self._fetched:
-            self._fetched = fetched
-            wanted = Interface(plain.input_types, fetched, optional=frozenset(optional))
+        if (fetched, fed) != (self._fetched, self._fed):
+            self._fetched, self._fed = fetched, fed
+            wanted = Interface(
+                {**plain.input_types, **(fed or {})}, fetched, optional=frozenset(optional)
+            )
             self.load(self.path, wanted)
         self._fetched = list(self.interface.outputs)
 
@@ -51,12 +62,13 @@ class Reference(RemoteSession):
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         return self._outputs(feeds, super().resume)
 
-    def values(self, calls: Sequence[Feeds]) -> list[Feeds]:
+    def values(self, calls: Sequence[Feeds], inner: Sequence[Feeds] = ()) -> list[Feeds]:
         """For calls in a row, the tensors that were asked for and that the runtime gives."""
         self.adaptation.reset()
-        found = []
-        for feeds in calls:
-            values = self._adapted(feeds, super().resume if found else super().run)[-1].values
+        found: list[Feeds] = []
+        for feeds, extra in zip(calls, inner or [{}] * len(calls), strict=True):
+            call = super().resume if found else super().run
+            values = self._adapted(feeds, call, extra)[-1].values
             self._require(self.adaptation.graph.output_types.keys() & self._names, values)
             found.append({name: values[name] for name in self._names if name in values})
         return found
@@ -69,8 +81,13 @@ class Reference(RemoteSession):
         self.adaptation.reset()
         return self._adapted(feeds, super().run)
 
-    def _adapted(self, feeds: Feeds, call: Callable[[Feeds], Sequence[Array]]) -> list[Sample]:
-        return self.adaptation.run(feeds, lambda f: dict(zip(self._fetched, call(f), strict=True)))
+    def _adapted(
+        self, feeds: Feeds, call: Callable[[Feeds], Sequence[Array]], inner: Feeds | None = None
+    ) -> list[Sample]:
+        def run_source(given: Feeds) -> Feeds:
+            return dict(zip(self._fetched, call(given | (inner or {})), strict=True))
+
+        return self.adaptation.run(feeds, run_source)
 
     def _outputs(
         self, feeds: Mapping[str, Array], call: Callable[[Feeds], Sequence[Array]]

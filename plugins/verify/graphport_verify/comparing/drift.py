@@ -1,0 +1,88 @@
+"""How far the source's own outputs move when its values are off by one rounding."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+import graphport_ops as ops
+from graphport import Error, Graph, Node, OutPort
+from graphport_verify.comparing.measuring import Gauge
+from graphport_verify.comparing.metrics import Difference
+from graphport_verify.inputs.trials import Plan, Trial
+from graphport_verify.inputs.values import Feeds, perturbed
+from graphport_verify.running.reference import Reference
+from graphport_verify.running.sessions import RuntimeFailure
+from graphport_verify.running.spill import Spill
+
+Drifts = list[dict[str, Difference]]
+"""For each call, by output. Empty if nothing could be perturbed."""
+
+_LAYERS = (ops.Grouped, ops.MatMul, ops.Gemm, ops.Einsum, ops.Recurrent, ops.LayerNorm)
+_KNOWN: WeakKeyDictionary[Trial, dict[object, Drifts]] = WeakKeyDictionary()
+
+
+class Drift:
+    """Perturbs the inputs."""
+
+    def __init__(self, reference: Reference, plan: Plan, gauge: Gauge) -> None:
+        self._reference, self._plan, self._gauge = reference, plan, gauge
+        self._outputs = list(reference.adaptation.graph.output_types)
+
+    def of(self, trial: Trial, epsilon: float, seed: int) -> Drifts:
+        known, key = _KNOWN.setdefault(trial, {}), (type(self), epsilon, seed)
+        if key not in known:
+            known[key] = []
+            with suppress(RuntimeFailure, Error):
+                pairs = zip(self._run(trial, epsilon, seed), trial.expected.load(), strict=False)
+                known[key] = [self._gauge.measure(*pair) for pair in pairs]
+        return known[key]
+
+    def _run(self, trial: Trial, epsilon: float, seed: int) -> list[Feeds]:
+        calls = [perturbed(feeds, epsilon, seed, self._plan.codes) for feeds in trial.calls]
+        if all(calls[0][name] is array for name, array in trial.feeds.items()):
+            return []
+        self._reference.fetch(self._outputs)
+        return self._reference.values(calls)
+
+
+class InnerDrift(Drift):
+    """Integers, such as pixels and tokens, cannot be perturbed. The floats that they become can."""
+
+    def __init__(self, reference: Reference, plan: Plan, gauge: Gauge, trials: Sequence[Trial]):
+        super().__init__(reference, plan, gauge)
+        self._trials, self._entries = trials, _entries(reference.adaptation.plain)
+        self._values: dict[Trial, Spill] = {}
+
+    def _run(self, trial: Trial, epsilon: float, seed: int) -> list[Feeds]:
+        if not self._entries:
+            return []
+        reference, entries = self._reference, self._entries
+        if not self._values:  # All at once, since the source is loaded anew for each step.
+            self._entries = {}
+            reference.fetch([*self._outputs, *entries], entries)
+            for other in self._trials:
+                found = reference.values(other.calls)
+                self._values[other] = Spill([{n: f[n] for n in entries if n in f} for f in found])
+            self._entries = entries
+        inner = [perturbed(values, epsilon, seed) for values in self._values[trial].load()]
+        reference.fetch(self._outputs, fed={name: entries[name].type for name in inner[0]})
+        return reference.values(trial.calls, inner)
+
+
+def _entries(graph: Graph) -> dict[str, OutPort]:
+    """The first named tensors after the first layers that the integer inputs reach."""
+    shallow = {node for node in graph.inputs if node.out_port().dtype.is_integer}
+    unnamed: set[Node] = set()
+    deep: set[Node] = set()
+    found: dict[str, OutPort] = {}
+    for node in graph.nodes():
+        before = {port.node for port in node.sources if not node.op.reads_shape}
+        if before & deep:
+            deep.add(node)
+        elif before & unnamed or (before & shallow and isinstance(node.op, _LAYERS)):
+            named = [port for port in node.out_ports if port.names and port.dtype.is_float]
+            found |= {port.names[0]: port for port in named}
+            (deep if named else unnamed).add(node)
+        elif before & shallow:
+            shallow.add(node)
+    return {name: port for name, port in found.items() if name not in graph.output_types}
