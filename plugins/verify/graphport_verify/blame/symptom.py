@@ -3,7 +3,7 @@
 from graphport import Context
 from graphport_verify.comparing.inner_tensors import TensorDiff, TensorDiffs, Trace
 from graphport_verify.comparing.verdict import Verdict
-from graphport_verify.inputs.trials import trials
+from graphport_verify.inputs.trials import plan_for
 from graphport_verify.running.reference import Reference
 
 
@@ -11,7 +11,7 @@ def trace_of(verdict: Verdict, reference: Reference, context: Context) -> Trace:
     if verdict.feeds:
         feeds = verdict.feeds[verdict.trial_to_inspect]
     else:
-        feeds, _ = next(trials(reference, context))
+        feeds = plan_for(reference, context).trials[0].feeds
     return Trace(reference, feeds, bool(verdict.failure), context)
 
 

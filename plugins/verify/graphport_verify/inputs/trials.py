@@ -88,10 +88,6 @@ def plan_for(reference: Reference, context: Context) -> Plan:
     return _PLANS[reference]
 
 
-def trials(reference: Reference, context: Context) -> Iterator[tuple[Feeds, Spill]]:
-    return ((trial.feeds, trial.expected) for trial in plan_for(reference, context).trials)
-
-
 class _Planner:
     def __init__(self, reference: Reference, context: Context) -> None:
         self._reference, self._context = reference, context
