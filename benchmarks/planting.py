@@ -181,6 +181,66 @@ def dropped_node(graph, random):
     return node
 
 
+def is_harmless(kind, node, source):
+    """Whether algebra shows that a planted fault changes nothing."""
+    if kind is attribute and isinstance(node.op, ops.Grouped):
+        kernel = node.sources[1].shape[2:]
+        before = [n.op for n in source.walk(type(node.op)) if n.name == node.name]
+        sizes = node.sources[0].shape[2:]
+        padding = {
+            "auto_pad": node.op.auto_pad,
+            "pads_begin": node.op.pads_begin,
+            "pads_end": node.op.pads_end,
+        }
+        if len(before) == 1 and before[0].replace(**padding) == node.op:
+            both = (before[0], node.op)
+            is_pointwise = set(kernel) == {1} and not any(
+                any(op.pads_begin) or any(op.pads_end) for op in both
+            )
+            is_fixed = all(isinstance(size, int) for size in sizes)
+            return is_pointwise or (
+                is_fixed and len({tuple(op.windows(kernel, sizes)) for op in both}) == 1
+            )
+    changes_bias = kind in (few_weights, swapped_rows, operator, dropped_node)
+    twins = [n for n in source.walk(ops.Add) if n.name == node.name]
+    return (
+        changes_bias
+        and len(twins) == 1
+        and is_key_bias(twins[0])
+        and is_biased_alike(kind, twins[0])
+    )
+
+
+def is_biased_alike(kind, node):
+    """Whether the fault only puts another constant in the bias's place."""
+    constants = [port.constant is not None for port in node.sources]
+    return constants == [False, True] or (any(constants) and kind in (few_weights, swapped_rows))
+
+
+def is_key_bias(node):
+    """A bias of attention's keys adds one number to a row of scores, which Softmax ignores."""
+    bias = next((port for port in node.sources if port.constant is not None), None)
+    port, is_scores = node.out_port(), False
+    while bias and bias.rank == 1:
+        users = [c for c in port.consumers if not c.node.op.reads_shape]
+        if len(users) != 1:
+            break
+        user, op = users[0].node, users[0].node.op
+        is_scaling = isinstance(op, ops.Multiply | ops.Divide) and user.sources[1].type.size == 1
+        if isinstance(op, ops.Softmax):
+            return is_scores and op.axis in (-1, port.rank - 1)
+        if isinstance(op, ops.Attention):
+            return users[0].index == 1
+        if isinstance(op, ops.MatMul) and users[0].index == 1 and not is_scores:
+            is_scores = True
+        elif not (
+            is_scaling or isinstance(op, ops.Add if is_scores else ops.Reshape | ops.Transpose)
+        ):
+            break
+        port = user.out_port()
+    return False
+
+
 KINDS = (few_weights, attribute, swapped_inputs, dropped_node, swapped_rows, operator, scalar)
 
 

@@ -7,7 +7,7 @@ verified with each seed, and its ONNX with seed 0. Then faults are planted in it
 the ONNX file is verified with seed 0. A model that is slow to verify gets a quarter as many.
 
 The peer is one random input, of the case's shapes, and numpy.allclose(rtol=1e-3, atol=1e-4).
-A fault is set aside only if the file has the same bytes as without it.
+A fault is set aside if the file has the same bytes as without it, or algebra shows it harmless.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from cases import DEFAULT_FOLDER, cases_in, feeds_of, source_of
-from planting import KINDS, plant
+from planting import KINDS, is_harmless, plant
 from seeded_detectors import OUTPUTS
 
 import graphport
@@ -133,12 +133,13 @@ def run(name, path, options, like, folder, arguments, counts):
         kinds = islice(cycle(KINDS), first, first + 3 * len(KINDS) + count)
         faults = ((kind, fault) for kind in kinds if (fault := plant(graph, kind, random)))
         for kind, (faulty, node) in faults:
+            harmless = is_harmless(kind, node, graph)
             try:
                 file = written(faulty, folder / "faulty.onnx")
             except graphport.Error:
                 continue
             outcome, by_peer = "set aside", False
-            if not filecmp.cmp(file, right[0], shallow=False):
+            if not (harmless or filecmp.cmp(file, right[0], shallow=False)):
                 onnx.load(file, None)
                 by_peer = peer_works and not is_close(onnx, feeds, expected)
                 verdict = compare_outputs(source, onnx, context, plan)
