@@ -43,7 +43,7 @@ def cancelling(folder):
         [end] y = MatMul(d, u)
     }"""
     v, gap, u = (floats(32, 32, seed=seed) for seed in range(3))
-    return onnx_source(folder, text, v=v, w=v + gap / 100, u=u)
+    return onnx_source(folder, text, v=v, w=v + gap / 300, u=u)
 
 
 def test_bf16_is_blamed_at_the_node_that_it_ruins(bf16, tmp_path):

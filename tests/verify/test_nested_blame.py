@@ -88,6 +88,22 @@ def test_a_fault_is_traced_into_its_nested_graph(text, target, fault, step, tmp_
 
 
 @slow
+def test_what_differs_harmlessly_inside_is_passed_over(tmp_path):
+    """The first Tanh is wrong too, but only its sign counts. f64 cannot hold the Slice's end."""
+    text = """(float[6] x, bool on) => (float[6] y) {
+        y = If(on) <else_branch = b () => (float[6] e) { e = Neg(x) },
+            then_branch = a () => (float[6] t) {
+                first = Constant<value = int64[1] {0}>()
+                last = Constant<value = int64[1] {9223372036854775807}>()
+                s = Slice(x, first, last) [early] h = Tanh(s) g = Sign(h) m = Add(g, x)
+                [deep] t = Tanh(m)
+            }>
+    }"""
+    blame = blamed(onnx_source(tmp_path, text), wrong_extractor("Tanh", ERF))
+    assert summary(blame) == ("deep", "extractor Tanh")
+
+
+@slow
 def test_a_loop_that_runs_too_often_is_blamed_itself(tmp_path):
     def once_more(b, trips, *others):
         op = trips.consumers[-1].node.op

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -111,7 +112,8 @@ class _Case:
         file = mender.write(places)
         # The search has favoured what passes on the usual inputs, so others must agree.
         other = context.scratch(seed=(context.options["seed"] or 0) + 1)
-        with Reference(self._reference.path, self._reference.adaptation, other) as reference:
+        self._reference.release()
+        with copy(self._reference) as reference:  # Each has its own plan of trials.
             self._result.load(file, None)
             holds = compare_outputs(reference, self._result, other).passed
         if not (holds and _is_good(mended := self._verify(file))):

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from graphport import (
     Array,
     Builder,
@@ -57,8 +59,11 @@ class Interior:
         self._culprit, self._trace = culprit, trace
         self._makers: dict[str, list[SourceNode]] = {}
         self.was_compared = False
+        self._ends: list[str] = []
         for body in trace.source.producers[culprit.tensor].bodies:
+            self._ends += body.outputs
             for node in body.walk():
+                self._ends += (name for inner in node.bodies for name in inner.outputs)
                 for name in filter(None, node.outputs):
                     self._makers.setdefault(name, []).append(node)
 
@@ -68,7 +73,7 @@ class Interior:
         """Against the graph before the faulty step or, without one, the source's runtime."""
         recorder = self._record(*wrong)
         expected = self._record(*right).vectors() if right else self._from_the_source(recorder)
-        faults = list(self._compare(recorder, expected))
+        faults = self._without_the_harmless(list(self._compare(recorder, expected)))
         if first := next((fault for fault in faults if fault.diff.differs), None):
             least = self._culprit.tolerance.limit / GROWTH
             least = max(least, min(first.diff.error, 1) / GROWTH)
@@ -77,8 +82,8 @@ class Interior:
 
     def when_rounded(self, graph: Graph, compute: Compute) -> InnerFault | None:
         exact = self._record(graph, self._trace.sample).vectors()
-        faults = self._compare(self._record(graph, self._trace.sample, compute), exact)
-        return next((fault for fault in faults if fault.diff.differs), None)
+        faults = list(self._compare(self._record(graph, self._trace.sample, compute), exact))
+        return next((f for f in self._without_the_harmless(faults) if f.diff.differs), None)
 
     def in_file(self, again: Replay, session: RemoteSession) -> InnerFault | None:
         """The innermost graphs come first, since their faults show in those around them too."""
@@ -112,8 +117,23 @@ class Interior:
                 right = expected[name][start : start + got.size]
                 offsets[name] += got.size
                 self.was_compared = True
-                diff = self._diff(name, got[: right.size], right.astype(got.dtype))
+                got = got[: right.size]
+                if got.dtype.kind != "f":  # Exact, but for what f64 has rounded.
+                    got, right = (_as_integers(array) for array in (got, right))
+                diff = self._diff(name, got, right)
                 yield InnerFault(self._maker(name, event.node), diff, right, event.place)
+
+    def _without_the_harmless(self, faults: list[InnerFault]) -> list[InnerFault]:
+        """Leave out the wrong tensors from which no chain of wrong ones leads to an output."""
+        wrong = {fault.diff.tensor for fault in faults if fault.diff.differs}
+        right = {fault.diff.tensor for fault in faults} - wrong
+        leading, pending = set(), list(self._ends)
+        while pending:
+            if (name := pending.pop()) not in leading and name not in right:
+                leading.add(name)
+                pending += (read for maker in self._makers.get(name, ()) for read in maker.reads)
+        harmless = wrong - leading if wrong & leading else set()
+        return [fault for fault in faults if fault.diff.tensor not in harmless]
 
     def _in_body(
         self, body: Graph, calls: Sequence[Call], again: Replay, session: RemoteSession
@@ -134,7 +154,9 @@ class Interior:
                 for output, got in zip(names, session.run(feeds), strict=True):
                     (name, node), right = tensors[output], expected[output]
                     if (diff := self._diff(name, got, right)).differs:
-                        question = Question(file, feeds, output, right, diff.tolerance)
+                        # Fed what comes before, a second opinion has only this node to run.
+                        fed = {key: expected[key] for key in outputs[: outputs.index(output)]}
+                        question = Question(file, feeds | fed, output, right, diff.tolerance)
                         maker = self._maker(name, node)
                         return InnerFault(maker, diff, right, call.place, question)
             return None
@@ -177,3 +199,7 @@ class Interior:
         """Two branches may use one name."""
         makers = self._makers[tensor]
         return next((maker for maker in makers if maker.name in node.origin), makers[0])
+
+
+def _as_integers(array: Array) -> Array:
+    return np.clip(array.astype(np.float64), -(2**62), 2**62).astype(np.int64)

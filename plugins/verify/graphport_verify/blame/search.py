@@ -158,7 +158,9 @@ class Search:
         if fault:
             self._node = fault.node
             fault.tell(self._blame)
-            self._questions += filter(None, [fault.question])
+            if fault.question:  # NumPy has run that part of the last graph, so no pass broke it.
+                found.steps = found.steps[-1:]
+                self._questions.append(fault.question)
             if fault.is_hidden:
                 self.ruling = self.ruling or Ruling("runtime", _HIDDEN)
 
