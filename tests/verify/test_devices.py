@@ -54,6 +54,16 @@ def test_bf16_is_blamed_at_the_node_that_it_ruins(bf16, tmp_path):
 
 
 @slow
+def test_a_phase_that_bf16_ruins_is_not_excused(bf16, tmp_path):
+    """In f32, one rounding of a large phase would be no fault."""
+    text = """(float[4,32] x) => (float[4,32] y) {
+        s = Sigmoid(x) [phase] p = MatMul(s, v) [wave] w = Sin(p) [end] y = MatMul(w, u)
+    }"""
+    source = onnx_source(tmp_path, text, v=floats(32, 32) * 300, u=floats(32, 32, seed=1))
+    assert summary(blamed(source, target="ir11", **BF16)) == ("wave", "precision bf16")
+
+
+@slow
 def test_the_verdict_says_where_and_how_it_ran(bf16, converted):
     done = graphport_command(
         "verify", *converted[:2], "--device", "AUTO", "--runtime-option", *BF16["runtime_options"]
