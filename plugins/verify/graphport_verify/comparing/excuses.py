@@ -9,7 +9,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Error, Interface, Node
-from graphport_verify.comparing.amplifiers import amplifiers_before, tensors_before
+from graphport_verify.comparing.amplifiers import PERIODIC, amplifiers_before, tensors_before
 from graphport_verify.comparing.drift import Drift, InnerDrift
 from graphport_verify.comparing.inexactness import Inexact
 from graphport_verify.comparing.measuring import Gauge
@@ -167,6 +167,9 @@ class Excuses:
         nodes = amplifiers_before(self._graph, names)
         if not (self._converted and mismatches and names <= set(self._converted.outputs)):
             return
+        if self._converted.precision != "f32":
+            # A tie may go either way, but a phase that 16 bits cannot hold ruins the model.
+            nodes = [n for n in nodes if not isinstance(n.op, (*PERIODIC, ops.Mod, ops.FloorMod))]
         cuts = tensors_before(self._graph, nodes, self._converted.inner)
         if not cuts:
             return

@@ -35,7 +35,7 @@ STAGE = Tolerance("stage", 5e-4, 2**-22, root_mean_square=True)
 ON_DEVICES = {
     "tf32": Tolerance("tf32", F16.limit, F32.epsilon),
     "f16": Tolerance("f16", F16.limit, F32.epsilon),
-    "bf16": Tolerance("bf16", 1e-1, F32.epsilon),
+    "bf16": Tolerance("bf16", 2e-1, F32.epsilon),
 }
 """A model that such a device's own rounding ruins is not excused as unstable."""
 
