@@ -19,10 +19,11 @@ def lower(graph: Graph, context: Context) -> None:
     for node in graph.outputs:
         if node.sources[0].shape == ():  # These runtimes have no scalar outputs.
             node.in_port().insert(ops.Reshape(), [1])
-    for _ in range(_MAX_ROUNDS):
+    for again in range(_MAX_ROUNDS):
         edits = graph.edits
         for node in graph.nodes():
-            if node.is_used:
+            # A new Interpolate waits for the pass that makes IR 7's own layers of it.
+            if node.is_used and not (again and isinstance(node.op, ops.Interpolate)):
                 try:
                     b = node.builder()
                     if (ports := _step(b, node, context)) is not None:
