@@ -11,7 +11,7 @@ import graphport_ops as ops
 from graphport import testing
 from tests.onnx.onnx_models import floats, parse, write
 from tests.support.runtimes import assert_same, convert, openvino_core, run, run_onnx, save
-from tests.transforms.attention_models import decoder, numbers, random_attention
+from tests.transforms.attention_models import LOWEST, decoder, numbers, random_attention
 
 TARGETS = [("ir11", {}), ("onnx", {}), ("onnx", {"opset": 23}), ("onnx", {"opset": 11})]
 
@@ -133,3 +133,14 @@ def test_openvino_fuses_all_three(tmp_path):
     layers = compiled.get_runtime_model().get_ops()
     counts = Counter(layer.get_rt_info()["layerType"].astype(str) for layer in layers)
     assert [counts[kind] for kind in ("ScaledDotProductAttention", "RMS", "RoPE")] == [1, 1, 2]
+
+
+@pytest.mark.slow
+def test_a_row_of_the_lowest_number_is_a_mean_as_onnx_defines_it(target, tmp_path):
+    mask = np.float32([[LOWEST] * 3, [0, LOWEST, 0], [0] * 3])
+    text = "(float[1,2,3,8] x) => (y) { y = Attention(x, x, x, mask) }"
+    path, x = (
+        convert(write(tmp_path, parse(text, 23, mask=mask)), tmp_path, target, verify=True),
+        floats(1, 2, 3, 8),
+    )
+    assert_same({"y": run(path, {"x": x})["y"][:, :, 0]}, {"y": x.mean(2)})

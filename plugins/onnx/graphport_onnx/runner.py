@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Interface, TensorType, UsageError
+from graphport_onnx.attention_masks import is_masked_attention, raise_lowest_masks
 from graphport_onnx.cutting import cut
 from graphport_onnx.messages import PRODUCER, SCHEMA, text
 from graphport_onnx.nested_values import expose, nested_names
@@ -56,9 +57,12 @@ class OnnxSession:
         interface = wanted or Interface(self._types, outputs, inner)
         self._fetched = interface.outputs
         model: str | bytes = str(path)
-        if wanted and not _serves(graph, self._types, wanted):
+        misread = bool(disabled) and any(map(is_masked_attention, graph.node))
+        if wanted and (misread or not _serves(graph, self._types, wanted)):
             whole = SCHEMA.new("Model")
             whole.ParseFromString(path.read_bytes())
+            if misread:
+                raise_lowest_masks(whole.graph)
             nested = (wanted.optional - inner).intersection(nested_names(graph))
             vectors = expose(whole, sorted(nested)) if nested else {}
             absent = wanted.optional - inner - nested - wanted.inputs.keys()

@@ -1,9 +1,8 @@
 """The operators for transformers that came with opset 23."""
 
-import numpy as np
-
 import graphport_ops as ops
-from graphport import Array, DType, Op, OutPort, emitter
+from graphport import DType, Op, OutPort, emitter
+from graphport_onnx.attention_masks import LOWEST, NEARLY_LOWEST
 from graphport_onnx.emitter import Input, NodeWriter, Value
 
 
@@ -69,7 +68,7 @@ def attention(
     )
     if not (mask and undefined):
         return y
-    sees = mask if mask.dtype is DType.boolean else e.node("Greater", mask, _f32(-np.inf))
+    sees = mask if mask.dtype is DType.boolean else e.node("GreaterOrEqual", mask, LOWEST)
     rows = e.node("Cast", sees, to=DType.f32)
     return e.node("Div", y, e.node("ReduceMax", rows, [-1]) if mask.rank else rows)
 
@@ -79,9 +78,7 @@ def _for_each_score(e: NodeWriter, mask: OutPort, queries: OutPort, keys: OutPor
     full: Input = mask
     if mask.dtype.is_float:
         # It takes the lowest number for -inf, and then gives zeros in the place of a mean.
-        lowest = _f32(-DType.f32.largest)
-        near = np.array(np.nextafter(lowest, _f32(0)))
-        full = e.node("Where", e.node("Equal", mask, lowest), near, mask)
+        full = e.node("Where", e.node("Equal", mask, LOWEST), NEARLY_LOWEST, mask)
     sizes = (1, 1, *mask.dims)[-2:]
     if mask.rank < 2 or any(
         n == 1 != x.dims[2] for n, x in zip(sizes, (queries, keys), strict=True)
@@ -89,7 +86,3 @@ def _for_each_score(e: NodeWriter, mask: OutPort, queries: OutPort, keys: OutPor
         counts = (e.node("Shape", x, start=2, end=3) for x in (queries, keys))
         full = e.node("Expand", full, e.node("Concat", *counts, axis=0))
     return e.node("Unsqueeze", full, [0]) if mask.rank == 3 else full
-
-
-def _f32(number: float) -> Array:
-    return np.array(number, np.float32)
