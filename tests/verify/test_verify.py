@@ -194,3 +194,17 @@ def test_a_changed_weight_in_a_real_model_is_caught(name, shared, tmp_path):
     done = graphport_command("verify", source, convert(changed, tmp_path, "ir11"))
     assert done.returncode == 3, done.stdout + done.stderr
     assert "differs: " in done.stdout
+
+
+def test_a_guard_that_stops_very_large_inputs_is_a_note(tmp_path):
+    model = parse("(int64[N] x) => (int64[N] y) { y = Mul(x, x) }")
+    found = verdict(model, tmp_path)
+    assert found.headline == "Verified"
+    assert "stops: y: an integer needs more than the 32 bits" in found.notes[0]
+
+
+def test_another_reference_has_the_kernels_that_onnxruntime_lacks(tmp_path):
+    text = """(float[N,4] x) => (float[N,3] y) {
+        h = Cast<to=16>(x) v = Cast<to=16>(w) m = MatMul(h, v) y = Cast<to=1>(m) }"""
+    found = verdict(parse(text, w=floats(4, 3)), tmp_path)
+    assert (found.headline, found.source_runtime) == ("Verified", "onnx.reference")

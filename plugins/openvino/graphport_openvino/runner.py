@@ -15,7 +15,7 @@ from graphport import Array, Context, Dim, DType, Interface, Symbol, TensorType
 from graphport_openvino.devices import compile_model, placement
 from graphport_openvino.extensions import add_extension
 
-_GUARD = re.compile(r"ScatterElementsUpdate node with name '(.*: .*OpenVINO.*?)' ")
+_GUARD = re.compile(r"Node (.*: .*(?:OpenVINO|this runtime).*?) of type (?:Scatter|ReverseSeq)")
 
 
 def read_model(
