@@ -183,24 +183,9 @@ def dropped_node(graph, random):
 
 def is_harmless(kind, node, source):
     """Whether algebra shows that a planted fault changes nothing."""
-    if kind is attribute and isinstance(node.op, ops.Grouped):
-        kernel = node.sources[1].shape[2:]
-        before = [n.op for n in source.walk(type(node.op)) if n.name == node.name]
-        sizes = node.sources[0].shape[2:]
-        padding = {
-            "auto_pad": node.op.auto_pad,
-            "pads_begin": node.op.pads_begin,
-            "pads_end": node.op.pads_end,
-        }
-        if len(before) == 1 and before[0].replace(**padding) == node.op:
-            both = (before[0], node.op)
-            is_pointwise = set(kernel) == {1} and not any(
-                any(op.pads_begin) or any(op.pads_end) for op in both
-            )
-            is_fixed = all(isinstance(size, int) for size in sizes)
-            return is_pointwise or (
-                is_fixed and len({tuple(op.windows(kernel, sizes)) for op in both}) == 1
-            )
+    if kind is attribute and isinstance(node.op, ops.Grouped | ops.Pool):
+        before = [n for n in source.walk(type(node.op)) if n.name == node.name]
+        return len(before) == 1 and has_same_windows(before[0], node)
     changes_bias = kind in (few_weights, swapped_rows, operator, dropped_node)
     twins = [n for n in source.walk(ops.Add) if n.name == node.name]
     return (
@@ -209,6 +194,22 @@ def is_harmless(kind, node, source):
         and is_key_bias(twins[0])
         and is_biased_alike(kind, twins[0])
     )
+
+
+def has_same_windows(a, b):
+    """Whether two nodes differ only in how they spell one padding."""
+    spelling = {"auto_pad", "pads_begin", "pads_end", "ceil_mode"}
+    if any(
+        b.op.attributes[n] != value for n, value in a.op.attributes.items() if n not in spelling
+    ):
+        return False
+    kernel = a.op.kernel if isinstance(a.op, ops.Pool) else a.sources[1].shape[2:]
+    sizes = a.sources[0].shape[2:]
+    if all(isinstance(size, int) for size in sizes):
+        same = a.op.windows(kernel, sizes) == b.op.windows(kernel, sizes)
+        return same and a.out_port().shape[2:] == b.out_port().shape[2:]
+    is_padded = any(any(n.op.pads_begin) or any(n.op.pads_end) for n in (a, b))
+    return isinstance(a.op, ops.Convolution) and set(kernel) == {1} and not is_padded
 
 
 def is_biased_alike(kind, node):
@@ -230,7 +231,7 @@ def is_key_bias(node):
         if isinstance(op, ops.Softmax):
             return is_scores and op.axis in (-1, port.rank - 1)
         if isinstance(op, ops.Attention):
-            return users[0].index == 1
+            return users[0].index == 1 and not op.soft_cap
         if isinstance(op, ops.MatMul) and users[0].index == 1 and not is_scores:
             is_scores = True
         elif not (

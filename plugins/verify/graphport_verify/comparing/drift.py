@@ -9,7 +9,7 @@ from graphport import Error, Graph, Node, OutPort
 from graphport_verify.comparing.measuring import Gauge
 from graphport_verify.comparing.metrics import Difference
 from graphport_verify.inputs.trials import Plan, Trial
-from graphport_verify.inputs.values import Feeds, perturbed
+from graphport_verify.inputs.values import NUDGE, Feeds, perturbed
 from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RuntimeFailure
 from graphport_verify.running.spill import Spill
@@ -38,8 +38,9 @@ class Drift:
         return known[key]
 
     def _run(self, trial: Trial, epsilon: float, seed: int) -> list[Feeds]:
-        calls = [perturbed(feeds, epsilon, seed, self._plan.codes) for feeds in trial.calls]
-        if all(calls[0][name] is array for name, array in trial.feeds.items()):
+        if trial.nudged and (epsilon, seed) == (NUDGE, 0):
+            return trial.nudged.load()
+        if not (calls := self._plan.perturbed(trial, epsilon, seed)):
             return []
         self._reference.fetch(self._outputs)
         return self._reference.values(calls)

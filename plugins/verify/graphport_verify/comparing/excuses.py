@@ -17,7 +17,7 @@ from graphport_verify.comparing.metrics import DRIFT_FACTOR, F32, Difference, me
 from graphport_verify.comparing.stages import like
 from graphport_verify.comparing.verdict import OutputVerdict
 from graphport_verify.inputs.trials import Plan, Trial
-from graphport_verify.inputs.values import Feeds
+from graphport_verify.inputs.values import NUDGE, Feeds
 from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RemoteSession, RuntimeFailure
 from graphport_verify.running.spill import Spill
@@ -27,8 +27,6 @@ AMPLIFIED = "that is one rounding, amplified: the stretches before and after it 
 
 _REPEATS = 12
 _PERTURBATIONS = 3
-_ALL_LAYERS = 2**-20
-"""One perturbation has to stand for the roundings of every layer."""
 _HOPELESS = 10
 """Without a jump, no other perturbation moves an output this many times as far."""
 _SETTLING_RUNS = 6
@@ -147,7 +145,7 @@ class Excuses:
             for name in sorted(set(self._open(mismatch)) - hopeless):
                 difference = self._difference(mismatch, name)
                 tolerance = self._gauge.tolerances[name]
-                epsilon = max(tolerance.epsilon, _ALL_LAYERS)
+                epsilon = max(tolerance.epsilon, NUDGE)
                 if not (moved := drift.of(mismatch.trial, epsilon, seed)):
                     return
                 bound = DRIFT_FACTOR * moved[mismatch.call][name].error

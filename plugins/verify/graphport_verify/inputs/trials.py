@@ -24,7 +24,15 @@ from graphport_verify.inputs.free_sizes import Ties
 from graphport_verify.inputs.shapes import SizeSolver, Sizing
 from graphport_verify.inputs.user_inputs import read_inputs
 from graphport_verify.inputs.uses import input_uses
-from graphport_verify.inputs.values import ONES, PLAIN, Feeds, InputGenerator, Style
+from graphport_verify.inputs.values import (
+    NUDGE,
+    ONES,
+    PLAIN,
+    Feeds,
+    InputGenerator,
+    Style,
+    perturbed,
+)
 from graphport_verify.inputs.watching import Watcher
 from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RuntimeFailure
@@ -48,6 +56,8 @@ class Trial:
     """The source's outputs for each call, and the tensors at which stages are cut."""
     is_extreme: bool = False
     """Whether the model need not be made for such values."""
+    nudged: Spill | None = None
+    """The source's outputs for perturbed inputs, if that was cheaper than loading it again."""
 
     @property
     def feeds(self) -> Feeds:
@@ -72,6 +82,11 @@ class Plan:
     @property
     def patience(self) -> float:
         return 60 + 200 * self.seconds
+
+    def perturbed(self, trial: Trial, epsilon: float, seed: int) -> list[Feeds]:
+        """A trial's calls, or none if nothing in them can be perturbed."""
+        calls = [perturbed(feeds, epsilon, seed, self.codes) for feeds in trial.calls]
+        return [] if _same(calls[0], trial.feeds) else calls
 
 
 _PLANS: WeakKeyDictionary[Reference, Plan] = WeakKeyDictionary()
@@ -105,6 +120,8 @@ class _Planner:
         self._taps: list[str] | None = None
         self._failures: list[str] = []
         self._accepted: list[Sizing] = []
+        self._started = time.monotonic()
+        self._answered: list[float] = []
 
     def make(self) -> Plan:
         if path := self._context.options["verify_inputs"]:
@@ -120,6 +137,8 @@ class _Planner:
         if self._graph.variables:
             self._add_series(series)
         self._find_random_outputs()
+        if self._is_slow_to_load():
+            self._nudge()
         return self._plan
 
     def _open(self, example: Feeds) -> None:
@@ -158,6 +177,7 @@ class _Planner:
             self._failures.append(failure.cause if isinstance(failure, Error) else str(failure))
             return None
         self._plan.seconds = max(self._plan.seconds, time.monotonic() - started)
+        self._answered.append(time.monotonic())
         self._reference.patience = self._plan.patience / 3
         return values
 
@@ -328,6 +348,16 @@ class _Planner:
                 return
         cause = f"cannot verify, because the source fails on a second call: {self._failures[-1]}"
         raise Error(cause, _REMEDY)
+
+    def _is_slow_to_load(self) -> bool:
+        first, last = self._answered[0], self._answered[-1]
+        return first - self._started > 2 * (last - first)
+
+    def _nudge(self) -> None:
+        """Only a difference needs this, but by then the source's runtime has ended."""
+        for trial in self._plan.trials if not self._is_coarse else ():
+            if (calls := self._plan.perturbed(trial, NUDGE, 0)) and (found := self._run(calls)):
+                trial.nudged = self._spill(found)
 
     def _find_random_outputs(self) -> None:
         """The inputs may turn the noise off. Then a difference is real."""

@@ -76,10 +76,12 @@ class _Reached(NamedTuple):
 
 def input_uses(graph: Graph) -> dict[str, Use]:
     owners = {body: n for n in graph.walk() for body in n.op.bodies.values()}
-    return {node.name: _use_of(node.out_port(), owners) for node in graph.inputs}
+    inert: set[OutPort] = set()
+    return {node.name: _use_of(node.out_port(), owners, inert) for node in graph.inputs}
 
 
-def _use_of(port: OutPort, owners: dict[Graph, Node]) -> Use:
+def _use_of(port: OutPort, owners: dict[Graph, Node], inert: set[OutPort]) -> Use:
+    """`inert` collects the ports that steer nothing, so that many inputs share one search."""
     use, pending, seen = Use(), [_Reached(port)], {port}
     while pending:
         at = pending.pop()
@@ -94,10 +96,15 @@ def _use_of(port: OutPort, owners: dict[Graph, Node]) -> Use:
     for node in (consumer.node for consumer in port.consumers if consumer.index == 0):
         if isinstance(node.op, ops.Concat) and port.dtype.is_float and len(port.shape or ()) > 2:
             use.cache_axis = node.op.axis % port.rank
-    for consumer, depth in _influenced(port, owners):
+    use.is_mask &= not use.hashed_gain
+    searched = set()
+    for consumer, depth in _influenced(port, owners, inert):
         op = consumer.node.op
+        searched.add(consumer.source)
         use.is_phase |= depth <= _PHASE_DEPTH and isinstance(op, ops.Sin | ops.Cos)
         use.steers |= _takes_size(consumer) or _ends_loop(consumer, owners)
+    if not use.steers:
+        inert |= searched
     return use
 
 
@@ -253,10 +260,12 @@ def _ends_loop(consumer: InPort, owners: dict[Graph, Node]) -> bool:
     return bool(owner and isinstance(owner.op, ops.Loop) and is_test)
 
 
-def _influenced(port: OutPort, owners: dict[Graph, Node]) -> Iterator[tuple[InPort, int]]:
+def _influenced(
+    port: OutPort, owners: dict[Graph, Node], inert: set[OutPort]
+) -> Iterator[tuple[InPort, int]]:
     """The consumers of values that grow with this one, nearest first, and how far they are."""
     level, seen, depth = [port], {port}, 0
-    while level:
+    while level := [at for at in level if depth <= _PHASE_DEPTH or at not in inert]:
         consumers, level = [consumer for at in level for consumer in at.consumers], []
         for consumer in consumers:
             yield consumer, depth

@@ -15,6 +15,8 @@ Feeds = dict[str, Array]
 Shape = tuple[int, ...]
 
 _LARGEST_IDENTIFIER = 2**31 - 1000
+NUDGE = 2**-20
+"""The least perturbation. It has to stand for the roundings of every layer."""
 _SETTING_SIZE = 4
 _SPECIAL_ROWS = 4
 
