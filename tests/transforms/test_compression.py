@@ -62,3 +62,11 @@ def test_tiny_weights_exponents_and_scalars_stay_exact(node, tmp_path, target):
     feeds = {"x": np.abs(floats(1, 6)) * 100}
     got = run(compressed(model, tmp_path, target).files[0], feeds)
     assert_same(got, run_onnx(model.SerializeToString(), feeds))
+
+
+def test_the_frequencies_of_a_rotary_embedding_stay_exact(tmp_path, target):
+    text = "(float[N,1] x) => (y) { a = MatMul(x, f) b = Concat<axis=1>(a, a) y = Cos(b) }"
+    model = parse(text, f=np.geomspace(0.9, 1e-3, 8, dtype=np.float32)[None])
+    feeds = {"x": np.float32([[3], [2000]])}
+    got = run(compressed(model, tmp_path, target).files[0], feeds)["y"]
+    np.testing.assert_allclose(got, run_onnx(model.SerializeToString(), feeds)["y"], atol=1e-3)

@@ -170,6 +170,17 @@ def test_weights_in_half_precision(text, compress, tmp_path, target):
     assert weight_bytes(report.files[0]) < 0.6 * weights.nbytes
 
 
+def test_weights_in_bfloat16(tmp_path, target):
+    weights = floats(64, 32).astype(graphport.DType.bf16.numpy)
+    text = "(float[N,64] x) => (float[N,32] y) { v = Cast<to=1>(w) y = MatMul(x, v) }"
+    report, exact = (
+        compressed(parse(text, w=weights), tmp_path, target, "int4"),
+        np.float32(weights),
+    )
+    assert abs(used_weights(report, 64) - exact).max() < 1.1 * abs(exact).max() / 15
+    assert weight_bytes(report.files[0]) < 0.3 * weights.nbytes
+
+
 def test_with_fp16_the_other_weights_are_halved(tmp_path, target):
     text = "(float[N,32] x) => (float[N,512] y) { p = MatMul(x, w) y = Add(p, bias) }"
     model, feeds = parse(text, w=floats(32, 512), bias=floats(512)), {"x": floats(3, 32)}

@@ -96,3 +96,13 @@ def test_a_run_of_values_is_read_without_the_rest(tmp_path):
         for start, count in ((0, 0), (7, 9), (28, 5), (40, 2)):
             np.testing.assert_array_equal(tensor.peek(start, count), values.flat[start:][:count])
     assert Tensor.computed(DType.f32, (6, 5), np.abs, stored).peek(0, 1) is None
+
+
+def test_equal_integer_weights_with_other_scales(tmp_path, target):
+    text = """(float[3,64] x) => (float[3,64] y) {
+        u = DequantizeLinear(a, s) v = DequantizeLinear(b, t) h = MatMul(x, u) y = MatMul(h, v) }"""
+    steps, scales = (floats(64, 64) * 30).astype(np.int8), abs(floats(2, 64)) / 99
+    model = parse(text, a=steps, b=steps, s=scales[0], t=scales[1])
+    converted, x = convert(write(tmp_path, model), tmp_path, target), floats(3, 64)
+    assert_same(run(converted, {"x": x}), {"y": x @ (steps * scales[0]) @ (steps * scales[1])})
+    assert weight_bytes(converted) < 1.2 * steps.nbytes

@@ -40,12 +40,20 @@ def tied_weights(graph: Graph, context: Context) -> None:
     only_multiplied: dict[Tensor, bool] = {}
     for node in graph.walk(Constant):
         tensor = node.op_as(Constant).tensor
-        if tensor.size >= MIN_ELEMENTS and tensor.peek(0, 0) is not None:
+        if _may_be_tied(node.out_port(), tensor):
             products = all(isinstance(c.node.op, PRODUCTS) for c in node.out_port().consumers)
             only_multiplied[tensor] = products and only_multiplied.get(tensor, True)
     # A product takes its weights either way round, so the others' copy is the one to keep.
     if copies := dict(_copies(sorted(only_multiplied, key=only_multiplied.__getitem__))):
         _tie(graph, copies, context)
+
+
+def _may_be_tied(port: OutPort, tensor: Tensor) -> bool:
+    if tensor.size < MIN_ELEMENTS or tensor.peek(0, 0) is None:
+        return False
+    # onnxruntime fuses a product with 4-bit weights only if they and their scales are its own.
+    controls = any(isinstance(c.node.op, ops.Affine) and c.index for c in port.consumers)
+    return tensor.dtype.bits > 4 and not controls
 
 
 def _tie(graph: Graph, copies: dict[Tensor, tuple[Tensor, bool]], context: Context) -> None:

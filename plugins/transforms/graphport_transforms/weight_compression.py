@@ -11,6 +11,7 @@ from graphport import (
     Graph,
     InPort,
     Option,
+    OutPort,
     Result,
     Tensor,
     graph_pass,
@@ -35,6 +36,10 @@ _WEIGHTED = (
     *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Slice, ops.Broadcast),
     *(ops.BatchNorm, ops.LayerNorm, ops.InstanceNorm),
 )
+_MAKE_ANGLES = (
+    *(ops.Multiply, ops.Divide, ops.MatMul, ops.Einsum, ops.Concat, ops.Broadcast, ops.Tile),
+    *(ops.Transpose, ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Slice, ops.Convert, ops.Barrier),
+)
 _SENSITIVE_TO_UNDERFLOW = (ops.Multiply, ops.Divide, ops.BatchNorm)
 
 
@@ -48,11 +53,13 @@ _SENSITIVE_TO_UNDERFLOW = (ops.Multiply, ops.Divide, ops.BatchNorm)
 def weight_compression(graph: Graph, context: Context) -> None:
     """With --fp16, store each weight as f16, followed by a conversion to f32."""
     halves: dict[Tensor, Tensor] = {}
+    angles = _angles(graph)
     for node in graph.walk(Constant):
         tensor, port = node.op_as(Constant).tensor, node.out_port()
         if tensor.dtype is not DType.f32:
             continue
         is_weight = tensor.size >= _LEAST_ELEMENTS and all(map(_takes_weights, port.consumers))
+        is_weight &= port not in angles
         damage = _overflow(array := tensor.array())
         if is_weight and not damage:
             sensitive = any(isinstance(c.node.op, _SENSITIVE_TO_UNDERFLOW) for c in port.consumers)
@@ -68,10 +75,26 @@ def weight_compression(graph: Graph, context: Context) -> None:
             b.replace(node, b.add(ops.Widen(to=DType.f32), stored))
 
 
+def _angles(graph: Graph) -> set[OutPort]:
+    """What the arguments of sines are made of. A position multiplies a frequency's error."""
+    pending = [node.sources[0] for node in graph.walk(ops.Sin, ops.Cos)]
+    found: set[OutPort] = set()
+    while pending:
+        port = pending.pop()
+        if port not in found and not (port.constant and _is_matrix(port)):
+            found.add(port)
+            pending += port.node.sources if isinstance(port.node.op, _MAKE_ANGLES) else []
+    return found
+
+
+def _is_matrix(constant: OutPort) -> bool:
+    return sum(size != 1 for size in constant.dims) > 1
+
+
 def _takes_weights(consumer: InPort) -> bool:
     """Thresholds, sizes, exponents and quantization steps are no weights: they stay exact."""
     # Recurrent layers and a writer's own operators are recognized by their matrices.
-    is_matrix = sum(size != 1 for size in consumer.source.dims) > 1
+    is_matrix = _is_matrix(consumer.source)
     comparing = isinstance(consumer.node.op, ops.Comparison | ops.Affine | ops.Convert | Result)
     return isinstance(consumer.node.op, _WEIGHTED) or (is_matrix and not comparing)
 

@@ -67,7 +67,8 @@ class RoundedReference(Reference):
             for name, port in self._weights.items():
                 self._ask(("hold", name, _values(port)), None)
         inputs = {**self._wanted.inputs, **{n: port.type for n, port in self._weights.items()}}
-        opened = self._ask(("open", self.path, replace(self._wanted, inputs=inputs)), None)
+        wanted = replace(self._wanted, inputs=inputs)
+        opened: Interface = self._ask(("open", self.path, wanted), None)
         self._interface, self._is_open = replace(opened, inputs=self._wanted.inputs), True
         return self._interface
 
