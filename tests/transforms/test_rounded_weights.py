@@ -7,9 +7,11 @@ from onnx import numpy_helper
 
 import graphport
 import graphport_ops as ops
-from graphport import UsageError
+from graphport import Context, UsageError
+from graphport_transforms.compression import uses
 from tests.onnx.onnx_models import assert_valid, floats, parse, write
 from tests.support.runtimes import SUFFIXES, assert_same, run, run_onnx
+from tests.transforms import recurrent_loops
 from tests.transforms.weighted_models import (
     TOKENS,
     executed_weights,
@@ -240,6 +242,15 @@ def test_what_stays_as_it_is(steps, weights, reason, tmp_path):
     assert_same(run(report.files[0], feeds), run_onnx(model.SerializeToString(), feeds))
     assert "--compress changes nothing" in report.warnings[0]
     assert [reason in note for note in report.notes] == [True] * bool(reason)
+
+
+def test_a_recurrent_loop_still_becomes_one_layer(monkeypatch):
+    monkeypatch.setattr(uses, "MIN_ELEMENTS", 1)
+    monkeypatch.setattr(uses, "_MIN_SIZE", 1)
+    graph, context = recurrent_loops.recurrent_loop("LSTM", 1), Context({"compress": "int8"})
+    context.plugins.passes["weight-rounding"].run(graph, context)
+    graphport.optimize(graph)
+    assert [node.op.type_name for node in graph.walk(ops.Recurrent, ops.Loop)] == ["LSTM"]
 
 
 def test_a_model_with_quantized_activations_is_left_alone(tmp_path):

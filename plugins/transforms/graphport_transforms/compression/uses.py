@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import graphport_ops as ops
-from graphport import Constant, DType, Graph, InPort, Node, OutPort, Tensor
+from graphport import Constant, Decline, DType, Graph, InPort, Node, OutPort, Tensor
 from graphport_transforms.compact_weights import MIN_ELEMENTS
 from graphport_transforms.helpers import PRODUCTS, RESHAPES
+from graphport_transforms.recurrence.cells import find_cell
+from graphport_transforms.recurrence.stepping import Stepping
 
 _MIN_SIZE = 16
 """Of either axis. Below it the scales outweigh the gain, and the runtimes have no kernels."""
@@ -39,7 +41,8 @@ def weights_of(node: Node) -> OutPort:
 def find_uses(graph: Graph) -> dict[Tensor, Uses]:
     """The large float matrices that some product or lookup reads."""
     found: dict[Tensor, Uses] = {}
-    for each in (graph, *(body for node in graph.walk() for body in node.op.bodies.values())):
+    owners = [node for node in graph.walk() if node.op.bodies and not _is_recurrent(node)]
+    for each in (graph, *(body for node in owners for body in node.op.bodies.values())):
         products: dict[Node, Uses] = {}
         for node in each.nodes(Constant):
             if _is_large_matrix(tensor := node.op_as(Constant).tensor):
@@ -49,6 +52,14 @@ def find_uses(graph: Graph) -> dict[Tensor, Uses]:
         for node in _last(each, products):
             products[node].is_last = True
     return {tensor: uses for tensor, uses in found.items() if uses.axes}
+
+
+def _is_recurrent(node: Node) -> bool:
+    """Such a loop gains more as one recurrent layer, which takes float weights."""
+    try:
+        return isinstance(node.op, ops.Loop) and bool(find_cell(Stepping(node)))
+    except Decline:
+        return False
 
 
 def _is_large_matrix(tensor: Tensor) -> bool:
