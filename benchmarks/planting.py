@@ -186,6 +186,10 @@ def is_harmless(kind, node, source):
     if kind is attribute and isinstance(node.op, ops.Grouped | ops.Pool):
         before = [n for n in source.walk(type(node.op)) if n.name == node.name]
         return len(before) == 1 and has_same_windows(before[0], node)
+    if kind is attribute and isinstance(node.op, ops.DepthToSpace):
+        return node.out_port().shape[1] == 1  # With one channel, both modes are the same.
+    if kind is attribute and isinstance(node.op, ops.Transpose):
+        return [node.sources[0].shape[axis] for axis in node.op.order[-2:]] == [1, 1]
     changes_bias = kind in (few_weights, swapped_rows, operator, dropped_node)
     twins = [n for n in source.walk(ops.Add) if n.name == node.name]
     return (
@@ -208,8 +212,9 @@ def has_same_windows(a, b):
     if all(isinstance(size, int) for size in sizes):
         same = a.op.windows(kernel, sizes) == b.op.windows(kernel, sizes)
         return same and a.out_port().shape[2:] == b.out_port().shape[2:]
-    is_padded = any(any(n.op.pads_begin) or any(n.op.pads_end) for n in (a, b))
-    return isinstance(a.op, ops.Convolution) and set(kernel) == {1} and not is_padded
+    # Without strides, the padding is the same at every size.
+    sizes = [max(kernel) * 100] * len(kernel)
+    return set(a.op.strides) <= {1} and a.op.windows(kernel, sizes) == b.op.windows(kernel, sizes)
 
 
 def is_biased_alike(kind, node):

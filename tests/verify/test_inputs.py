@@ -195,3 +195,9 @@ def test_the_same_seed_gives_the_same_inputs(tmp_path):
     runs = [verify(tmp_path, parse(text, k=k, **weights), seed=seed) for seed in (1, 1, 2)]
     first, again, other = ([feeds["x"].tolist() for feeds in run.feeds] for run in runs)
     assert first == again != other
+
+
+def test_a_threshold_lets_low_scores_through(tmp_path):
+    text = """(float[N] x, float least) => (float[] y) {
+        s = Sigmoid(x) score = Mul(s, k) keep = Greater(score, least) y = Compress(x, keep) }"""
+    assert verify(tmp_path, parse(text, k=f32(1e-5))).headline == "Verified"

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 import graphport_ops as ops
 from graphport import Graph, Node, OutPort, Parameter
 from graphport_verify.inputs.decisions import following_values, upstream
+from graphport_verify.inputs.uses import DATA_MOVEMENT
 
 PERIODIC = (ops.Sin, ops.Cos, ops.Tan)
 _JUMPS = (
@@ -12,7 +13,7 @@ _JUMPS = (
     *(ops.ArgMax, ops.ArgMin, ops.TopK, ops.NonMaxSuppression, ops.NonZero, ops.Unique),
     *(ops.DetectionOutput, ops.ROIPooling, ops.PSROIPooling),
 )
-_FURTHEST_NAME = 8
+_FURTHEST_NAME = 12
 
 
 def _amplifies(node: Node) -> bool:
@@ -39,7 +40,8 @@ def tensors_before(graph: Graph, nodes: Iterable[Node], kept: Container[str]) ->
         if is_computed and port.dtype.is_float and reach:
             if name := next(filter(kept.__contains__, port.names), ""):
                 yield name, port
-            else:
+            # A conversion merges such nodes, so the way to an amplifier may bypass their results.
+            if not name or isinstance(port.node.op, DATA_MOVEMENT):
                 for source in dict.fromkeys(port.node.sources):
                     yield from named(source, reach - 1)
 

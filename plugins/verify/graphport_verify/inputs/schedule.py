@@ -61,7 +61,7 @@ def requests(size: Size, first: Request) -> list[Request]:
         case "medium":
             return [(count, item) for item in larger[:2] for count in (batch + 1, batch, 1)]
         case "single":
-            return [(1, (19, 23, 17, 21, 15, 25)), *((1, s) for s in larger[:1]), (1, sizes)]
+            return [(1, (23, 19, 25, 17, 21, 15)), *((1, s) for s in larger[:1]), (1, sizes)]
         case "least":
             return [(1, (1,)), (1, (1, 4))]
         case "long":

@@ -11,7 +11,7 @@ import graphport_ops as ops
 from graphport import Array, DType, Graph, InPort, Node, OutPort
 
 # The values of their first input come out again, rearranged or converted.
-_DATA_MOVEMENT = (
+DATA_MOVEMENT = (
     *(ops.Identity, ops.Convert, ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Transpose),
     *(ops.Slice, ops.Split, ops.Broadcast, ops.Tile, ops.Pad, ops.Gather, ops.Barrier),
 )
@@ -54,6 +54,8 @@ class Use:
     """More is appended to it along this axis, as to a decoder's keys and values."""
     is_phase: bool = False
     """It soon reaches Sin or Cos, as a time step or a position does."""
+    is_threshold: bool = False
+    """It is compared with many computed values, as a detector's least score is."""
     is_divisor: bool = False
     becomes_float: bool = False
     hashed_gain: float = 0
@@ -138,7 +140,7 @@ def _onward(at: _Reached, consumer: InPort, owners: dict[Graph, Node]) -> Iterat
     yield from (at._replace(port=port) for port in _across_bodies(consumer, owners))
     if isinstance(op, ops.Convert) and op.to is DType.boolean:
         return
-    if isinstance(op, ops.Concat | ops.Select) or (isinstance(op, _DATA_MOVEMENT) and is_first):
+    if isinstance(op, ops.Concat | ops.Select) or (isinstance(op, DATA_MOVEMENT) and is_first):
         if not (isinstance(op, ops.Select) and is_first):
             yield from (at._replace(port=port) for port in node.out_ports)
     elif isinstance(op, _SUMMARIES) and is_first:
@@ -180,6 +182,10 @@ def _record_bounds(use: Use, at: _Reached, consumer: InPort) -> None:
     elif isinstance(op, ops.Comparison | ops.Maximum | ops.Minimum):
         if (values := small_constant(_other(consumer))) is not None:
             bounds = [values.min(), values.max()] if values.size > 8 else values.tolist()
+        elif isinstance(op, ops.Comparison):
+            use.is_threshold |= at.port.type.size == 1 != _other(consumer).type.size
+    elif isinstance(op, ops.NonMaxSuppression):
+        use.is_threshold |= consumer.index == 4
     found = {float(at.input_for(bound)) for bound in bounds if abs(bound) < 1e12}
     use.landmarks |= found
     if at.exact:

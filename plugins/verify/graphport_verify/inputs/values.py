@@ -19,6 +19,8 @@ NUDGE = 2**-20
 """The least perturbation. It has to stand for the roundings of every layer."""
 _SETTING_SIZE = 4
 _SPECIAL_ROWS = 4
+_THRESHOLDS = {"positive": 1, "noise": 1e-7, "patches": 1e-3, "blocks": 1e-5, "waves": 1}
+"""Made-up inputs get low scores, so some thresholds must be lower still."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class InputGenerator:
 
     def _floats(self, shape: Shape, use: Use, style: Style) -> Array:
         random, level = self._random, style.level
+        if use.is_threshold and math.prod(shape) <= _SETTING_SIZE:
+            return np.asarray(random.uniform(0.1, 0.9, shape) * _THRESHOLDS[style.pattern])
         if use.steers and math.prod(shape) <= _SETTING_SIZE:
             center, spread = use.natural if use.natural and use.is_divisor else (0.55, 0.3)
             return np.asarray(center + spread * random.uniform(-1, 1, shape))
