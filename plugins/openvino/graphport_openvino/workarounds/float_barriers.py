@@ -54,6 +54,11 @@ _POOL = ops.AvgPool(kernel=(2,), pads_begin=(1,), pads_end=(1,), count_pads=True
     lambda x: [(x * sample(4, 1, 1)).apply(ops.Gather(axis=2), 1), _quantized(x)],
     sample(3, 4, 4, 2),
 )
+@defect(
+    "misplaces the scales of channels as it moves them past a mean of three axes",
+    lambda x: (_quantized(x) / sample(6, 1)).apply(ops.ReduceMean(), [0]),
+    sample(4, 6, 7),
+)
 @late_pass("ir-float-barriers")
 def float_barriers(graph: Graph, context: Context) -> None:
     """Make quantized models dequantize before the layers that would be wrong on steps."""
@@ -95,7 +100,8 @@ class _Pending:
         op = node.op
         if isinstance(op, ops.MaxPool | ops.Interpolate | ops.ReduceMean):
             is_mean = isinstance(op, ops.ReduceMean)
-            return x in self._columns or (is_mean and x in self._grids and x.rank != 4)
+            is_scaled = x in self._grids or x in self._uneven
+            return x in self._columns or (is_mean and is_scaled and x.rank != 4)
         if isinstance(op, ops.MatMul):
             return x.rank == 1 and x in self._grids
         if isinstance(op, ops.Gather):
