@@ -99,6 +99,8 @@ class _Origins:
         constants = [port for port in node.sources if isinstance(port.node.op, Constant)]
         if not constants:
             return []
+        # A small one may stand for hundreds of equal ones, which other nodes read.
+        constants = [port for port in constants if (port.type.size or 0) > _INLINE_SIZE]
         makers = (*node.origin, *(name for port in constants for name in port.node.origin))
         read = (r for name in makers if name in self._nodes for r in self._nodes[name].inputs)
         own = (name for port in constants for name in port.names)
