@@ -11,6 +11,11 @@ _HALVES = ("bf16", "f16")
 _NOT_COMPUTING = ("Const", "Input", "Output", "Convert", "Reorder")
 
 
+def operators_of(openvino: Any) -> Any:
+    """The module of Parameter and Result, which 2024.6 has in another place."""
+    return getattr(openvino, "op", None) or openvino.runtime.op
+
+
 def compile_model(openvino: Any, core: Any, model: Any, context: Context) -> Any:
     """On the CPU in f32. A device that the user names keeps its own defaults."""
     named = context.options.get("device")
@@ -30,10 +35,10 @@ def _require_usable(openvino: Any, core: Any, device: str, settings: dict[str, s
     """If a model without layers fails too, the user's model is not at fault."""
 
     def refusal(tried: dict[str, str]) -> str:
-        x = openvino.op.Parameter(openvino.Type.f32, openvino.PartialShape([1]))
+        x = operators_of(openvino).Parameter(openvino.Type.f32, openvino.PartialShape([1]))
         try:
             core.compile_model(
-                openvino.Model([openvino.op.Result(x.output(0))], [x]), device, tried
+                openvino.Model([operators_of(openvino).Result(x.output(0))], [x]), device, tried
             )
         except RuntimeError as error:
             return str(error).strip().rpartition("\n")[2]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from graphport import Array, Context, Dim, DType, Interface, Symbol, TensorType
-from graphport_openvino.devices import compile_model, placement
+from graphport_openvino.devices import compile_model, operators_of, placement
 from graphport_openvino.extensions import add_extension
 
 _GUARD = re.compile(r"Node (.*: .*(?:OpenVINO|this runtime).*?) of type (?:Scatter|ReverseSeq)")
@@ -79,7 +79,7 @@ def _cut(openvino: Any, ports: Mapping[str, Any], wanted: Interface) -> Any:
     parameters = []
     for name in wanted.inputs:
         port = ports[name]
-        parameter = openvino.op.Parameter(port.element_type, port.partial_shape)
+        parameter = operators_of(openvino).Parameter(port.element_type, port.partial_shape)
         for consumer in port.get_target_inputs():
             consumer.replace_source_output(parameter.output(0))
         parameters.append(parameter)
@@ -89,7 +89,7 @@ def _cut(openvino: Any, ports: Mapping[str, Any], wanted: Interface) -> Any:
         given[name] if ports[name].node.get_type_name() == "Parameter" else ports[name]
         for name in wanted.outputs
     ]
-    return openvino.Model([openvino.op.Result(port) for port in results], parameters)
+    return openvino.Model([operators_of(openvino).Result(port) for port in results], parameters)
 
 
 def _name(port: Any) -> str:
