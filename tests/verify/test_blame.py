@@ -195,6 +195,14 @@ def test_rounding_and_noise_before_a_fault_do_not_mislead(middle, tmp_path):
 
 
 @slow
+def test_an_error_that_a_small_channel_magnifies_is_not_laid_to_the_runtime(tmp_path):
+    text = "(float[1,4] x) => (float[1,4] y) { s = Sin(x) m = Mul(s, k) [squash] y = Tanh(m) }"
+    source = onnx_source(tmp_path, text, k=np.float32([1, 1, 1, 1e-3]))
+    offset = wrong_pass(ops.Tanh, lambda b, x: b.add(ops.Add(), b.add(ops.Tanh(), x), 0.01))
+    assert summary(blamed(source, offset)) == ("squash", "pass planted")
+
+
+@slow
 def test_a_model_that_its_runtime_cannot_run(tmp_path):
     fixed_batch = wrong_pass(ops.Tanh, applying(ops.Reshape(), [1, 4, 8, 8]))
     assert summary(blamed(faults.onnx_network(tmp_path), fixed_batch)) == ("squash", "pass planted")

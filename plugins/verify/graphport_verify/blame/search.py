@@ -3,12 +3,13 @@
 import math
 import shlex
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
 from graphport import Context, Error, SourceNode
-from graphport_verify.blame.bisection import Bisection, Suspects, first_wrong, reproduces
+from graphport_verify.blame.bisection import GROWTH, Bisection, Suspects, first_wrong, reproduces
 from graphport_verify.blame.nested import Interior
 from graphport_verify.blame.replay import Replay, Snapshot, replay
 from graphport_verify.blame.reproducer import find_reproducer
@@ -57,7 +58,7 @@ class Search:
         written = trace.compare_all(self._result, self._file)
         if verdict is given:
             given.diffs = written
-        symptom = symptom_of(verdict, written, trace)
+        symptom = self._measured_alike(symptom_of(verdict, written, trace), written, trace)
         if self.again:
             self._search(self.again, symptom, written, trace)
         else:
@@ -67,6 +68,19 @@ class Search:
         if trace.limitation:
             self._blame.notes.append(f"Inner tensors were not compared: {trace.limitation}")
         return self._blame
+
+    def _measured_alike(
+        self, symptom: TensorDiff, written: TensorDiffs, trace: Trace
+    ) -> TensorDiff:
+        """A verdict scales channels by all its trials, so its error may exceed a trace's."""
+        name, outputs = symptom.tensor, self._reference.adaptation.graph.output_types
+        if name in outputs and name in written and symptom is not written[name]:
+            with suppress(RuntimeFailure):
+                given = [output for output in outputs if output in written]
+                own = trace.compare(self._result, self._file, given)[name]
+                if own.error > own.tolerance.limit / GROWTH:
+                    return own
+        return symptom
 
     def _repeat(self, verdict: Verdict) -> Verdict:
         """The failure to explain."""
