@@ -29,7 +29,7 @@ _REPEATS = 12
 _PERTURBATIONS = 3
 _HOPELESS = 10
 """Without a jump, no other perturbation moves an output this many times as far."""
-_SETTLING_RUNS = 6
+_SETTLING_RUNS = 16
 _GROSS = 50
 """A stretch that is off by this many tolerances in every trial has a fault."""
 
@@ -203,31 +203,26 @@ class Excuses:
             given = mismatch.trial.feeds | {name: values[name] for name in cuts}
             return dict(zip(ends, self._result.run(given), strict=True))
 
-        got = run(expected)
-        staged, errors = self._gauge.measure(got, expected), {}
-        for name in (name for name in mismatch.names if not self._outputs[name].random):
+        def worst(got: Feeds, name: str) -> float:
             tolerance = self._gauge.tolerances[name]
             before = (measure(like(got[n], expected[n]), expected[n], tolerance) for n in cuts)
-            worst = max(item.error for item in (staged[name], *before))
-            errors[name] = worst / max(tolerance.limit, 1e-30)
-        # A cut also keeps a runtime from fusing nodes, which would hide a fault in that. So the
-        # difference must come back when the cut model is fed its own values.
-        pending = {name for name, error in errors.items() if error <= 1}
-        for _ in range(_SETTLING_RUNS):
-            if pending:
-                got = run(got)
-                returned = pending.intersection(
-                    self._gauge.exceeding(self._gauge.measure(got, expected))
-                )
-                pending -= returned
-                for name in returned:
-                    difference, conclusive = (
-                        self._difference(mismatch, name),
-                        staged[name].conclusive,
-                    )
-                    self._record(
-                        mismatch, name, replace(difference, conclusive=conclusive, excuse=AMPLIFIED)
-                    )
+            found = (self._gauge.measure(got, expected)[name], *before)
+            return max(item.error for item in found) / max(tolerance.limit, 1e-30)
+
+        got = run(expected)
+        staged = self._gauge.measure(got, expected)
+        errors = {n: worst(got, n) for n in mismatch.names if not self._outputs[n].random}
+        agreeing = [name for name, error in errors.items() if error <= 1]
+        # A cut also keeps a runtime from fusing nodes, which would hide a fault in that. So a
+        # difference must come back when the cut model is fed its own values, one cut a run.
+        for _ in range(min(len(cuts), _SETTLING_RUNS) if agreeing else 0):
+            got = run(got)
+            if any(worst(got, name) > 1 for name in agreeing):
+                for name in agreeing:
+                    tells, difference = staged[name].conclusive, self._difference(mismatch, name)
+                    excused = replace(difference, conclusive=tells, excuse=AMPLIFIED)
+                    self._record(mismatch, name, excused)
+                break
         return errors
 
 
