@@ -26,7 +26,7 @@ os.environ |= {"CI": "true", "NNCF_CI": "1", "ORT_DISABLE_TELEMETRY": "1"}  # No
 
 TYPES = ("int8", "int4")
 TARGETS = {"size": 1.02, "time": 1, "memory": 1, "perplexity": 1.02, "latency": 1.05}
-WINDOW, CONTEXT, TURNS, LOADS = 512, 128, 20, 2
+WINDOW, CONTEXT, TURNS, LOADS = 512, 128, 12, 6
 NNCF = """
 import sys
 sys.modules["openvino_telemetry"] = None

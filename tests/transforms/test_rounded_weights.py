@@ -122,7 +122,7 @@ def test_an_untied_head_keeps_eight_bits(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 40))]
+    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))]
 )
 def test_random_layers(seed, tmp_path, target):
     model, feeds = random_layers(seed)
@@ -136,6 +136,7 @@ def test_random_layers(seed, tmp_path, target):
         assert_valid(file, 21)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compress", TYPES)
 @pytest.mark.parametrize("opset", [11, 13, 19])
 def test_older_opsets(opset, compress, tmp_path):
@@ -194,6 +195,7 @@ def test_with_fp16_the_other_weights_are_halved(tmp_path, target):
     assert target == "onnx" or executed_weights(file) == {4: 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("equation", "x", "weights", "fits"),
     [

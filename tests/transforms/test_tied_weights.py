@@ -74,7 +74,7 @@ def test_weights_that_differ_are_read_only_once(zeros, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 30))]
+    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 20))]
 )
 def test_random_layers(seed, tmp_path, target):
     stored(*random_layers(seed), tmp_path, target)

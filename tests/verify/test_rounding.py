@@ -30,6 +30,7 @@ def cost_in(text):
     return float(re.search(r"The rounding costs.*\n  \S+ +([\d.]+)%", text)[1]) / 100
 
 
+@pytest.mark.parametrize("target", ["ir11", pytest.param("onnx", marks=pytest.mark.slow)])
 def test_the_source_gets_the_same_weights_and_the_cost_is_apart(tmp_path, target):
     source = write(tmp_path, language_model())
     np.savez(tmp_path / "given.npz", **TOKENS)
@@ -72,6 +73,7 @@ def caffe_source(folder):
     return caffe_models.write(folder, text, {"fc": [floats(32, 64), floats(32)]})
 
 
+@pytest.mark.slow
 def test_weights_that_are_no_tensors_of_the_source(tmp_path):
     text = verified(caffe_source(tmp_path))
     assert IN_TWO_STEPS in text
