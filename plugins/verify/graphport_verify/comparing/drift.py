@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import graphport_ops as ops
 from graphport import Error, Graph, Node, OutPort
 from graphport_verify.comparing.measuring import Gauge
-from graphport_verify.comparing.metrics import Difference
+from graphport_verify.comparing.metrics import Difference, Tolerance, measure
 from graphport_verify.inputs.trials import Plan, Trial
 from graphport_verify.inputs.values import NUDGE, Feeds, perturbed
 from graphport_verify.running.reference import Reference
@@ -24,9 +24,14 @@ _KNOWN: WeakKeyDictionary[Trial, dict[object, Drifts]] = WeakKeyDictionary()
 class Drift:
     """Perturbs the inputs."""
 
-    def __init__(self, reference: Reference, plan: Plan, gauge: Gauge) -> None:
+    def __init__(
+        self, reference: Reference, plan: Plan, gauge: Gauge, watched: Sequence[str] = ()
+    ) -> None:
+        """`watched` are inner tensors whose drift will be asked for."""
         self._reference, self._plan, self._gauge = reference, plan, gauge
-        self._outputs = list(reference.adaptation.graph.output_types)
+        outputs = reference.adaptation.graph.output_types
+        self._watched = [name for name in watched if name not in outputs]
+        self._outputs = [*outputs, *self._watched]
 
     def of(self, trial: Trial, epsilon: float, seed: int) -> Drifts:
         known, key = _KNOWN.setdefault(trial, {}), (type(self), epsilon, seed)
@@ -37,20 +42,36 @@ class Drift:
                 known[key] = [self._gauge.measure(*pair) for pair in pairs]
         return known[key]
 
+    def of_tensors(
+        self, trial: Trial, expected: Feeds, tolerance: Tolerance, seed: int
+    ) -> dict[str, float]:
+        with suppress(RuntimeFailure, Error):
+            for moved in self._run(trial, max(tolerance.epsilon, NUDGE), seed):
+                names = expected.keys() & moved.keys()
+                return {n: measure(moved[n], expected[n], tolerance).error for n in names}
+        return {}
+
     def _run(self, trial: Trial, epsilon: float, seed: int) -> list[Feeds]:
-        if trial.nudged and (epsilon, seed) == (NUDGE, 0):
+        if trial.nudged and not self._watched and (epsilon, seed) == (NUDGE, 0):
             return trial.nudged.load()
         if not (calls := self._plan.perturbed(trial, epsilon, seed)):
             return []
-        self._reference.fetch(self._outputs)
+        self._reference.fetch(self._outputs, self._watched)
         return self._reference.values(calls)
 
 
 class InnerDrift(Drift):
     """Integers, such as pixels and tokens, cannot be perturbed. The floats that they become can."""
 
-    def __init__(self, reference: Reference, plan: Plan, gauge: Gauge, trials: Sequence[Trial]):
-        super().__init__(reference, plan, gauge)
+    def __init__(
+        self,
+        reference: Reference,
+        plan: Plan,
+        gauge: Gauge,
+        watched: Sequence[str],
+        trials: Sequence[Trial],
+    ):
+        super().__init__(reference, plan, gauge, watched)
         self._trials, self._entries = trials, _entries(reference.adaptation.plain)
         self._values: dict[Trial, Spill] = {}
 
@@ -60,13 +81,15 @@ class InnerDrift(Drift):
         reference, entries = self._reference, self._entries
         if not self._values:  # All at once, since the source is loaded anew for each step.
             self._entries = {}
-            reference.fetch([*self._outputs, *entries], entries)
+            reference.fetch(dict.fromkeys([*self._outputs, *entries]), [*self._watched, *entries])
             for other in self._trials:
                 found = reference.values(other.calls)
                 self._values[other] = Spill([{n: f[n] for n in entries if n in f} for f in found])
             self._entries = entries
         inner = [perturbed(values, epsilon, seed) for values in self._values[trial].load()]
-        reference.fetch(self._outputs, fed={name: entries[name].type for name in inner[0]})
+        reference.fetch(
+            self._outputs, self._watched, fed={name: entries[name].type for name in inner[0]}
+        )
         return reference.values(trial.calls, inner)
 
 

@@ -13,7 +13,7 @@ from graphport_verify.comparing.amplifiers import PERIODIC, amplifiers_before, t
 from graphport_verify.comparing.drift import Drift, InnerDrift
 from graphport_verify.comparing.inexactness import Inexact
 from graphport_verify.comparing.measuring import Gauge
-from graphport_verify.comparing.metrics import DRIFT_FACTOR, F32, Difference, measure
+from graphport_verify.comparing.metrics import DRIFT_FACTOR, F32, Difference, Tolerance, measure
 from graphport_verify.comparing.stages import like
 from graphport_verify.comparing.verdict import OutputVerdict
 from graphport_verify.inputs.trials import Plan, Trial
@@ -45,6 +45,19 @@ class Mismatch:
     """The outputs that are beyond their tolerances."""
 
 
+@dataclass(eq=False)
+class _Amplified:
+    """An output that matches once the amplifiers before it are fed the source's values."""
+
+    mismatch: Mismatch
+    name: str
+    conclusive: bool
+    shaky: dict[str, float]
+    """The stretches that are slightly off, and by how many tolerances."""
+    values: Spill
+    """The source's, at the ends of those."""
+
+
 class Excuses:
     def __init__(
         self,
@@ -60,6 +73,7 @@ class Excuses:
         self._graph = reference.adaptation.graph
         self._outputs: dict[str, OutputVerdict] = {}
         self._jumpy: set[str] = set()
+        self._amplified: list[_Amplified] = []
 
     def apply(self, mismatches: Sequence[Mismatch], outputs: Sequence[OutputVerdict]) -> None:
         """Mark the outputs' differences that are no faults."""
@@ -79,10 +93,16 @@ class Excuses:
             self._find_drift(mismatch, drift)
         with suppress(RuntimeFailure, Error):
             self._compare_stretches([item for item in mismatches if len(item.trial.calls) == 1])
+        self._excuse_amplified(None)
         # This takes the longest, and no rounding makes a smooth output differ grossly.
-        if slight := [item for item in mismatches if self._is_slight(item)]:
+        slight = [item for item in mismatches if self._is_slight(item)]
+        shaky = [item for item in self._amplified if item.shaky]
+        if trials := list(dict.fromkeys(m.trial for m in (*slight, *(i.mismatch for i in shaky)))):
             self._result.release()
-            drift = InnerDrift(self._reference, self._plan, self._gauge, [m.trial for m in slight])
+            watched = sorted({tensor for item in shaky for tensor in item.shaky})
+            self._excuse_amplified(Drift(self._reference, self._plan, self._gauge, watched))
+            drift = InnerDrift(self._reference, self._plan, self._gauge, watched, trials)
+            self._excuse_amplified(drift)
             for mismatch in slight:
                 self._find_drift(mismatch, drift)
 
@@ -197,33 +217,61 @@ class Excuses:
     def _judge(
         self, mismatch: Mismatch, expected: Feeds, cuts: list[str], ends: list[str]
     ) -> dict[str, float]:
-        """Excuse what the stretches explain. Gives their worst errors, in tolerances."""
+        """Note what the stretches explain. Gives their worst errors, in tolerances."""
 
         def run(values: Feeds) -> Feeds:
             given = mismatch.trial.feeds | {name: values[name] for name in cuts}
             return dict(zip(ends, self._result.run(given), strict=True))
 
-        def worst(got: Feeds, name: str) -> float:
+        def errors_of(got: Feeds, name: str) -> dict[str, float]:
+            """Of an output and of the stretches before it, in tolerances."""
             tolerance = self._gauge.tolerances[name]
-            before = (measure(like(got[n], expected[n]), expected[n], tolerance) for n in cuts)
-            found = (self._gauge.measure(got, expected)[name], *before)
-            return max(item.error for item in found) / max(tolerance.limit, 1e-30)
+            found = {n: measure(like(got[n], expected[n]), expected[n], tolerance) for n in cuts}
+            found[name] = self._gauge.measure(got, expected)[name]
+            return {n: item.error / max(tolerance.limit, 1e-30) for n, item in found.items()}
 
         got = run(expected)
         staged = self._gauge.measure(got, expected)
-        errors = {n: worst(got, n) for n in mismatch.names if not self._outputs[n].random}
-        agreeing = [name for name, error in errors.items() if error <= 1]
+        errors = {n: errors_of(got, n) for n in mismatch.names if not self._outputs[n].random}
+        worst = {name: max(found.values()) for name, found in errors.items()}
+        agreeing = [name for name in errors if errors[name][name] <= 1 and worst[name] <= _GROSS]
         # A cut also keeps a runtime from fusing nodes, which would hide a fault in that. So a
         # difference must come back when the cut model is fed its own values, one cut a run.
         for _ in range(min(len(cuts), _SETTLING_RUNS) if agreeing else 0):
             got = run(got)
-            if any(worst(got, name) > 1 for name in agreeing):
+            again = ((n, t, e) for n in agreeing for t, e in errors_of(got, n).items())
+            if any(error > max(1, 2 * errors[name][tensor]) for name, tensor, error in again):
                 for name in agreeing:
-                    tells, difference = staged[name].conclusive, self._difference(mismatch, name)
-                    excused = replace(difference, conclusive=tells, excuse=AMPLIFIED)
-                    self._record(mismatch, name, excused)
+                    shaky = {tensor: error for tensor, error in errors[name].items() if error > 1}
+                    values = Spill([{tensor: expected[tensor] for tensor in shaky}])
+                    self._amplified.append(
+                        _Amplified(mismatch, name, staged[name].conclusive, shaky, values)
+                    )
                 break
-        return errors
+        return worst
+
+    def _excuse_amplified(self, drift: Drift | None) -> None:
+        """A stretch that is slightly off agrees too, if the source is as unstable there."""
+        moves: dict[tuple[Trial, Tolerance, int], dict[str, float]] = {}
+        for item in self._amplified:
+            trial, tolerance = item.mismatch.trial, self._gauge.tolerances[item.name]
+            for seed in range(_PERTURBATIONS):
+                if drift and item.shaky:
+                    if not item.shaky.keys() <= moves.get((trial, tolerance, seed), {}).keys():
+                        expected = item.values.load()[0]
+                        moves[trial, tolerance, seed] = drift.of_tensors(
+                            trial, expected, tolerance, seed
+                        )
+                    moved = moves[trial, tolerance, seed]
+                    item.shaky = {
+                        tensor: error
+                        for tensor, error in item.shaky.items()
+                        if error * tolerance.limit > DRIFT_FACTOR * moved.get(tensor, 0)
+                    }
+            if not item.shaky:
+                difference = self._difference(item.mismatch, item.name)
+                excused = replace(difference, conclusive=item.conclusive, excuse=AMPLIFIED)
+                self._record(item.mismatch, item.name, excused)
 
 
 def _is_named_top(node: Node) -> bool:
