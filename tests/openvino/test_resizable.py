@@ -1,5 +1,7 @@
 """Scalars and empty tensors, which only a resizable graph leaves to the runtime."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,8 @@ import graphport_ops as ops
 from graphport import Builder, DType, Graph
 from graphport_ops.terms import Term
 from tests.support.runtimes import assert_same, openvino_core, run_ir, save
+
+NOT_2024 = pytest.mark.skipif(version("openvino") < "2025", reason="it crashes OpenVINO 2024.6")
 
 
 def broadcast_to_no_axes(x):
@@ -30,7 +34,7 @@ def moved_past_a_size_that_becomes_1(x):
     [
         (broadcast_to_no_axes, [(1,), (2,)]),
         (joined_empty_parts, [(1,)]),
-        (moved_past_a_size_that_becomes_1, [(3, 1, 6), (1, 1, 8)]),
+        pytest.param(moved_past_a_size_that_becomes_1, [(3, 1, 6), (1, 1, 8)], marks=NOT_2024),
     ],
 )
 def test_a_reshaped_model_matches(function, shapes, tmp_path):

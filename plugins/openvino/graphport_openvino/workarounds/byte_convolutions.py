@@ -1,4 +1,4 @@
-"""Quantized convolutions that the 8-bit kernels for AVX-512 get wrong."""
+"""Quantized convolutions that the 8-bit kernels get wrong."""
 
 import numpy as np
 
@@ -47,6 +47,12 @@ _DEEP = ops.Convolution(pads_begin=(1, 0, 0), pads_end=(1, 0, 0))
     lambda x: _in_bytes(_DEEP, x, 4, 1, 2, 2, 3),
     sample(1, 1, 1, 3, 11),
 )
+@defect(
+    "is inexact in a grouped 8-bit convolution of a volume, on a CPU without AVX-512",
+    lambda x: _in_bytes(ops.Convolution(groups=2), x, 2, 1, 3, 1, 3),
+    sample(1, 2, 4, 2, 5),
+    seen_in=[NEWEST],
+)
 @late_pass("ir-byte-convolutions")
 def byte_convolutions(graph: Graph, context: Context) -> None:
     """Convolve in f32 where the kernels for bytes go wrong."""
@@ -65,6 +71,8 @@ def _goes_wrong(node: Node, dtype: DType) -> bool:
     op, sizes = ops.Convolution(**{name: data[name] for name in _GEOMETRY}), x.dims[2:]
     if is_transposed(node):
         return dtype is DType.i8 and max(op.strides, default=1) > 1
+    if isinstance(node.op, Native) and len(sizes) == 3:
+        return True
     channels, *kernel = weights.dims[-len(sizes) - 1 :]
     if is_depthwise(node) or not all(isinstance(size, int) for size in kernel):
         return False
