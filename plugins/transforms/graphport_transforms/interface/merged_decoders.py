@@ -102,6 +102,8 @@ def _require_same_start(choice: Node, kept: dict[int, int]) -> None:
         _sample(node.out_port().type, 3 if node.is_used else 0, chance)
         for node in op.else_body.inputs
     ]
+    for tokens in [array for array in arrays if array.dtype.kind == "i"][:1]:
+        tokens += np.arange(tokens.size).reshape(tokens.shape)  # Later integers may be masks.
     expected = evaluate(op.else_body, arrays)
     got = evaluate(
         op.then_body, [expected[kept[i]] if i in kept else x for i, x in enumerate(arrays)]
@@ -117,5 +119,5 @@ def _sample(type: TensorType, tokens: int, chance: np.random.Generator) -> Array
     shape = [
         n if isinstance(n, int) else tokens if a else 1 for a, n in enumerate(type.shape or ())
     ]
-    values = chance.normal(size=shape) if type.dtype.is_float else np.ones(shape).cumsum(-1)
+    values = chance.normal(size=shape) if type.dtype.is_float else np.ones(shape)
     return np.asarray(values, type.dtype.numpy)
