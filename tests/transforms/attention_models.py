@@ -106,7 +106,7 @@ def _weights():
     }
 
 
-def decoder():
+def decoder(low=-np.inf):
     """One layer of a Llama."""
     return parse(
         f"""(int64[B,T] input_ids, int64[B,N] attention_mask, int64[B,T] position_ids,
@@ -123,7 +123,7 @@ def decoder():
         added = Where(keep, zero, low) {_attended("qr", "keys_all", "values_all", "y", "added")}
         turned = Transpose<perm=[0,2,1,3]>(y) joined = Reshape(turned, flat)
         logits = MatMul(joined, head) }}""",
-        **_weights(),
+        **_weights() | numbers(low=low),
     )
 
 

@@ -7,7 +7,7 @@ import graphport
 from tests.onnx.onnx_models import floats, parse, write
 from tests.support.runtimes import convert, run_onnx
 from tests.support.stateful import assert_calls
-from tests.transforms.attention_models import decoder, merged_decoder
+from tests.transforms.attention_models import LOWEST, decoder, merged_decoder
 
 EMPTY = np.zeros((1, 2, 0, 8), np.float32)
 
@@ -16,8 +16,9 @@ def tokens(*shape):
     return np.int64(abs(floats(*shape)) * 40)
 
 
-def test_beams_reorder_the_cache_and_padding_stays_blind(target, tmp_path):
-    source, calls, expected = write(tmp_path, decoder()), [], []
+@pytest.mark.parametrize("low", [-np.inf, LOWEST])
+def test_beams_reorder_the_cache_and_padding_stays_blind(low, target, tmp_path):
+    source, calls, expected = write(tmp_path, decoder(low)), [], []
     keys = values = EMPTY.repeat(2, 0)
     mask = np.zeros((2, 0), np.int64)
     for count, beams in ((4, [0, 1]), (1, [1, 1, 0]), (1, [2, 0, 1]), (2, [1]), (1, [0])):
@@ -31,6 +32,21 @@ def test_beams_reorder_the_cache_and_padding_stays_blind(target, tmp_path):
         calls.append(feeds | {"beam_idx": np.int32(beams)})
         expected.append(results)
     assert_calls(convert(source, tmp_path, target, stateful=True), calls, expected)
+
+
+def test_a_blind_row_that_the_source_leaves_undefined_stays_nan(tmp_path):
+    model = decoder()
+    nodes = {node.output[0]: node for node in model.graph.node}
+    nodes["y"].input[0], nodes["added"].input[1] = (
+        "yw",
+        "epsilon",
+    )  # No guard; a mask of floats.
+    source, mask = write(tmp_path, model), np.int64([[0, 1]])
+    feeds = {"input_ids": tokens(1, 2), "attention_mask": mask, "position_ids": mask}
+    expected = run_onnx(source, feeds | {"past_k": EMPTY, "past_v": EMPTY})["logits"]
+    assert np.isnan(expected[0, 0]).all()
+    path = convert(source, tmp_path, "ir11", stateful=True)
+    assert_calls(path, [feeds | {"beam_idx": np.int32([0])}], [{"logits": expected}])
 
 
 def test_weights_that_16_bits_hold_are_stored_so(tmp_path):

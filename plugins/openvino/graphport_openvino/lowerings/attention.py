@@ -1,11 +1,34 @@
 """Attention as ScaledDotProductAttention."""
 
+import numpy as np
+
 import graphport_ops as ops
-from graphport import Builder, Decline, DType, Match, OutPort, patterns
+from graphport import Builder, Context, Decline, DType, Graph, Match, OutPort, graph_pass, patterns
+from graphport_openvino.analysis.dataflow import reroute
+from graphport_openvino.analysis.value_ranges import Ranges
 from graphport_openvino.emitters.attention import is_plain
-from graphport_openvino.lowerings import lowering
+from graphport_openvino.lowerings import lowering, writes_ir11
 from graphport_ops import build
 from graphport_ops.terms import Term
+
+
+@graph_pass(
+    "ir-blind-rows",
+    phase="back",
+    graph_condition=lambda graph, context: writes_ir11(graph, context) and bool(graph.variables),
+    run_before=["ir-attention"],
+    nested=False,
+)
+def blind_rows(graph: Graph, context: Context) -> None:
+    """Keep the NaN of a query that sees no key, which the kernel for a cache makes 0."""
+    ranges = Ranges(graph)
+    masked = [node for node in graph.nodes(ops.Attention) if len(node.sources) == 4]
+    for node in [node for node in masked if ranges[node.sources[3]].low < -DType.f32.largest]:
+        op, b, mask = node.op_as(ops.Attention), node.builder(), node.sources[3]
+        if op.blind_rows == "nan" and not op.causal and mask.rank:
+            port, consumers = node.out_port(), node.out_port().consumers
+            sees = (Term(b, mask) >= -mask.dtype.largest).apply(ops.ReduceMax(keep_dims=True), [-1])
+            reroute(port, consumers, sees.select(port, np.nan).port)
 
 
 @lowering("ir-attention", patterns.op(ops.Attention))
