@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import graphport_ops as ops
-from graphport import Array, Error, Interface, Node
+from graphport import Array, Error, Interface, Node, OutPort, dims
 from graphport_verify.comparing.amplifiers import PERIODIC, amplifiers_before, tensors_before
 from graphport_verify.comparing.drift import Drift, InnerDrift
 from graphport_verify.comparing.inexactness import Inexact
@@ -193,7 +193,8 @@ class Excuses:
             return
         references = [Spill(self._run_source(item.trial.calls, list(cuts))) for item in mismatches]
         self._reference.release()
-        cuts = {name: port for name, port in cuts.items() if name in references[0].load()[0]}
+        given = references[0].load()[0]
+        cuts = {n: port for n, port in cuts.items() if n in given and _fits(given[n], port)}
         outputs = [name for name in self._graph.output_types if name in self._converted.outputs]
         ends = list(dict.fromkeys([*outputs, *cuts]))
         fed = self._graph.input_types | {name: port.type for name, port in cuts.items()}
@@ -272,6 +273,12 @@ class Excuses:
                 difference = self._difference(item.mismatch, item.name)
                 excused = replace(difference, conclusive=item.conclusive, excuse=AMPLIFIED)
                 self._record(item.mismatch, item.name, excused)
+
+
+def _fits(array: Array, port: OutPort) -> bool:
+    """A source's name may stand for the handle of a list, where the graph has its contents."""
+    shape = array.shape if port.shape is None else port.shape
+    return len(shape) == array.ndim and all(map(dims.may_equal, shape, array.shape))
 
 
 def _is_named_top(node: Node) -> bool:
