@@ -8,7 +8,7 @@ from onnx import helper
 import graphport
 from tests.onnx.onnx_cases import case, integers, node_model, scales
 from tests.onnx.onnx_models import Fixed, assert_converts, floats, write
-from tests.support.runtimes import convert
+from tests.support.runtimes import convert, quick_on_ir
 
 
 def weights(*shape, seed=1):
@@ -254,6 +254,7 @@ def build(op_type, inputs, settings):
 @pytest.mark.parametrize(
     ("op_type", "inputs", "settings"), LAYERS + ATTENTION + WEIGHTS + QUANTIZED
 )
+@quick_on_ir
 def test_an_operator_matches_onnxruntime(op_type, inputs, settings, target, tmp_path):
     assert_converts(*build(op_type, inputs, settings), tmp_path, target)
 

@@ -5,7 +5,7 @@ import pytest
 
 import graphport
 from tests.onnx.onnx_models import Fixed, assert_converts, floats, single_node, write
-from tests.support.runtimes import assert_same, convert, run, run_onnx
+from tests.support.runtimes import assert_same, convert, quick_on_ir, run, run_onnx
 
 X, IMAGE = floats(2, 3, 5), floats(2, 4, 9, 11)
 POSITIVE, UNIT = np.abs(X) + 0.5, np.tanh(X)
@@ -145,6 +145,7 @@ CASES = [
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize(("op_type", "inputs", "settings"), CASES)
+@quick_on_ir
 def test_converted_operator_matches(op_type, inputs, settings, dynamic, target, tmp_path):
     model, feeds = single_node(op_type, *inputs, dynamic=dynamic, **settings)
     assert_converts(model, feeds, tmp_path, target)
@@ -166,6 +167,7 @@ def test_evaluation_and_inference_match(op_type, inputs, settings, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@quick_on_ir
 def test_random_poolings(seed, target, tmp_path):
     random = np.random.default_rng(seed)
     kernel = random.integers(1, 5, 2)

@@ -4,10 +4,15 @@ import functools
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import graphport
 
 SUFFIXES = {"ir11": ".xml", "onnx": ".onnx"}
+quick_on_ir = pytest.mark.parametrize(
+    "target", ["ir11", pytest.param("onnx", marks=pytest.mark.slow)]
+)
+"""For a test with many cases, which leaves the ONNX target to the slow run."""
 
 
 @functools.cache

@@ -261,7 +261,9 @@ def graph_for(seed):
     return random_graph(seed, 8 + seed % 32, dynamic=seed % 3 == 1, resizable=seed % 4 == 2)
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
+@pytest.mark.parametrize(
+    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(50, 300, 50))]
+)
 def test_random_graphs_compute_the_same_with_no_more_transposes(first):
     removed = 0
     for seed in range(first, first + 50):

@@ -54,6 +54,7 @@ def test_a_fault_in_the_preprocessing_is_caught(tmp_path):
         statuses(source, tmp_path / "m.onnx", plugins=plugins, **OPTIONS)
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_same_flags(tmp_path):
     source, converted = write(tmp_path, classifier("2,3,6,6", flat="2,-1")), tmp_path / "m.onnx"
     graphport.convert(source, converted, batch=3, layout="nchw->nhwc", mean="1,2,3", fp16=True)

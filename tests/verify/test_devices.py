@@ -46,6 +46,7 @@ def cancelling(folder):
     return onnx_source(folder, text, v=v, w=v + gap / 300, u=u)
 
 
+@pytest.mark.slow
 def test_bf16_is_blamed_at_the_node_that_it_ruins(bf16, tmp_path):
     blame = blamed(cancelling(tmp_path), target="ir11", **BF16)
     assert summary(blame) == ("gap", "precision bf16")

@@ -89,6 +89,7 @@ def test_another_fault_is_not_blamed_on_the_option(tmp_path):
     assert [step.name for step in caught.value.report.findings["verify"].blame.steps] == ["planted"]
 
 
+@pytest.mark.slow
 def test_the_verify_command_uses_the_adapter(tmp_path):
     source, path = write(tmp_path, parse(MODEL)), plugin(tmp_path)
     graphport.convert(source, tmp_path / "m.onnx", plugins=[path], shift=0.5)

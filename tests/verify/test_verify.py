@@ -11,7 +11,7 @@ from graphport import patterns
 from tests.onnx.onnx_models import floats, parse, write
 from tests.support.commands import assert_clean_failure, graphport_command
 from tests.support.plugins import offering
-from tests.support.runtimes import convert
+from tests.support.runtimes import convert, quick_on_ir
 
 DENSE = "(float[N,T,4] x) => (float[N,T,3] y, float[N,T,4] z) { y = MatMul(x, w) z = Relu(x) }"
 
@@ -26,6 +26,7 @@ def verdict(model, folder, **options):
     return report.findings["verify"]
 
 
+@quick_on_ir
 def test_a_changed_weight_is_caught_in_the_right_output(source, target, tmp_path):
     done = graphport_command("verify", source, convert(source, tmp_path, target))
     assert (done.returncode, done.stdout.count("matches: error")) == (0, 2)
@@ -70,6 +71,7 @@ def test_random_outputs_are_not_comparable_unless_the_noise_is_off(tmp_path):
     assert [output.status for output in found.outputs] == ["matches", "matches"]
 
 
+@pytest.mark.slow
 def test_noise_of_another_size_is_a_stage_that_differs(tmp_path):
     text = """(float[9] x) => (float[N] y) {
         stop = Constant<value = int64[1] {0}>() axis = Constant<value = int64[1] {0}>()

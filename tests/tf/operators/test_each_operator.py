@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphport import Context
-from tests.support.runtimes import assert_same, convert, run
+from tests.support.runtimes import assert_same, convert, quick_on_ir, run
 from tests.tf.operators.cases import elementwise, layers, programs, signals, structure, tensors
 from tests.tf.tf_graphs import Case, floats, raw, session_of, tf, weights
 
@@ -100,6 +100,7 @@ def test_random_values_are_spread_as_tensorflows_are(op_type, tmp_path, target):
 
 
 @each(CASES)
+@quick_on_ir
 def test_fixed_sizes(case, target, tmp_path):
     graph = case.build(dynamic=False)[0]
     assert case.op_type in {operation.type for operation in graph.get_operations()}
