@@ -75,7 +75,8 @@ def focused(page):
 
 def is_in_the_window(page, selector):
     """Whether it is what the user sees at its own centre."""
-    return page.locator(selector).first.evaluate("""element => {
+    # In one step, since a redraw after a scroll replaces the element.
+    return page.locator(selector).evaluate_all("""([element]) => {
         const box = element.getBoundingClientRect();
         const seen = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
         return box.top >= 0 && box.bottom <= innerHeight && element.contains(seen);

@@ -46,6 +46,10 @@ class KerasModel:
         results = self.model(self._packed(self.inputs), training=False)
         self.output_names = list(map(names.claim, output_names(self.model, results, self._tree)))
 
+    @property
+    def is_recurrent(self) -> bool:
+        return any(hasattr(layer, "return_sequences") for layer in self.model._flatten_layers())
+
     def states(self) -> list[Any]:
         """The variables in which stateful layers keep their values between calls."""
         layers = [layer for layer in self.model._flatten_layers() if getattr(layer, "stateful", 0)]

@@ -71,6 +71,11 @@ class KerasSession:
         same_inputs = self.interface.inputs.keys() == self._types.keys()
         self.is_uncut = same_inputs and {*self.interface.outputs} <= {*model.output_names}
         self._initial = [(state, np.array(state.numpy())) for state in model.states()]
+        self._call: Callable[..., list[Any]] = model
+        if model.is_recurrent:  # Run eagerly, a long sequence takes minutes.
+            tf = import_tensorflow()
+            signature = [tf.TensorSpec(x.shape, x.dtype) for x in model.inputs]
+            self._call = tf.function(model.__call__, signature, autograph=False)
 
     def run(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         for state, value in self._initial:
@@ -79,7 +84,7 @@ class KerasSession:
 
     def resume(self, feeds: Mapping[str, Array]) -> Sequence[Array]:
         inputs = (feeds[name].astype(type.dtype.numpy) for name, type in self._types.items())
-        results = self._model(*map(import_tensorflow().constant, inputs))
+        results = self._call(*map(import_tensorflow().constant, inputs))
         by_name = dict(zip(self._model.output_names, results, strict=True))
         return [np.asarray(by_name[name]) for name in self.interface.outputs]
 
