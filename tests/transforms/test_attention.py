@@ -47,13 +47,16 @@ def test_every_spelling_becomes_one_node_and_keeps_its_blind_rows(seed, tmp_path
         ("t = Add(s, s) w = Softmax(t)", "y"),
         ("m = Add(s, bias) t = Mul(m, small) w = Softmax(t)", "y"),
         ("t = Where(keep, s, negative) w = Softmax(t)", "y"),
+        ("m = Where(keep, s, low) t = Add(m, bias) w = Softmax(t)", "y"),
         ("t = Add(s, larger) w = Softmax(t)", "y"),
     ],
 )
 def test_what_only_resembles_attention_stays(steps, outputs, tmp_path):
     text = f"""(float[1,2,3,3] q, float[1,2,3,3] k, float[1,2,3,3] v) => ({outputs})
                {{ s = MatMul(q, k) {steps} y = MatMul(w, v) }}"""
-    weights = numbers(negative=-2.0, small=0.5, bias=floats(3, 3), larger=floats(2, 1, 3, 3))
+    weights = numbers(low=-1e9) | numbers(
+        negative=-2.0, small=0.5, bias=floats(3, 3), larger=floats(2, 1, 3, 3)
+    )
     source = write(tmp_path, parse(text, keep=floats(3, 3) > 0, **weights))
     assert not any(optimized(source).nodes(ops.Attention))
 
@@ -65,6 +68,15 @@ def test_heads_that_are_tiled_are_not_taken_for_shared(tmp_path):
     model = parse(text, **numbers(axis=[1], twice=[1, 2, 1, 1, 1], merged=[1, 4, 3, 8]))
     (node,) = optimized(write(tmp_path, model)).nodes(ops.Attention)
     assert node.sources[1].dims[1] == 4
+
+
+def test_stacked_frames_are_not_taken_for_heads(target, tmp_path):
+    text = """(float[1,T,8] x) => (y) { size = Shape(x) count = Gather(size, one)
+        half = Div(count, two) sizes = Concat<axis=0>(one, half, rest) h = Reshape(x, sizes)
+        t = Transpose<perm=[0,2,1,3]>(h) y = Softmax(t) }"""
+    source = write(tmp_path, parse(text, **numbers(one=[1], two=[2], rest=[-1, 4])))
+    feeds = {"x": floats(1, 6, 8)}
+    assert_same(run(convert(source, tmp_path, target), feeds), run_onnx(source, feeds))
 
 
 def test_heads_in_the_batch(target, tmp_path):

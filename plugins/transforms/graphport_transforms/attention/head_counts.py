@@ -1,10 +1,12 @@
 """Fixing the number of heads where a Reshape leaves it to the runtime."""
 
 import graphport_ops as ops
-from graphport import Builder, Context, Decline, Graph, Match, OutPort, replacement
+from graphport import Builder, Context, Decline, Dim, Graph, Match, OutPort, replacement
 from graphport.patterns import op, value
 from graphport_ops import build
 from graphport_transforms.helpers import FUSIONS
+
+_MAX_FACTOR = 32
 
 
 def _attends(graph: Graph, context: Context) -> bool:
@@ -32,11 +34,15 @@ def count_heads(b: Builder, match: Match) -> OutPort:
     width, size = x.dims[2], elements[3]
     if not isinstance(width, int) or not isinstance(size, int) or size < 1 or width % size:
         raise Decline("the features are not a fixed multiple of a head's")
-    if any(
-        isinstance(n, int) and n not in (0, own)
-        for n, own in zip(elements, x.dims[:2], strict=False)
-    ):
+    if any(map(_differs, elements, x.dims[:2])):
         raise Decline("it changes the batch or the tokens")
     # Exporters read those two from any input that has them. Should they differ, the run stops.
     first = build.slice_axis(b, match["sizes"], 0, 0, 2)
     return b.add(match.root.op, x, build.vector(b, first, width // size, size))
+
+
+def _differs(given: Dim, own: Dim) -> bool:
+    """Whether it is another number, or a multiple or a part, as where frames are stacked."""
+    if isinstance(given, int):
+        return given not in (0, own)
+    return any(given in (own * factor, own // factor) for factor in range(2, _MAX_FACTOR + 1))

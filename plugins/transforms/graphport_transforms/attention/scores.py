@@ -10,6 +10,8 @@ from graphport_transforms.helpers import scalar
 _MAX_STEPS = 10
 _EXCLUDING = -1e9
 """A score that is set this low gets no weight beside any that a network computes."""
+_SWALLOWING = -1e20
+"""Adding this to a score is as good as replacing it."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,10 @@ def _selected(b: Builder, node: Node, steps: int) -> Scores | None:
             continue
         flags = _without_ones(condition, scores)
         found = read_scores(b, scores, steps, sized=flags is not condition)
-        if found and _fits(flags, scores):
-            # The lowest number swallows any score that it is added to, as the filler replaced it.
-            excluded = b.constant(min(low, -scores.dtype.largest), scores.dtype)
+        # A higher filler is lowered, which would change its rank among other masks.
+        alone = found and found.mask is None and steps == 1
+        if found and _fits(flags, scores) and (alone or low <= _SWALLOWING):
+            excluded = b.constant(min(low, _SWALLOWING), scores.dtype)
             kept = b.constant(0, scores.dtype) if found.mask is None else found.mask.port
             pair = (kept, excluded) if scores is choices[0] else (excluded, kept)
             return replace(found, mask=Term(b, flags).select(*pair))
