@@ -14,13 +14,14 @@ from tests.caffe.caffe_models import (
     single_layer,
     write,
 )
-from tests.support.runtimes import assert_same, convert, run
+from tests.support.runtimes import assert_same, convert, quick_on_ir, run
 
 PROPOSAL = 'python_param {{ module: "{}" layer: "ProposalLayer" param_str: "{}" }}'
 
 
 @pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CASES)
+@quick_on_ir
 def test_matches_the_fork(tmp_path, target, name, dynamic):
     case = CASES[name]
     path = write(tmp_path, case.prototxt, case.caffemodel)

@@ -14,7 +14,7 @@ from tests.caffe.caffe_models import (
     single_layer,
     write,
 )
-from tests.support.runtimes import assert_same, convert, openvino_core, run_ir
+from tests.support.runtimes import assert_same, convert, openvino_core, quick_on_ir, run_ir
 
 CASES = recorded()
 # What `caffe.layer_type_list()` gives, without the layers that only read data or score results.
@@ -48,6 +48,7 @@ def test_values_are_those_of_the_present_networks():
 
 
 @pytest.mark.parametrize("name", CASES)
+@quick_on_ir
 def test_matches_caffe(tmp_path, target, name):
     case = CASES[name]
     assert_computes(

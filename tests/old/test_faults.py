@@ -244,6 +244,7 @@ def test_a_frontends_guard_is_kept(runtimes, tmp_path, dialect):
 @pytest.mark.parametrize(
     "body", ["y = Flatten(x)", "y = Identity(x)", "b = Cast<to=2>(x) y = Cast<to=1>(b)"]
 )
+@pytest.mark.slow
 def test_verification_runs_the_guards(tmp_path, newer, body):
     source = write(tmp_path, model_of(body, LARGE))
     assert convert(source, tmp_path, newer, verify=True).exists()

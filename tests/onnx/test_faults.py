@@ -11,7 +11,7 @@ import pytest
 
 import graphport
 from tests.onnx.onnx_models import Fixed, assert_converts, floats, parse, single_node, write
-from tests.support.runtimes import assert_same, convert, run
+from tests.support.runtimes import assert_same, convert, quick_on_ir, run
 
 HALF = Fraction(1, 2)
 ROUNDINGS = {
@@ -25,6 +25,7 @@ ROUNDINGS = {
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize(("old", "new"), [(20, 6), (14, 3), (6, 9), (8, 4)])
+@quick_on_ir
 def test_resize_breaks_ties_as_defined(old, new, rounding, dynamic, target, tmp_path):
     ramp, sizes = np.arange(old, dtype=np.float32).reshape(1, 1, 1, -1), Fixed([1, 1, 1, new])
     model, feeds = single_node(

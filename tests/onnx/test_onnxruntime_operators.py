@@ -260,6 +260,7 @@ def test_an_operator_matches_onnxruntime(op_type, inputs, settings, target, tmp_
 
 
 @pytest.mark.parametrize(("op_type", "inputs", "settings"), LAYERS[-4:] + ATTENTION + WEIGHTS[:3])
+@quick_on_ir
 def test_dynamic_sizes(op_type, inputs, settings, target, tmp_path):
     assert_converts(*node_model(op_type, *inputs, all_dynamic=True, **settings), tmp_path, target)
 

@@ -10,7 +10,7 @@ import graphport
 from graphport_ops import DetectionOutput
 from tests.support.commands import assert_clean_failure, graphport_command
 from tests.support.random_graphs import random_graph
-from tests.support.runtimes import convert, openvino_core, run, run_ir, save
+from tests.support.runtimes import convert, openvino_core, quick_on_ir, run, run_ir, save
 from tests.tf.detection_tables import assert_same_rows, rows_of
 from tests.tf.small_ssd import SIZE, SmallSsd, tf
 
@@ -52,6 +52,7 @@ def assert_matches_tensorflow(table, model, given):
 
 
 @pytest.mark.parametrize("model", FORMS.values(), ids=FORMS)
+@quick_on_ir
 def test_detections_are_tensorflows(model, tmp_path, target):
     source, options = write(tmp_path, model)
     converted = convert(source, tmp_path, target, inputs=["image[2,32,40,3]"], **options)

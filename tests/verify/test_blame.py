@@ -97,6 +97,7 @@ def graphport_passes():
 """
 
 
+@pytest.mark.slow
 def test_verify_prints_a_flag_that_helps_and_saves_a_piece_that_fails(tmp_path):
     source, plugin = faults.onnx_network(tmp_path), tmp_path / "fusing.py"
     plugin.write_text(PLUGIN)

@@ -27,6 +27,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
+@pytest.mark.slow
 def test_one_barrier_mends_a_wrong_fusion(tmp_path):
     source = scaled_means(tmp_path)
     report = graphport.convert(source, tmp_path / "m.xml", verify=True, mend=True, **FUSED)

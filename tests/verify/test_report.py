@@ -82,6 +82,7 @@ def test_the_search_reaches_into_nested_graphs(open_page, tmp_path):
     assert page.text_content(".node.selected title") == "If choice"
 
 
+@pytest.mark.slow
 def test_thousands_of_nodes_can_be_searched_and_only_a_screenful_is_drawn(open_page, tmp_path):
     blocks = " ".join(
         f"[tanh{i}] t{i} = Tanh(x{i}) [sin{i}] s{i} = Sin(t{i}) [sum{i}] x{i + 1} = Add(x{i}, s{i})"

@@ -75,6 +75,7 @@ def test_a_right_pass_is_verified(options, tmp_path):
 
 
 @pytest.mark.parametrize("fault", [{"on_input": "Subtract"}, {"on_output": "Abs"}], ids=str)
+@pytest.mark.slow
 def test_a_wrong_pass_is_caught_and_blamed(fault, tmp_path):
     with pytest.raises(graphport.MismatchError, match="differs") as caught:
         verified(tmp_path, plugin(tmp_path, **fault), shift=0.5, blame=True)

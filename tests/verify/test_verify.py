@@ -59,6 +59,7 @@ def test_integer_inputs_are_valid_indices(tmp_path):
     assert verdict(parse(text, table=floats(5, 4)), tmp_path).outputs[0].status == "matches"
 
 
+@pytest.mark.slow
 def test_random_outputs_are_not_comparable_unless_the_noise_is_off(tmp_path):
     model = parse("""(float[2,9] x, float gain) => (float[2,9] y, float[2,9] z) {
         noise = RandomNormalLike(x) scaled = Mul(noise, gain) y = Add(x, scaled) z = Neg(x)
@@ -205,6 +206,7 @@ def test_a_guard_that_stops_very_large_inputs_is_a_note(tmp_path):
     assert "stops: y: an integer needs more than the 32 bits" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_another_reference_has_the_kernels_that_onnxruntime_lacks(tmp_path):
     text = """(float[N,4] x) => (float[N,3] y) {
         h = Cast<to=16>(x) v = Cast<to=16>(w) m = MatMul(h, v) y = Cast<to=1>(m) }"""

@@ -6,7 +6,7 @@ import pytest
 import graphport
 import graphport_ops as ops
 from tests.onnx.onnx_models import floats, parse, write
-from tests.support.runtimes import assert_same, convert, run, run_onnx, save
+from tests.support.runtimes import assert_same, convert, quick_on_ir, run, run_onnx, save
 from tests.transforms.image_models import classifier, switched
 
 
@@ -85,6 +85,7 @@ def sample_by_sample(model, x, each):
 
 @pytest.mark.parametrize("batch", [4, "?"])
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+@quick_on_ir
 def test_each_sample_gives_what_it_gave_alone(model, batch, tmp_path, target):
     each, *rest = (size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim)
     converted = convert(write(tmp_path, model), tmp_path, target, batch=batch, layout="n...")
