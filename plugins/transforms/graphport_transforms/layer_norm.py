@@ -4,6 +4,7 @@ import graphport_ops as ops
 from graphport import Builder, Decline, DType, Match, OutPort, replacement
 from graphport.patterns import Pattern, constant, either, op, value
 from graphport_transforms.helpers import FUSIONS, has, scalar
+from graphport_transforms.roots import root_and_inverse
 
 _X = value("x", where=lambda x: x.dtype is DType.f32 and x.shape is not None)
 _MEAN = op(ops.ReduceMean, _X, constant(name="axes"), keep_dims=True)
@@ -13,13 +14,7 @@ _SQUARE = either(
     op(ops.Power, _DIFFERENCE, constant(2)), op(ops.Multiply, _DIFFERENCE, _DIFFERENCE)
 )
 _VARIANCE = op(ops.ReduceMean, _SQUARE, constant(name="variance axes"), keep_dims=True)
-_WITH_EPSILON = op(ops.Add, _VARIANCE, constant(name="epsilon"))
-_DEVIATION = either(op(ops.Sqrt, _WITH_EPSILON), op(ops.Power, _WITH_EPSILON, constant(0.5)))
-_INVERSE = either(
-    op(ops.Divide, constant(1), _DEVIATION),
-    op(ops.Power, _DEVIATION, constant(-1)),
-    op(ops.Power, _WITH_EPSILON, constant(-0.5)),
-)
+_DEVIATION, _INVERSE = root_and_inverse(op(ops.Add, _VARIANCE, constant(name="epsilon")))
 _SCALE, _BIAS = constant(name="scale"), constant(name="bias")
 _FACTOR = either(op(ops.Multiply, _INVERSE, _SCALE), _INVERSE)
 

@@ -78,6 +78,11 @@ def applies_weights(node: Node) -> bool:
     )
 
 
+def attends_to_state(graph: Graph) -> bool:
+    """Whether it has attention and exposed variables, as a decoder with its cache has."""
+    return any(graph.nodes(ops.VariableInput)) and any(graph.nodes(ops.Attention))
+
+
 def is_weight(port: OutPort) -> bool:
     """Whether it is a constant, be it stored in a narrower type."""
     stored = port.node.sources[0] if isinstance(port.node.op, ops.Widen) else port

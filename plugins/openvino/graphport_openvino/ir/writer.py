@@ -18,6 +18,7 @@ from graphport import (
     UnsupportedError,
     __version__,
 )
+from graphport_openvino.analysis.dataflow import attends_to_state
 from graphport_openvino.ir.network import Network
 from graphport_openvino.ir.syntax import legal_tensor_name, quote
 from graphport_openvino.ir.weights import WeightFile
@@ -115,7 +116,7 @@ def _runtime_options(graph: Graph) -> dict[str, str]:
     options = {}
     if any(node.sources[0].dtype.is_integer for node in graph.walk(ops.Widen)):
         options["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = "0"
-    if any(graph.nodes(ops.VariableInput)) and any(graph.nodes(ops.Attention)):
+    if attends_to_state(graph):
         options["KV_CACHE_PRECISION"] = "f32"
     return options
 

@@ -21,8 +21,10 @@ from graphport_ops.terms import Term
 )
 def blind_rows(graph: Graph, context: Context) -> None:
     """Keep the NaN of a query that sees no key, which the kernel for a cache makes 0."""
-    ranges = Ranges(graph)
     masked = [node for node in graph.nodes(ops.Attention) if len(node.sources) == 4]
+    if not masked:
+        return
+    ranges = Ranges(graph)
     for node in [node for node in masked if ranges[node.sources[3]].low < -DType.f32.largest]:
         op, b, mask = node.op_as(ops.Attention), node.builder(), node.sources[3]
         if op.blind_rows == "nan" and not op.causal and mask.rank:

@@ -6,6 +6,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Constant, Context, DType, Graph, InPort, Tensor, graph_pass
+from graphport_openvino.analysis.dataflow import attends_to_state
 from graphport_openvino.lowerings import writes_ir11
 
 _LEAST = 1 << 16
@@ -13,8 +14,7 @@ _SAMPLE = 256
 
 
 def _is_decoder(graph: Graph, context: Context) -> bool:
-    caches = any(graph.nodes(ops.VariableInput)) and any(graph.nodes(ops.Attention))
-    return caches and writes_ir11(graph, context)
+    return writes_ir11(graph, context) and attends_to_state(graph)
 
 
 @graph_pass(

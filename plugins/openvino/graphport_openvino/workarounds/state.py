@@ -79,9 +79,10 @@ def _narrowed(read: Node, dtype: DType) -> Variable:
 @late_pass("ir-state-copies", nested=False)
 def state_copies(graph: Graph, context: Context) -> None:
     """Read and write each variable through a copy, the second of which needs the first."""
-    _require_read([read for read, _ in _pairs(graph) if read.out_port().type.size is None], graph)
+    every = _pairs(graph)
+    _require_read([read for read, _ in every if read.out_port().type.size is None], graph)
     # One that grows has no value of its own shape to select, and attention reads it in place.
-    if not (pairs := [p for p in _pairs(graph) if p[0].out_port().type.size is not None]):
+    if not (pairs := [p for p in every if p[0].out_port().type.size is not None]):
         return
     never = (opaque_scalar(Builder(graph, "state")) < 0).port
     for read, write in pairs:

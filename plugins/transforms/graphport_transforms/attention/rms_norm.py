@@ -4,17 +4,12 @@ import graphport_ops as ops
 from graphport import Builder, Decline, DType, Match, OutPort, replacement
 from graphport.patterns import constant, either, op, value
 from graphport_transforms.helpers import FUSIONS, has, scalar
+from graphport_transforms.roots import root_and_inverse
 
 _X = value("x", where=lambda x: x.dtype is DType.f32 and x.shape is not None)
 _SQUARE = either(op(ops.Power, _X, constant(2)), op(ops.Multiply, _X, _X))
 _MEAN = op(ops.ReduceMean, _SQUARE, constant(name="axes"), keep_dims=True)
-_TOTAL = op(ops.Add, _MEAN, constant(name="epsilon"))
-_ROOT = either(op(ops.Sqrt, _TOTAL), op(ops.Power, _TOTAL, constant(0.5)))
-_INVERSE = either(
-    op(ops.Divide, constant(1), _ROOT),
-    op(ops.Power, _ROOT, constant(-1)),
-    op(ops.Power, _TOTAL, constant(-0.5)),
-)
+_ROOT, _INVERSE = root_and_inverse(op(ops.Add, _MEAN, constant(name="epsilon")))
 _NORMALIZED = either(op(ops.Divide, _X, _ROOT), op(ops.Multiply, _X, _INVERSE), name="normalized")
 
 

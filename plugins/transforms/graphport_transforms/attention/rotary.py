@@ -10,7 +10,7 @@ from graphport_transforms.helpers import FUSIONS, has
 
 _MAX_STEPS = 12
 _X = value("x", where=lambda x: x.dtype is DType.f32 and len(x.shape or ()) == 4)
-_PART = either(op((ops.Slice, ops.Split)), name="second")
+_PART = op((ops.Slice, ops.Split), name="second")
 _NEGATED = either(op(ops.Negative, _PART), op(ops.Multiply, _PART, constant(-1)))
 _TURNED = op(ops.Concat, _NEGATED, op((ops.Slice, ops.Split), name="first"), name="turned")
 

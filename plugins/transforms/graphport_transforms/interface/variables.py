@@ -30,7 +30,8 @@ def make_state(graph: Graph, context: Context) -> None:
     pairs = state_pairs(graph, context)
     for given, result in pairs.items():
         first, port = first_value(given, result), given.out_port()
-        sizes = [port.dims[a] if a == growing_axis(port) else n for a, n in enumerate(first.shape)]
+        growing = growing_axis(port)
+        sizes = [port.dims[a] if a == growing else n for a, n in enumerate(first.shape)]
         keep_as_state(given, result, first, sizes)
     for result in set(pairs.values()):  # Several inputs may share one.
         graph.remove(result)
@@ -60,7 +61,7 @@ def keep_as_state(given: Node, result: Node, first: Array, stays: Sequence[Dim])
     variable = Variable(given.name, Tensor.of(first), tuple(stays) if varies else None)
     read = given.builder().add(ops.ReadVariable(variable=variable), name=given.name)
     port.redirect(read)
-    read.names = list(dict.fromkeys(port.names))
+    read.names = []
     graph.remove(given)
     graph.infer()
     b, value = result.builder(), result.sources[0]
@@ -81,10 +82,10 @@ def first_value(given: Node, result: Node, batch: int | None = None) -> Array:
         remedy = f"Give its shape, as in --input {shlex.quote(f'{given.name}[1,128]')}."
         raise UsageError(f"{flag} needs the rank of '{given.name}'", remedy)
     after: tuple[Dim, ...] = tuple(Symbol() for _ in old.dims) if new.shape is None else new.dims
-    if old.dtype is not new.dtype or old.rank != len(after):
-        raise _misfit(flag, old, new)
-    if not all(map(dims.may_equal, old.dims, after)):
-        raise _misfit(flag, old, new)
+    fits = old.rank == len(after) and all(map(dims.may_equal, old.dims, after))
+    if old.dtype is not new.dtype or not fits:
+        cause = f"{flag} cannot feed {new.type} to an input of {old.type}"
+        raise UsageError(cause, "Pair each input with the output that holds its next value.")
     growing = growing_axis(old)
     sizes = [
         size if isinstance(size, int) else 0 if axis == growing and not size.lower else later
@@ -102,11 +103,6 @@ def first_value(given: Node, result: Node, batch: int | None = None) -> Array:
             f"Give the sizes, as in --input {shlex.quote(f'{given.name}[{shown}]')}.",
         )
     return np.zeros([int(dims.bounds(size)[0]) for size in sizes], old.dtype.numpy)
-
-
-def _misfit(flag: str, old: OutPort, new: OutPort) -> UsageError:
-    cause = f"{flag} cannot feed {new.type} to an input of {old.type}"
-    return UsageError(cause, "Pair each input with the output that holds its next value.")
 
 
 def growing_axis(port: OutPort) -> int | None:
