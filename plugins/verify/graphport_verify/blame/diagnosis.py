@@ -12,7 +12,7 @@ from graphport_verify import devices
 from graphport_verify.blame.mending import Mender, insert_barriers
 from graphport_verify.blame.precision import blame_precision
 from graphport_verify.blame.replay import Replay
-from graphport_verify.blame.result import Blame, Step
+from graphport_verify.blame.result import TRIED, Blame, Step
 from graphport_verify.blame.search import Search
 from graphport_verify.blame.second_opinion import Ruling
 from graphport_verify.comparing.outputs import compare_outputs
@@ -20,7 +20,6 @@ from graphport_verify.comparing.verdict import Verdict
 from graphport_verify.running.reference import Reference
 from graphport_verify.running.sessions import RemoteSession
 
-_TRIED = "(tried: verification then passes)"
 _BY_DEFAULT = "without --device and --runtime-option"
 
 
@@ -103,7 +102,7 @@ class _Case:
         blame.doubt = ""
         blame.reason = blame.reason or "Barriers, which change no value, make the model pass"
         if not context.options["mend"]:
-            blame.remedy = f"convert with --verify --mend {_TRIED}"
+            blame.remedy = f"convert with --verify --mend {TRIED}"
             return verdict
         if not again.is_identical:
             blame.notes.append("--mend needs a conversion that gives the same file each time.")
@@ -138,5 +137,5 @@ class _Case:
 
     def _precision(self, verdict: Verdict, advice: str) -> Blame:
         blame = blame_precision(verdict, self._file, self._reference, self._result, self._context)
-        blame.remedy = f"{advice} {_TRIED}"
+        blame.remedy = f"{advice} {TRIED}"
         return blame

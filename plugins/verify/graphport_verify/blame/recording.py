@@ -9,7 +9,7 @@ import numpy as np
 import graphport_ops as ops
 from graphport import Array, Constant, Graph, Node, OutPort, Parameter, Result
 from graphport_verify.blame.evaluation import Compute
-from graphport_verify.comparing.coverage import Branch
+from graphport_verify.comparing.coverage import Branch, source_name
 
 _MOST_VALUES = 2**16
 """Of one tensor, over all iterations. A value that begins below this limit is kept whole."""
@@ -49,7 +49,7 @@ class Recorder:
     def __call__(self, node: Node, inputs: Sequence[Array]) -> Sequence[Array]:
         if isinstance(op := node.op, ops.If):
             side = "then_body" if inputs[0] else "else_body"
-            arrays = self._run(op.bodies[side], inputs[1:], str(Branch(_name(node), side)))
+            arrays = self._run(op.bodies[side], inputs[1:], str(Branch(source_name(node), side)))
         elif isinstance(op, ops.Loop):
             arrays = self._loop(node, op, inputs)
         else:
@@ -78,7 +78,7 @@ class Recorder:
         trips, going, *values = inputs
         steps: list[Sequence[Array]] = []
         while going and (trips < 0 or len(steps) < trips):
-            place = f"iteration {len(steps)} of '{_name(node)}'"
+            place = f"iteration {len(steps)} of '{source_name(node)}'"
             going, *results = self._run(op.body, [np.array(len(steps)), *values], place)
             values[: op.carried] = results[: op.carried]
             steps.append(results[op.carried :])
@@ -101,7 +101,3 @@ class Recorder:
         finally:
             self._places.pop()
         return [values[node.sources[0]] for node in body.outputs]
-
-
-def _name(node: Node) -> str:
-    return node.origin[0] if node.origin else node.name

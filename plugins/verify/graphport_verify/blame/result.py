@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+TRIED = "(tried: verification then passes)"
+
 
 @dataclass(frozen=True)
 class Step:

@@ -13,7 +13,7 @@ from graphport_verify.blame.bisection import GROWTH, Bisection, Suspects, first_
 from graphport_verify.blame.nested import Interior
 from graphport_verify.blame.replay import Replay, Snapshot, replay
 from graphport_verify.blame.reproducer import find_reproducer
-from graphport_verify.blame.result import Blame, Step
+from graphport_verify.blame.result import TRIED, Blame, Step
 from graphport_verify.blame.second_opinion import Question, Ruling, rule
 from graphport_verify.blame.symptom import symptom_of, trace_of
 from graphport_verify.comparing.inner_tensors import TensorDiff, TensorDiffs, Trace
@@ -222,7 +222,7 @@ class Search:
         for step in (s for s in blame.steps if s.kind not in ("extractor", "writer", "runtime")):
             advice = f"leave out {step.flag}" if step.flag else shlex.join(["--disable", step.name])
             if not (outcome := self._without((*disabled, step.name), target)):
-                blame.steps, blame.remedy = [step], f"{advice} (tried: verification then passes)"
+                blame.steps, blame.remedy = [step], f"{advice} {TRIED}"
                 blame.doubt = ""
                 return
             outcomes[step] = f"{advice} is not enough: {outcome}"
@@ -232,7 +232,7 @@ class Search:
         elif first.kind == "extractor":
             blame.remedy = "correct it, or replace it with an extractor that says overrides=True"
         elif disabled and not self._without((), target):
-            blame.remedy = "leave out --disable (tried: verification then passes)"
+            blame.remedy = f"leave out --disable {TRIED}"
         elif first.kind == "runtime":
             blame.remedy = "try another version of the runtime, or another target"
         else:

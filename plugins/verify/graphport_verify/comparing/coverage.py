@@ -2,6 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from graphport import Node
+
+
+def source_name(node: Node) -> str:
+    return node.origin[0] if node.origin else node.name
+
 
 @dataclass(frozen=True)
 class Branch:

@@ -12,7 +12,7 @@ import numpy as np
 
 import graphport_ops as ops
 from graphport import Array, Constant, Dim, Graph, Node, OutPort, Parameter, Symbol
-from graphport_verify.comparing.coverage import Branch, Coverage
+from graphport_verify.comparing.coverage import Branch, Coverage, source_name
 from graphport_verify.inputs.cost import products
 from graphport_verify.inputs.decisions import (
     Decision,
@@ -115,7 +115,7 @@ class Watcher:
     def _cover(self, graph: Graph, found: Coverage, ran: list[Node], unknown: list[Node]) -> None:
         for node in graph.nodes():
             ran.append(node)
-            name = node.origin[0] if node.origin else node.name
+            name = source_name(node)
             for key, body in node.op.bodies.items():
                 found.branches += 1
                 if (node, key) in self.reached:
@@ -123,7 +123,7 @@ class Watcher:
                     continue
                 found.branches += sum(len(inner.op.bodies) for inner in body.walk())
                 nested = [(node, key), *((n, k) for n in body.walk() for k in n.op.bodies)]
-                branches = [Branch(n.origin[0] if n.origin else n.name, k) for n, k in nested]
+                branches = [Branch(source_name(n), k) for n, k in nested]
                 if node in self._unseen or node not in self.decisions:
                     found.unwatched_branches += branches
                     unknown += body.walk()
